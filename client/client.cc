@@ -165,6 +165,11 @@ absl::StatusOr<v1::ListModelsResponse> Client::ListModels(
   return Call(*connection_, &Blocking::ListModels, request, options);
 }
 
+absl::StatusOr<v1::SetModelNameResponse> Client::SetModelName(
+    const v1::SetModelNameRequest& request, const CallOptions& options) const {
+  return Call(*connection_, &Blocking::SetModelName, request, options);
+}
+
 absl::StatusOr<v1::DeleteModelResponse> Client::DeleteModel(
     const v1::DeleteModelRequest& request, const CallOptions& options) const {
   return Call(*connection_, &Blocking::DeleteModel, request, options);
@@ -221,6 +226,13 @@ void Client::ListModelsAsync(v1::ListModelsRequest request,
                              Callback<v1::ListModelsResponse> done,
                              const CallOptions& options) const {
   CallAsync(*connection_, &Async::ListModels, Share(std::move(request)),
+            std::move(done), options);
+}
+
+void Client::SetModelNameAsync(v1::SetModelNameRequest request,
+                               Callback<v1::SetModelNameResponse> done,
+                               const CallOptions& options) const {
+  CallAsync(*connection_, &Async::SetModelName, Share(std::move(request)),
             std::move(done), options);
 }
 

@@ -92,6 +92,9 @@ class Client {
   absl::StatusOr<v1::ListModelsResponse> ListModels(
       const v1::ListModelsRequest& request,
       const CallOptions& options = {}) const;
+  absl::StatusOr<v1::SetModelNameResponse> SetModelName(
+      const v1::SetModelNameRequest& request,
+      const CallOptions& options = {}) const;
   absl::StatusOr<v1::DeleteModelResponse> DeleteModel(
       const v1::DeleteModelRequest& request,
       const CallOptions& options = {}) const;
@@ -116,6 +119,9 @@ class Client {
   void ListModelsAsync(v1::ListModelsRequest request,
                        Callback<v1::ListModelsResponse> done,
                        const CallOptions& options = {}) const;
+  void SetModelNameAsync(v1::SetModelNameRequest request,
+                         Callback<v1::SetModelNameResponse> done,
+                         const CallOptions& options = {}) const;
   void DeleteModelAsync(v1::DeleteModelRequest request,
                         Callback<v1::DeleteModelResponse> done,
                         const CallOptions& options = {}) const;
