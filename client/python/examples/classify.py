@@ -17,7 +17,7 @@ arguments = parser.parse_args()
 
 with qconv.Client(arguments.target) as client:
     model = client.create_model(
-        arguments.model.read_bytes(), timeout=30, wait_for_ready=True
+        qconv.load_model(arguments.model), timeout=30, wait_for_ready=True
     )
     _, height, width, _ = model.info.inputs[0].shape
     picture = Image.open(arguments.photograph).convert("RGB").resize((width, height))

@@ -4,6 +4,7 @@ from qconv import v1
 from qconv._async_client import AsyncClient
 from qconv._client import Client
 from qconv._errors import Error
+from qconv._model_files import load_model, save_model
 from qconv._runs import Result, ServedModel
 from qconv._shared_memory import shared_array
 from qconv._streams import AsyncStream, Stream
@@ -18,6 +19,8 @@ __all__ = [
     "ServedModel",
     "Stream",
     "from_array",
+    "load_model",
+    "save_model",
     "shared_array",
     "to_array",
     "v1",

@@ -6,11 +6,12 @@ from typing import Self, TypeVar, Unpack
 
 import grpc
 from google.protobuf import wrappers_pb2
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from qconv import v1
 from qconv._connection import ClientOptions, Connection, Target
 from qconv._errors import Error
+from qconv._model_files import load_model
 from qconv._retries import CallOptions, Repeat, Retries
 from qconv._runs import Inputs, Result, Run, RunOptions, ServedModel, to_result
 from qconv._streams import AsyncStream
@@ -30,10 +31,7 @@ def _own_copy(model: v1.Model | bytes) -> v1.Model:
     if not isinstance(model, bytes):
         kind = type(model).__name__
         raise TypeError(f"model: got a {kind}, expected a v1.Model or bytes")
-    try:
-        return v1.Model.FromString(model)
-    except DecodeError as error:
-        raise ValueError("model: expected the bytes of a .qconv file") from error
+    return load_model(model)
 
 
 class AsyncClient:
