@@ -7,9 +7,12 @@ import numpy.typing as npt
 from google.protobuf.message import Message
 
 from qconv import v1
-from qconv._tensors import Array, data_type_of
+from qconv._tensors import Array, data_type_of, from_array, to_array
 from qconv.importer.cut import needed_nodes
 from qconv.importer.errors import ModelError
+
+# The inputs of one Concatenate.
+_MAX_JOINED = 80
 
 # The field of Node that holds each kind of layer.
 _LAYER_FIELDS = {
@@ -17,6 +20,32 @@ _LAYER_FIELDS = {
     for field in v1.Node.DESCRIPTOR.oneofs_by_name["layer"].fields
     if field.message_type
 }
+
+
+def layer_of(node: v1.Node) -> Message:
+    layer: Message = getattr(node, node.WhichOneof("layer") or "")
+    return layer
+
+
+def fits_int32(values: Array) -> Array:
+    wide = values.astype(np.float64)
+    return np.asarray((wide >= -(2**31)) & (wide < 2**31))
+
+
+def integer_bias(layer: v1.Conv | v1.FullyConnected) -> Array:
+    """What `set_integer_bias` was given, as float64."""
+    bias = to_array(layer.bias) if layer.HasField("bias") else layer.wide_bias or [0]
+    return np.array(bias, np.float64)
+
+
+def set_integer_bias(layer: v1.Conv | v1.FullyConnected, values: Array) -> None:
+    """`values` are whole numbers of any size, in the units of the sums."""
+    layer.ClearField("bias")
+    layer.ClearField("wide_bias")
+    if fits_int32(values).all():
+        layer.bias.CopyFrom(from_array(values.astype(np.int32)))
+    else:
+        layer.wide_bias.extend(values.tolist())
 
 
 def quantization(scales: npt.ArrayLike, zero_points: npt.ArrayLike) -> v1.Quantization:
@@ -61,8 +90,11 @@ def table(
 
 
 class GraphBuilder:
-    def __init__(self, taken_names: Iterable[str] = ()) -> None:
+    def __init__(
+        self, taken_names: Iterable[str] = (), *, wrap_sums: bool = False
+    ) -> None:
         """`taken_names` are the source model's tensors, which new names avoid."""
+        self.wrap_sums = wrap_sums
         self._taken = set(taken_names)
         self._inputs: list[v1.TensorInfo] = []
         self._nodes: list[v1.Node] = []
@@ -94,12 +126,25 @@ class GraphBuilder:
             )
         )
 
-    def add_node(
-        self, layer: Message, inputs: Sequence[str], output: str, name: str = ""
-    ) -> str:
+    def add_node(self, layer: Message, inputs: Sequence[str], output: str) -> str:
         """Adds a layer, such as a v1.Conv, after its inputs. Returns `output`."""
-        node = v1.Node(name=name, inputs=inputs, output=output)
-        getattr(node, _LAYER_FIELDS[layer.DESCRIPTOR.name]).CopyFrom(layer)
+        # A long concatenation goes in stages. Only the first one requantizes.
+        while isinstance(layer, v1.Concatenate) and len(inputs) > _MAX_JOINED:
+            parts = [
+                inputs[start : start + _MAX_JOINED]
+                for start in range(0, len(inputs), _MAX_JOINED)
+            ]
+            inputs = [
+                self.add_node(layer, part, self.new_name(f"{output}/part"))
+                for part in parts
+            ]
+        node = v1.Node(inputs=inputs, output=output)
+        added = getattr(node, _LAYER_FIELDS[layer.DESCRIPTOR.name])
+        added.CopyFrom(layer)
+        # A bias stays wide where the runtime computes in floats, which never wrap.
+        if isinstance(added, v1.Conv | v1.FullyConnected) and not added.wide_bias:
+            is_integer = added.weights.data_type != v1.DATA_TYPE_FLOAT32
+            added.wrap_sums = self.wrap_sums and is_integer
         self._nodes.append(node)
         return output
 
@@ -118,6 +163,6 @@ class GraphBuilder:
         return v1.Model(
             inputs=[info for info in self._inputs if info.name in read],
             nodes=nodes,
-            outputs=outputs,
+            outputs=dict.fromkeys(outputs),
             format_version=1,
         )

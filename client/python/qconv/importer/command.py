@@ -2,12 +2,15 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from qconv import v1
-from qconv.importer.errors import ModelError
+from qconv import save_model, v1
+from qconv.importer import summary
+from qconv.importer.errors import ModelError, printable
+
+_SHARED_OPTIONS = ("inputs", "outputs", "wrap_sums")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,6 +26,11 @@ def _parser() -> argparse.ArgumentParser:
         choices=["litert", "tflite-micro", "xnnpack"],
         help="whose arithmetic a TFLite model gets; default litert",
     )
+    parser.add_argument(
+        "--wrap-sums",
+        action="store_true",
+        help="let sums and biases overflow int32, as they do in the runtime",
+    )
     for flag, dest in [("--from", "inputs"), ("--to", "outputs")]:
         parser.add_argument(
             flag,
@@ -35,9 +43,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _convert(arguments: argparse.Namespace) -> v1.Model:
+def _check_output(output: Path, sources: Iterable[Path]) -> None:
+    """Compares files and not paths, so that no link leads to a source."""
+    for source in sources:
+        if source.exists() and output.samefile(source):
+            raise ModelError(
+                f"--output: got {str(output)!r}, which holds the source model,"
+                " expected another file"
+            )
+
+
+def _convert(arguments: argparse.Namespace) -> tuple[v1.Model, str]:
+    """The model, and the runtime whose arithmetic it has."""
     path: Path = arguments.model
-    options = {"inputs": arguments.inputs, "outputs": arguments.outputs}
+    options = {key: getattr(arguments, key) for key in _SHARED_OPTIONS}
     kind = path.suffix.lower()
     if kind == ".tflite":
         options["match"] = arguments.match or "litert"
@@ -46,18 +65,25 @@ def _convert(arguments: argparse.Namespace) -> v1.Model:
     elif arguments.match:
         raise ModelError("--match: got an ONNX model, expected a TFLite model")
     # Only now, as each format's library is slow to load.
-    model: v1.Model = import_module(f"qconv.importer{kind}").convert(path, **options)
-    return model
+    importer = import_module(f"qconv.importer{kind}")
+    if arguments.output.exists():
+        external = importer.external_files(path) if kind == ".onnx" else []
+        _check_output(arguments.output, [path, *external])
+    return importer.convert(path, **options), options.get("match", "onnxruntime")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        arguments.output.write_bytes(_convert(arguments).SerializeToString())
+        model, runtime = _convert(arguments)
+        save_model(model, arguments.output)
     except ModelError as error:
-        print(f"qconv-import: {arguments.model}: {error}", file=sys.stderr)
+        name = printable(str(arguments.model))
+        print(f"qconv-import: {name}: {error}", file=sys.stderr)
         return 1
     except OSError as error:
-        print(f"qconv-import: {error}", file=sys.stderr)
+        print(f"qconv-import: {printable(str(error))}", file=sys.stderr)
         return 1
+    # The standard output may be where the model went.
+    print(*summary.describe(model, runtime), sep="\n", file=sys.stderr)
     return 0

@@ -4,12 +4,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def printable(text: str) -> str:
+    """Escapes what a terminal would obey, such as ESC or a change of direction."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 class ModelError(Exception):
     """The command prints the message after the file's name, and fails."""
+
+    def __init__(self, *lines: str) -> None:
+        """The lines may quote the model, which can hold any character."""
+        super().__init__("\n".join(map(printable, lines)))
 
 
 class UnsupportedError(Exception):
     """One node cannot be converted. The message, if any, says what about it."""
+
+
+def require(condition: object, reason: str) -> None:
+    if not condition:
+        raise UnsupportedError(reason)
 
 
 class UnsupportedNodes:
@@ -39,4 +53,4 @@ class UnsupportedNodes:
         if count := len(self._lines):
             head = f"{count} unsupported node{'s' if count > 1 else ''}:"
             hint = "--from and --to cut the graph at tensors, to leave them out."
-            raise ModelError("\n".join([head, *self._lines, hint]))
+            raise ModelError(head, *self._lines, hint)

@@ -6,11 +6,13 @@ import numpy as np
 
 from qconv import v1
 from qconv._tensors import Array, from_array
+from qconv.importer.builder import integer_bias, set_integer_bias
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.movement import copy
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, NCHW, OPEN, Constant, Shape, Tensor
+from qconv.importer.onnx.values import FLOAT, NCHW, Constant, Tensor, Traits
+from qconv.importer.sizes import Shape, broadcast, widen
 
 _OPERATORS = {
     "Add": v1.OPERATOR_ADD,
@@ -21,16 +23,16 @@ _OPERATORS = {
     "PRelu": v1.OPERATOR_PRELU,
 }
 OPS = frozenset(_OPERATORS)
+# Relative, of a few float32 operations.
+_ROUNDING_ERROR = 2**-21
 
 
 def _broadcast(x: Tensor, other: Tensor | Array) -> Shape:
     """The shape of the result, in which the batch must stay what it is."""
-    shape = (1,) * (x.rank - len(other.shape)) + other.shape
+    shape = widen(other.shape, x.rank)
     keeps_batch = other.rank == x.rank if isinstance(other, Tensor) else shape[0] == 1
     if len(shape) == x.rank and keeps_batch:
-        sizes = [{a, b} - {1} for a, b in zip(x.shape, shape, strict=True)]
-        if all(len(each - {OPEN}) <= 1 for each in sizes):
-            return tuple(max(each, default=1) for each in sizes)
+        return broadcast(x.shape, shape)
     raise UnsupportedError(
         f"got the shapes {list(x.shape)} and {list(other.shape)},"
         " expected ones that broadcast within an image"
@@ -47,7 +49,7 @@ def _operand(array: Array, quantization: v1.Quantization | None = None) -> v1.Te
 
 def _per_channel(x: Tensor, array: Array) -> Array | None:
     """One value for each channel of `x`, if `array` varies along no other axis."""
-    shape = (1,) * (x.rank - array.ndim) + array.shape
+    shape = widen(array.shape, x.rank)
     channels = x.shape[x.channel_axis]
     if array.size != shape[x.channel_axis] or array.size not in (1, channels):
         return None
@@ -66,11 +68,13 @@ def with_constant(
     if x.dtype != FLOAT or array.dtype != FLOAT:
         raise UnsupportedError(f"got {x.dtype} and {array.dtype}, expected float32")
     if op in (v1.OPERATOR_MULTIPLY, v1.OPERATOR_PRELU):
-        rarely_zero = x.rarely_zero and bool(array.all())
+        traits = x.traits if array.all() else Traits.NONE
+    elif Traits.NOISY in x.traits and array.all():
+        traits = Traits.ALL
     else:
-        # A round scalar, as in x - 0.5, may well meet its like. Learnt ones do not.
-        rarely_zero = x.rarely_zero or (np.unique(array).size > 1 and bool(array.all()))
-    result = x.like(output, shape=_broadcast(x, array), rarely_zero=rarely_zero)
+        # Any other value may well meet its like, as a pixel meets the mean.
+        traits = x.traits & Traits.NOISY if array.any() else x.traits
+    result = x.like(output, shape=_broadcast(x, array), traits=traits)
     layer = v1.Elementwise(
         op=op, constant=_operand(array), constant_first=constant_first
     )
@@ -96,8 +100,10 @@ def _fold(
     gains, shifts = gains.astype(FLOAT), shifts.astype(FLOAT)
     layer.scales[:], layer.offsets[:] = gains.tolist(), shifts.tolist()
     nearest_dots = np.nan_to_num(np.rint(-shifts / gains))
-    rarely_zero = bool((nearest_dots * gains + shifts).all())
-    return graph.add(layer, x.origin[1], x.like(output, rarely_zero=rarely_zero))
+    # The runtime rounds in other places, so it may get 0 where this is nearly 0.
+    clear = np.abs(nearest_dots * gains + shifts) > np.abs(shifts) * _ROUNDING_ERROR
+    traits = Traits.NONZERO if clear.all() else Traits.NONE
+    return graph.add(layer, x.origin[1], x.like(output, traits=traits))
 
 
 def scale_and_offset(
@@ -182,9 +188,10 @@ def _add_integer_bias(graph: Graph, node: Node, x: Tensor, array: Array) -> None
     biased = type(layer)()
     biased.CopyFrom(layer)
     assert isinstance(biased, v1.Conv | v1.FullyConnected)
-    if biased.HasField("bias"):
-        bias = bias + np.frombuffer(biased.bias.data, "<i4")
-    biased.bias.CopyFrom(from_array(bias))
+    total = bias + integer_bias(biased)
+    if graph.builder.wrap_sums:
+        total = total.astype(np.int64).astype(np.int32)
+    set_integer_bias(biased, total)
     graph.add(biased, inputs, x.like(node.output))
 
 
@@ -196,11 +203,13 @@ def add_float(graph: Graph, node: Node) -> None:
     if isinstance(other, Tensor):
         if x.dtype != FLOAT or other.dtype != FLOAT:
             raise UnsupportedError(f"got {x.dtype} and {other.dtype}, expected float32")
-        either = any if op in (v1.OPERATOR_ADD, v1.OPERATOR_SUBTRACT) else all
-        rarely_zero = either([x.rarely_zero, other.rarely_zero])
-        result = x.like(
-            node.output, shape=_broadcast(x, other), rarely_zero=rarely_zero
-        )
+        if op == v1.OPERATOR_ADD:
+            traits = x.traits.after_sum() | other.traits.after_sum()
+        elif op == v1.OPERATOR_SUBTRACT:
+            traits = Traits.NONE  # The operands may be equal, as x and its MaxPool.
+        else:
+            traits = x.traits & other.traits
+        result = x.like(node.output, shape=_broadcast(x, other), traits=traits)
         graph.add(v1.Elementwise(op=op), [x, other], result)
         return
 

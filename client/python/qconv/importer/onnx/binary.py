@@ -8,7 +8,7 @@ from qconv import v1
 from qconv._tensors import Array, from_array
 from qconv.importer.onnx.arithmetic import scale_and_offset
 from qconv.importer.onnx.graph import Graph
-from qconv.importer.onnx.values import FLOAT, Curve, Tensor
+from qconv.importer.onnx.values import FLOAT, Curve, Tensor, Traits
 
 _PAD_MODES = {
     0: v1.PAD_MODE_ZERO,
@@ -37,7 +37,7 @@ def _bits(graph: Graph, x: Tensor, zero_is_positive: bool) -> Tensor:
     layer, inputs = x.origin
     if not isinstance(layer, v1.BinaryConv):
         return x
-    if layer.zero_is_positive != zero_is_positive and not x.rarely_zero:
+    if layer.zero_is_positive != zero_is_positive and Traits.NONZERO not in x.traits:
         return x
     to_bits = v1.BinaryConv()
     to_bits.CopyFrom(layer)
@@ -67,7 +67,7 @@ def add_convolution(
     layer.zero_is_positive = at_zero > 0
     source = curve.source
     dots = result.like(graph.new_name(result.name, "dots"))
-    if at_zero or source.rarely_zero:
+    if at_zero or Traits.NONZERO in source.traits:
         dots = graph.add(layer, [_bits(graph, source, layer.zero_is_positive)], dots)
     else:
         dots = _add_ternary(graph, layer, source, dots)

@@ -11,7 +11,8 @@ from qconv._tensors import Array
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import OPEN, Constant, Sizes
+from qconv.importer.onnx.values import FLOAT, Constant, Sizes
+from qconv.importer.sizes import OPEN
 
 # These move the elements of their first input, and Concat those of all.
 _MOVING = {"Concat", "Gather", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"}
@@ -82,6 +83,8 @@ def _fold_quantized(graph: Graph, node: Node) -> Constant | None:
                 f"got {x.stored.dtype} with a zero point of {affine.dtype},"
                 " expected integers of one type"
             )
+        if (dtype := graph.type_of_reals(node)) != FLOAT:
+            return Constant(affine.dequantize(x.stored).astype(dtype))
         return Constant(x.stored, affine)
     if node.op == "Identity":
         return x

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from qconv import v1
+from qconv.importer import loadable
 from qconv.importer.builder import GraphBuilder
 from qconv.importer.cut import check_names, needed_nodes
 from qconv.importer.errors import ModelError, UnsupportedError, UnsupportedNodes
@@ -28,7 +29,8 @@ from qconv.importer.onnx import (
 )
 from qconv.importer.onnx.graph import Graph, UnknownInputError
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, OPEN, Affine, Constant, Tensor
+from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, Affine, Constant, Tensor
+from qconv.importer.sizes import OPEN
 
 _QUANTIZER = f"axis block_size output_dtype precision saturate {lowering.TYPE_OF}"
 _POOL = f"{windows.ATTRIBUTES} ceil_mode"
@@ -93,9 +95,14 @@ class _Conversion:
     """Converts the part of a model between some tensors and others."""
 
     def __init__(
-        self, model: onnx.ModelProto, given: Sequence[Tensor], outputs: Sequence[str]
+        self,
+        model: onnx.ModelProto,
+        given: Sequence[Tensor],
+        outputs: Sequence[str],
+        *,
+        wrap_sums: bool = False,
     ) -> None:
-        builder = GraphBuilder(_tensor_names(model))
+        builder = GraphBuilder(_tensor_names(model), wrap_sums=wrap_sums)
         names = {tensor.name for tensor in given}
         needed = needed_nodes(
             source.sorted_nodes(model),
@@ -204,6 +211,7 @@ class _Conversion:
         self._report(failures)
         for x in self._inputs:
             _check_input(x)
+        loadable.check(model)
         return model
 
     def _is_written(self, name: str) -> bool:
@@ -258,7 +266,11 @@ def _describe(model: onnx.ModelProto, name: str) -> Tensor:
 
 
 def convert(
-    path: Path, *, inputs: Sequence[str] = (), outputs: Sequence[str] = ()
+    path: Path,
+    *,
+    inputs: Sequence[str] = (),
+    outputs: Sequence[str] = (),
+    wrap_sums: bool = False,
 ) -> v1.Model:
     """`inputs` and `outputs` cut the graph. Raises ModelError."""
     model = source.load(path)
@@ -271,4 +283,4 @@ def convert(
     # Infinities and NaN are values like any other in a table or a constant.
     with np.errstate(all="ignore"):
         given = [_describe(model, name) for name in inputs]
-        return _Conversion(model, given, outputs).finish()
+        return _Conversion(model, given, outputs, wrap_sums=wrap_sums).finish()

@@ -22,11 +22,11 @@ from qconv.importer.onnx.values import (
     Affine,
     Constant,
     Curve,
-    Shape,
     Sizes,
     Tensor,
     Value,
 )
+from qconv.importer.sizes import Shape
 
 
 class UnknownInputError(Exception):
@@ -139,6 +139,12 @@ class Graph:
             )
         return replace(affine, axis=axis)
 
+    def type_of_reals(self, node: Node) -> np.dtype[np.generic]:
+        """Of what a DequantizeLinear writes."""
+        types = onnx.TensorProto
+        stated = node.choice("output_dtype", 0, types.FLOAT, types.FLOAT16)
+        return onnx.helper.tensor_dtype_to_np_dtype(stated or types.FLOAT)
+
     def _type_of_codes(self, node: Node) -> np.dtype[np.generic]:
         if node.op == "QuantizeLinear" and TYPE_OF not in node.attributes:
             stated = node.attributes.get("output_dtype") or onnx.TensorProto.UINT8
@@ -244,7 +250,7 @@ class Graph:
             codes = self.with_layout(x.codes, layout)
             return self.dequantize(codes, self.new_name(codes.name, "dequantized"))
         same = v1.Transpose(permutation=range(4), layout=layout)
-        like = x.like("relaid", layout=layout, rarely_zero=x.rarely_zero)
+        like = x.like("relaid", layout=layout, traits=x.traits)
         return self.derive(same, x, like)
 
 

@@ -6,17 +6,20 @@ import numpy as np
 
 from qconv import v1
 from qconv._tensors import Array, from_array
-from qconv.importer.errors import UnsupportedError
+from qconv.importer.builder import fits_int32, set_integer_bias
+from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx import binary, windows
 from qconv.importer.onnx.arithmetic import scale_and_offset
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import layout_of
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, NHWC, Affine, Constant, Tensor
+from qconv.importer.onnx.values import FLOAT, NHWC, Affine, Constant, Tensor, Traits
 
 _INT32 = np.dtype(np.int32)
 # Quantizers round the product of two scales in several ways.
 _BIAS_SCALE_TOLERANCE = 1e-4
+# The bits of a float32 that are 0 in a round number, such as 3 or 0.75.
+_LOW_BITS = 2**12 - 1
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ class _Product:
         layout = v1.LAYOUT_OIHW if weights.ndim == 4 else v1.LAYOUT_UNSPECIFIED
         quantization = affine.message() if affine else None
         self.layer.weights.CopyFrom(from_array(weights, layout, quantization))
-        if bias is not None:
+        if bias is not None and affine:
+            set_integer_bias(self.layer, bias)
+        elif bias is not None:
             self.layer.bias.CopyFrom(from_array(bias))
 
     def per_channel(self, values: Array) -> Array:
@@ -100,6 +105,21 @@ def _is_in_units(bias: Constant, units: Array) -> bool:
     )
 
 
+def _in_units(graph: Graph, product: _Product, bias: Constant, scale: Array) -> Array:
+    """A bias of real values as whole numbers. `scale` is the input's."""
+    assert product.weights.affine
+    reals, scales = product.per_channel(bias.array), product.weights.affine.scales
+    require(np.isfinite(reals).all(), "bias: got infinity or NaN, expected numbers")
+    # ONNX Runtime divides in float32.
+    sums = np.rint(reals / (scale * scales))
+    if graph.builder.wrap_sums and not bias.affine:
+        # It then casts, and x86 makes -2^31 of whatever does not fit.
+        beyond = np.full(len(sums), -(2.0**31))
+    else:
+        beyond = np.rint(reals / (scale.astype(np.float64) * scales))
+    return np.where(fits_int32(sums), sums, beyond)
+
+
 def _add_integer(
     graph: Graph, product: _Product, codes: Tensor, bias: Constant | None
 ) -> None:
@@ -111,9 +131,7 @@ def _add_integer(
     if bias and _is_in_units(bias, units):
         sums = product.per_channel(bias.stored)
     elif bias and target:
-        sums = Affine(units, np.zeros(1, _INT32)).quantize(
-            product.per_channel(bias.array)
-        )
+        sums = _in_units(graph, product, bias, codes.affine.scales)
     elif bias:
         offsets = product.per_channel(bias.array)
     product.fill(weights.stored, weights.affine, sums)
@@ -148,8 +166,15 @@ def _add_float(
     ):
         return
     product.fill(weights, None, offsets)
-    rarely_zero = offsets is not None and bool(offsets.all())
-    graph.add(layer, [x], replace(product.result, rarely_zero=rarely_zero))
+    graph.add(layer, [x], replace(product.result, traits=_traits(weights, offsets)))
+
+
+def _traits(weights: Array, bias: Array | None) -> Traits:
+    """Round weights give exact sums, which can cancel a bias."""
+    is_learnt = (weights.view(np.uint32) & _LOW_BITS != 0).reshape(len(weights), -1)
+    if (is_learnt.sum(axis=1) < 2).any():
+        return Traits.NONE
+    return Traits.ALL if bias is not None and bias.all() else Traits.NOISY
 
 
 def _product(graph: Graph, node: Node) -> _Product:

@@ -79,4 +79,7 @@ def lower(node: Node, new_name: Callable[[str], str]) -> list[Node]:
         typed = {TYPE_OF: nodes[0].input(0)} if nodes and not inputs[2] else {}
         nodes += [core, _derived(node, "QuantizeLinear", inputs, node.output, **typed)]
     core.proto.attribute.extend(node.proto.attribute)
+    # QLinearSoftmax has this default at every opset, unlike Softmax.
+    if op == "Softmax" and "axis" not in node.attributes:
+        core.proto.attribute.append(onnx.helper.make_attribute("axis", -1))
     return nodes

@@ -1,7 +1,9 @@
 """Operators that move elements. They move the codes of a dequantized tensor."""
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,19 +11,21 @@ import numpy as np
 from google.protobuf.message import Message
 
 from qconv import v1
-from qconv.importer.errors import UnsupportedError
+from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.constants import sizes_of
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import TO_OTHER_LAYOUT
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import (
+    FLOAT,
     NCHW,
     NHWC,
-    OPEN,
     PaddedSigns,
     Sizes,
     Tensor,
+    Traits,
 )
+from qconv.importer.sizes import OPEN
 
 
 def move(graph: Graph, layer: Message, x: Tensor, result: Tensor) -> None:
@@ -29,8 +33,8 @@ def move(graph: Graph, layer: Message, x: Tensor, result: Tensor) -> None:
     if x.affine and not x.affine.per_tensor:
         raise UnsupportedError("got a scale for each channel, expected one")
     if x.codes is None or x.codes.affine is None:
-        rarely_zero = x.rarely_zero and not isinstance(layer, v1.Pad)
-        graph.add(layer, [x], replace(result, rarely_zero=rarely_zero))
+        traits = Traits.NONE if isinstance(layer, v1.Pad) else x.traits
+        graph.add(layer, [x], replace(result, traits=traits))
     elif (target := graph.target(result.name)) and target.affine.equals(x.codes.affine):
         graph.add_at(target, layer, [x.codes], result)
     else:
@@ -106,6 +110,10 @@ def convert_reshape(graph: Graph, node: Node) -> None:
     if batch not in (-1, abs(x.shape[0])):
         raise UnsupportedError(f"shape: got {shape}, expected the batch first")
     if image.count(-1) == 1:
+        if x.shape[0] == OPEN and batch == 1 and sizes.kinds[0] == Sizes.KNOWN:
+            raise UnsupportedError(
+                f"shape: got {shape}, which mixes the images of an open batch"
+            )
         count = math.prod(x.size(axis) for axis in range(1, x.rank))
         image[image.index(-1)] = count // max(1, -math.prod(image))
     reshape(graph, x, image, node.output)
@@ -221,6 +229,14 @@ def convert_pad(graph: Graph, node: Node) -> None:
     x, pads = graph.tensor(node), graph.integers(node, 1, "pads")
     fill = graph.array(node, 2, "value")
     value = 0 if fill is None else fill.item()
+    if x.dtype.kind in "iu":
+        limits = np.iinfo(x.dtype.name)
+        # The layer holds the value as a float32.
+        is_exact = value % 1 == 0 and float(FLOAT.type(value)) == value
+        require(
+            is_exact and limits.min <= value <= limits.max,
+            f"constant_value: got {value}, expected one of {x.dtype} and of float32",
+        )
     axes = graph.integers(node, 3) or range(x.rank)
     before, after = [0] * x.rank, [0] * x.rank
     count = len(axes)
@@ -266,5 +282,5 @@ def convert_concat(graph: Graph, node: Node) -> None:
     if x.affine:
         # ONNX joins the codes as they are.
         tensors = [graph.with_affine(each, x.affine) for each in tensors]
-    rarely_zero = all(each.rarely_zero for each in tensors)
-    graph.add(layer, tensors, replace(result, rarely_zero=rarely_zero))
+    traits = functools.reduce(operator.and_, (each.traits for each in tensors))
+    graph.add(layer, tensors, replace(result, traits=traits))

@@ -6,13 +6,13 @@ import numpy as np
 import onnx
 
 from qconv import v1
-from qconv.importer.errors import UnsupportedError
+from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx import arithmetic, curves
 from qconv.importer.onnx.arithmetic import with_constant
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.movement import convert_identity
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, Affine, Curve, Tensor
+from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, Affine, Curve, Tensor, Traits
 
 _ON_FLOATS = {"Clip", "HardSigmoid", "HardSwish", "LeakyRelu", "Neg", "Relu", "Sigmoid"}
 _IN_CURVES = {
@@ -36,17 +36,18 @@ def _scalar(node: Node, attribute: str, default: float) -> np.ndarray[tuple[()]]
 
 
 def _add_clip(graph: Graph, x: Tensor, low: float, high: float, output: str) -> None:
+    require(not np.isnan([low, high]).any(), "a bound is NaN")
     # A convolution can take over an activation, but not a clamp.
     named = {(0, np.inf): v1.ACTIVATION_RELU, (0, 6): v1.ACTIVATION_RELU6}
     if activation := named.get((low, high)):  # type: ignore[arg-type]
         layer = v1.Activate(activation=activation)
     else:
         layer = v1.Activate(
-            min=min(low, high) if np.isfinite(low) else None,
-            max=high if np.isfinite(high) else None,
+            min=min(low, high) if low > -np.inf else None,
+            max=high if high < np.inf else None,
         )
-    rarely_zero = x.rarely_zero and low != 0 and high != 0
-    graph.add(layer, [x], x.like(output, rarely_zero=rarely_zero))
+    traits = x.traits & Traits.NONZERO if low and high else Traits.NONE
+    graph.add(layer, [x], x.like(output, traits=traits))
 
 
 def _add_activation(graph: Graph, node: Node) -> None:

@@ -1,6 +1,7 @@
 """QuantizeLinear and DequantizeLinear on activations."""
 
 from qconv import v1
+from qconv._tensors import data_type_of
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.movement import copy
@@ -44,8 +45,15 @@ def refuse_dynamic(_graph: Graph, _node: Node) -> None:
 
 def convert_dequantize(graph: Graph, node: Node) -> None:
     x, affine = _operands(graph, node)
+    dtype = graph.type_of_reals(node)
+    layer = v1.Dequantize()
     if affine.per_tensor or x.dtype != affine.dtype:
-        graph.dequantize(graph.with_affine(x, affine), node.output)
+        x = graph.with_affine(x, affine)
     else:
-        layer = v1.Dequantize(quantization=affine.message())
-        graph.add(layer, [x], x.floats(node.output))
+        layer.quantization.CopyFrom(affine.message())
+    if dtype != FLOAT:
+        layer.data_type = data_type_of(dtype)
+    if affine.per_tensor and dtype == FLOAT:
+        graph.dequantize(x, node.output)
+    else:
+        graph.add(layer, [x], x.like(node.output, dtype=dtype, affine=None))

@@ -10,7 +10,7 @@ from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import layout_of
 from qconv.importer.onnx.movement import move, moved, reshape
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, Tensor
+from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, Tensor, Traits
 
 # Before it, Softmax ran over its axis and all later ones.
 _OPSET_WITH_ONE_AXIS = 13
@@ -30,8 +30,8 @@ def _add(
         layer.output.CopyFrom(target.output_spec())
         graph.add_at(target, layer, [x.codes], result)
     else:
-        rarely_zero = x.rarely_zero and not isinstance(layer, v1.Softmax)
-        graph.add(layer, [x], replace(result, rarely_zero=rarely_zero))
+        traits = Traits.NONE if isinstance(layer, v1.Softmax) else x.traits.after_sum()
+        graph.add(layer, [x], replace(result, traits=traits))
 
 
 def _image(graph: Graph, node: Node) -> Tensor:

@@ -8,8 +8,9 @@ from qconv.importer.onnx.constants import sizes_of
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.movement import move
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, OPEN, Sizes, Tensor
+from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, Sizes, Tensor
 from qconv.importer.onnx.windows import spatial_axes
+from qconv.importer.sizes import OPEN
 
 # The last three matter only to other modes.
 ATTRIBUTES = (
@@ -39,6 +40,8 @@ def _sizes(graph: Graph, node: Node, x: Tensor) -> dict[int, int]:
     for axis, size, kind in zip(axes, stated.array, stated.kinds, strict=True):
         if kind == Sizes.UNKNOWN or (kind == Sizes.BATCH and axis % 4):
             raise UnsupportedError("sizes: got an open size, expected fixed ones")
+        if axis % 4 == 0 and x.shape[0] == OPEN and kind == Sizes.KNOWN:
+            raise UnsupportedError(f"sizes: got {size} for a batch that is open")
         if size != (x.shape[axis] if axis % 4 else abs(x.shape[0])):
             sizes[x.axis(axis)] = int(size)
     return sizes

@@ -1,6 +1,7 @@
 """Reads an ONNX file into a list of nodes."""
 
 import graphlib
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from qconv.importer.errors import ModelError, UnsupportedError
 
@@ -82,10 +83,10 @@ def _names(graph: onnx.GraphProto) -> Iterator[str | bytes]:
         yield from (attribute.name for attribute in node.attribute)
 
 
-def load(path: Path) -> onnx.ModelProto:
+def load(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
     try:
         # It refuses external data from outside the model's folder.
-        model = onnx.load(path, format="protobuf")
+        model = onnx.load(path, format="protobuf", load_external_data=external_data)
     except DecodeError as error:
         raise ModelError("got other bytes, expected an ONNX model") from error
     except (onnx.checker.ValidationError, ValueError) as error:
@@ -97,6 +98,23 @@ def load(path: Path) -> onnx.ModelProto:
         if not isinstance(name, str):
             raise ModelError(f"got the name {name!r}, expected UTF-8")
     return model
+
+
+def _locations(message: Message) -> Iterator[str]:
+    """Tensors may be anywhere: in attributes, subgraphs and functions too."""
+    if isinstance(message, onnx.TensorProto):
+        yield from (e.value for e in message.external_data if e.key == "location")
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for child in [value] if isinstance(value, Message) else value:
+                yield from _locations(child)
+
+
+def external_files(path: Path) -> set[Path]:
+    """The other files that hold the weights of the model at `path`."""
+    locations = _locations(load(path, external_data=False))
+    return {path.parent / os.fsdecode(location) for location in locations}
 
 
 def sorted_nodes(model: onnx.ModelProto) -> list[Node]:

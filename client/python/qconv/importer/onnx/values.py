@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Flag, auto
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +12,27 @@ from qconv import v1
 from qconv._tensors import Array
 from qconv.importer import builder
 from qconv.importer.errors import UnsupportedError
+from qconv.importer.sizes import OPEN, Shape
 
-# A size that each request chooses.
-OPEN = -1
 FLOAT = np.dtype(np.float32)
 EIGHT_BIT = (np.dtype(np.int8), np.dtype(np.uint8))
 NCHW, NHWC = v1.LAYOUT_NCHW, v1.LAYOUT_NHWC
 
-Shape = tuple[int, ...]
+
+class Traits(Flag):
+    """What is known about whether a float can be 0, where Sign has a third value."""
+
+    NONE = 0
+    # No element is exactly 0, unless by an accident of float rounding.
+    NONZERO = auto()
+    # Each element holds a rounded sum of learnt products, so only such an accident
+    # makes it cancel another value.
+    NOISY = auto()
+    ALL = NONZERO | NOISY
+
+    def after_sum(self) -> "Traits":
+        """Of a sum with other computed values, which can cancel all but noise."""
+        return self if self == Traits.ALL else Traits.NONE
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,8 +177,7 @@ class Tensor:
     padded_signs: PaddedSigns | None = None
     # The layer that writes it, and that layer's inputs.
     origin: "tuple[Message, Sequence[Tensor]] | None" = None
-    # Whether only an accident of float rounding makes an element exactly 0.
-    rarely_zero: bool = False
+    traits: Traits = Traits.NONE
 
     @property
     def rank(self) -> int:

@@ -1,11 +1,12 @@
-"""How the kernel of a convolution or a pool slides."""
+"""Reads the windows of convolutions and pools from their attributes."""
 
 from collections.abc import Sequence
 
 from qconv import v1
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import NCHW, OPEN, Shape, Tensor
+from qconv.importer.onnx.values import NCHW, Tensor
+from qconv.importer.sizes import Shape, output_sizes
 
 ATTRIBUTES = "auto_pad channels_last dilations kernel_shape pads strides"
 _AUTO_PADS = {
@@ -52,20 +53,7 @@ def output_shape(
 ) -> Shape:
     shape = list(x.shape)
     shape[x.channel_axis] = channels or shape[x.channel_axis]
-    for i, axis in enumerate(spatial_axes(x)):
-        size, stride, before = shape[axis], window.strides[i], window.pads[i]
-        if size == OPEN:
-            continue
-        if window.auto_pad:
-            shape[axis] = -(-size // stride)
-            continue
-        reach = (kernel[i] - 1) * window.dilations[i] + 1
-        slack = size + before + window.pads[i + 2] - reach
-        if slack < 0:
-            raise UnsupportedError(
-                f"kernel: got {reach} across, expected at most {slack + reach}"
-            )
-        shape[axis] = slack // stride + 1
-        if ceil_mode and slack % stride and shape[axis] * stride < size + before:
-            shape[axis] += 1
+    top, left = spatial_axes(x)
+    sizes = shape[top], shape[left]
+    shape[top], shape[left] = output_sizes(window, kernel, sizes, ceil_mode=ceil_mode)
     return tuple(shape)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from qconv import v1
-from qconv.importer import cut
+from qconv.importer import cut, loadable
 from qconv.importer.builder import GraphBuilder
 from qconv.importer.errors import ModelError, UnsupportedError, UnsupportedNodes
 from qconv.importer.tflite import (
@@ -71,6 +71,7 @@ def convert(
     inputs: Sequence[str] = (),
     outputs: Sequence[str] = (),
     match: str = "litert",
+    wrap_sums: bool = False,
 ) -> v1.Model:
     source = reader.read(path.read_bytes())
     named = _name_tensors(source)
@@ -88,7 +89,7 @@ def convert(
             raise ModelError(f"--from: got {name!r}, expected one that an output needs")
     starts = [tensor for tensor in starts if tensor in read] or starts
 
-    graph = Graph(list(named), starts, Runtime(match))
+    graph = Graph(GraphBuilder(named, wrap_sums=wrap_sums), starts, Runtime(match))
     operators = dilations.recover(operators, graph.builder.new_name)
     operators = _needed(operators, starts, ends)
     unsupported = UnsupportedNodes()
@@ -109,4 +110,6 @@ def convert(
                 raise
         graph.mark_computed(op.outputs)
     unsupported.check()
-    return graph.builder.build([tensor.name for tensor in ends])
+    model = graph.builder.build([tensor.name for tensor in ends])
+    loadable.check(model)
+    return model

@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from qconv import from_array, v1
 from qconv._tensors import Array
 from qconv.importer import builder
+from qconv.importer.errors import require
 from qconv.importer.tflite import fixed_point
 from qconv.importer.tflite.clamps import quantize_bounds
 from qconv.importer.tflite.fixed_point import high_product, rescale, round_away, shift
@@ -19,7 +20,6 @@ from qconv.importer.tflite.graph import (
     check_type,
     constant,
     output_spec,
-    require,
 )
 from qconv.importer.tflite.reader import Operator
 
@@ -64,7 +64,8 @@ def _leaky_relu(op: Operator, runtime: Runtime, q: Array) -> Array:
     if runtime is Runtime.XNNPACK and ends.min() >= 2**-8 and ends.max() <= 2**7:
         product = steps * np.rint(slopes * 256).astype(np.int64)
         return np.asarray(((product + 128) >> 8) + y.zero_point)
-    negative = rescale(steps, x.scale * alpha / y.scale)
+    # The runtimes round before they apply the sign of alpha.
+    negative = rescale(steps, x.scale * abs(alpha) / y.scale) * (-1 if alpha < 0 else 1)
     return np.where(steps < 0, negative, rescale(steps, ratio)) + y.zero_point
 
 

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from qconv import v1
+from qconv.importer.errors import require
 from qconv.importer.tflite.fixed_point import round_away
 from qconv.importer.tflite.graph import (
     Graph,
     Runtime,
     check_quantized,
     output_spec,
-    require,
 )
 from qconv.importer.tflite.reader import Operator, Tensor
 

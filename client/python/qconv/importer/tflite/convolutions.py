@@ -9,6 +9,7 @@ import numpy as np
 from qconv import from_array, v1
 from qconv._tensors import Array
 from qconv.importer import builder
+from qconv.importer.errors import require
 from qconv.importer.tflite.clamps import fused_output
 from qconv.importer.tflite.graph import (
     Graph,
@@ -18,7 +19,6 @@ from qconv.importer.tflite.graph import (
     constant,
     fixed_shape,
     integers,
-    require,
     reshape,
 )
 from qconv.importer.tflite.reader import Operator, Tensor

@@ -5,6 +5,8 @@ from google.protobuf.message import Message
 
 from qconv import from_array, v1
 from qconv.importer import builder
+from qconv.importer.errors import require
+from qconv.importer.sizes import broadcast, widen
 from qconv.importer.tflite.clamps import fused_output
 from qconv.importer.tflite.fixed_point import rescale
 from qconv.importer.tflite.graph import (
@@ -14,9 +16,8 @@ from qconv.importer.tflite.graph import (
     check_type,
     output_spec,
     quantization,
-    require,
 )
-from qconv.importer.tflite.reader import FREE, Operator, Shape
+from qconv.importer.tflite.reader import Operator
 
 _OPERATORS = {
     "ADD": v1.OPERATOR_ADD,
@@ -24,21 +25,6 @@ _OPERATORS = {
     "MUL": v1.OPERATOR_MULTIPLY,
     "PRELU": v1.OPERATOR_PRELU,
 }
-
-
-def _widen(shape: Shape, rank: int) -> Shape:
-    return (1,) * (rank - len(shape)) + shape
-
-
-def _broadcast(first: Shape, second: Shape) -> Shape:
-    rank = max(len(first), len(second))
-    shape = []
-    for pair in zip(_widen(first, rank), _widen(second, rank), strict=True):
-        sizes = set(pair) - {1}
-        if len(sizes - {FREE}) > 1:
-            raise ValueError(f"{list(first)} and {list(second)} do not broadcast")
-        shape.append(max(sizes, default=1))
-    return tuple(shape)
 
 
 def _quantized_prelu(
@@ -82,11 +68,11 @@ def binary(graph: Graph, op: Operator) -> None:
         output=output,
         arithmetic=graph.arithmetic(op.output),
     )
-    shape = _broadcast(operands[0].shape, operands[1].shape)
+    shape = broadcast(operands[0].shape, operands[1].shape)
     rank = len(graph.image(shape))
     sources = []
     for operand in operands:
-        batch, *image = _widen(operand.shape, rank + 1)
+        batch, *image = widen(operand.shape, rank + 1)
         if operand.data is None or layer.HasField("constant"):
             sources.append(graph.read(operand, tuple(image)))
             continue

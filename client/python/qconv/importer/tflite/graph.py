@@ -14,8 +14,9 @@ from google.protobuf.message import Message
 from qconv import v1
 from qconv._tensors import Array
 from qconv.importer import builder
-from qconv.importer.errors import ModelError, UnsupportedError
-from qconv.importer.tflite.reader import FREE, Shape, Tensor
+from qconv.importer.errors import ModelError, UnsupportedError, require
+from qconv.importer.sizes import OPEN, Shape
+from qconv.importer.tflite.reader import Tensor
 
 EIGHT_BIT = ("int8", "uint8")
 _ACTIVATION_TYPES = (*EIGHT_BIT, "float32")
@@ -32,11 +33,6 @@ _ARITHMETIC = {
     Runtime.MICRO: v1.ARITHMETIC_TFLITE_MICRO,
     Runtime.XNNPACK: v1.ARITHMETIC_XNNPACK,
 }
-
-
-def require(condition: object, reason: str) -> None:
-    if not condition:
-        raise UnsupportedError(reason)
 
 
 def check_type(tensor: Tensor, *expected: str) -> None:
@@ -58,7 +54,7 @@ def integers(tensor: Tensor) -> list[int]:
 
 
 def fixed_shape(tensor: Tensor) -> Shape:
-    require(FREE not in tensor.shape, "it needs a fixed height and width")
+    require(OPEN not in tensor.shape, "it needs a fixed height and width")
     return tensor.shape
 
 
@@ -95,17 +91,24 @@ def output_spec(tensor: Tensor, clamp: tuple[int, int] | None = None) -> v1.Outp
 
 class Graph:
     def __init__(
-        self, names: Sequence[str], inputs: Sequence[Tensor], runtime: Runtime
+        self, model: builder.GraphBuilder, inputs: Sequence[Tensor], runtime: Runtime
     ) -> None:
         self.runtime = runtime
-        self.builder = builder.GraphBuilder(names)
+        self.builder = model
         self.batch = inputs[0].shape[0] if len(inputs[0].shape) > 1 else 1
+        self.has_open_batch = inputs[0].has_open_batch
         self._computed = set(inputs)
 
     def add_input(self, tensor: Tensor) -> None:
         check_type(tensor, *_ACTIVATION_TYPES)
         image = self.image(tensor.shape)
-        shape = (-1 if self.batch == 1 else self.batch, *image)
+        may_be_open = image[:2] if len(image) == 3 else ()
+        require(
+            image.count(OPEN) == may_be_open.count(OPEN),
+            f"got the shape {list(tensor.shape)}, expected only the batch, and the"
+            " height and width of a 4-D tensor, open",
+        )
+        shape = (OPEN if self.batch == 1 else self.batch, *image)
         self.builder.add_input(
             tensor.name, tensor.type, shape, layout_of(image), quantization(tensor)
         )
@@ -115,6 +118,10 @@ class Graph:
             if tensor in self._computed:
                 raise ModelError(f"{tensor.name!r} has two sources, expected one")
             self._computed.add(tensor)
+
+    def is_computed(self, tensor: Tensor) -> bool:
+        """Also true of a constant that was evaluated at import."""
+        return tensor in self._computed
 
     def arithmetic(self, tensor: Tensor) -> v1.Arithmetic:
         if tensor.type in EIGHT_BIT:
@@ -140,7 +147,7 @@ class Graph:
         """The name of a computed tensor, or of a copy reshaped to `image`."""
         check_type(tensor, *_ACTIVATION_TYPES)
         require(tensor.data is None, f"{tensor.name!r} is a constant")
-        require(tensor in self._computed, f"nothing computes {tensor.name!r}")
+        require(self.is_computed(tensor), f"nothing computes {tensor.name!r}")
         if image is None or image == self.image(tensor.shape):
             return tensor.name
         fixed_shape(tensor)
@@ -177,7 +184,7 @@ class Graph:
         check_type(output, *([like.type] if like else _ACTIVATION_TYPES))
         layers = [layer]
         if image is not None and image != self.image(shape):
-            require(FREE not in shape, "it needs a fixed height and width")
+            require(OPEN not in shape, "it needs a fixed height and width")
             layers.append(reshape(self.image(shape)))
         if like and quantization(like) != quantization(output):
             layers.append(builder.table(like.type, output_spec(output), lambda x: x))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from qconv import v1
+from qconv.importer.errors import require
+from qconv.importer.sizes import OPEN, Shape
 from qconv.importer.tflite import shapes
 from qconv.importer.tflite.graph import (
     Graph,
@@ -15,14 +17,12 @@ from qconv.importer.tflite.graph import (
     layout_of,
     output_spec,
     quantization,
-    require,
 )
 from qconv.importer.tflite.graph import reshape as reshape_layer
-from qconv.importer.tflite.reader import FREE, Operator, Shape, Tensor
+from qconv.importer.tflite.reader import Operator, Tensor
 
 _MOVES_BATCH = "it works along the batch"
-# The inputs of one Concatenate.
-_MAX_JOINED = 80
+_MAX_COPIES = 2**16
 
 
 def _replaced(shape: Shape, axis: int, size: int) -> Shape:
@@ -33,6 +33,12 @@ def _replaced(shape: Shape, axis: int, size: int) -> Shape:
 
 def reshape(graph: Graph, op: Operator) -> None:
     x, shape = op.input(0), shapes.reshaped(op)
+    stated = op.optional_input(1)
+    is_literal = stated is None or not graph.is_computed(stated)
+    if op.kind == "RESHAPE" and is_literal and graph.has_open_batch:
+        # A -1 after the first axis would take in the batch.
+        sizes = shapes.stated_sizes(op)
+        require(-1 not in sizes[1:], f"the shape {sizes} mixes the images of the batch")
     layer = reshape_layer(graph.image(shape))
     graph.write(op.output, shape, layer, [graph.read(x)], like=x)
 
@@ -61,7 +67,7 @@ def _join(
     if len({_replaced(part, axis, 0) for part in parts}) != 1:
         raise ValueError(f"got the shapes {parts}, expected one but for axis {axis}")
     sizes = [part[axis] for part in parts]
-    joined = _replaced(parts[0], axis, FREE if FREE in sizes else sum(sizes))
+    joined = _replaced(parts[0], axis, OPEN if OPEN in sizes else sum(sizes))
     layer = v1.Concatenate(
         axis=axis,
         output=output_spec(op.output),
@@ -97,7 +103,7 @@ def tile(graph: Graph, op: Operator) -> None:
     source = graph.read(x)
     if len(counts) != len(x.shape) or min(counts) < 1:
         raise ValueError(f"multiples: got {counts}, expected a positive one an axis")
-    require(max(counts) <= _MAX_JOINED, f"it makes more than {_MAX_JOINED} copies")
+    require(max(counts) <= _MAX_COPIES, f"it makes more than {_MAX_COPIES} copies")
     shape = tuple(size * n for size, n in zip(fixed_shape(x), counts, strict=True))
     repeated = [(graph.axis(x, axis), n) for axis, n in enumerate(counts) if n > 1]
     for axis, count in repeated:
@@ -115,7 +121,7 @@ def pad(graph: Graph, op: Operator) -> None:
     if len(amounts) != 2 * len(x.shape) or min(amounts) < 0:
         raise ValueError(f"paddings: got {amounts}, expected two sizes for each axis")
     shape = tuple(
-        FREE if size == FREE else size + front + back
+        OPEN if size == OPEN else size + front + back
         for size, front, back in zip(x.shape, before, after, strict=True)
     )
     gained = [0] * graph.axis(x, 0)

@@ -10,14 +10,13 @@ import tflite
 
 from qconv._tensors import Array
 from qconv.importer.errors import ModelError
+from qconv.importer.sizes import OPEN, Shape
 
-Shape = tuple[int, ...]
 # One of the accessor classes of the package tflite, which has no types.
 _Table = Any
 
-# A height or a width that each request chooses.
-FREE = -1
-
+# Where the vtable of an OperatorCode has the field builtin_code.
+_BUILTIN_CODE_SLOT = 10
 _MAX_NAME_BYTES = 4000
 _NUMPY_TYPES = {
     "bool",
@@ -51,6 +50,8 @@ class Tensor:
     quantized_axis: int
     # Of a constant.
     data: Array | None
+    # Whether the model lets a caller change the size of the first axis.
+    has_open_batch: bool = False
 
     @property
     def scale(self) -> np.float32:
@@ -126,13 +127,16 @@ def _read_shape(table: _Table) -> Shape:
     shape: list[int] = _vector(table, "Shape").tolist()
     if min(shape, default=0) < 0:
         raise ValueError(f"shape: got {shape}, expected no negative size")
-    signature = _vector(table, "ShapeSignature")
-    if len(shape) == len(signature) == 4:
-        # The converter writes 1 for a size that it does not know.
-        for axis in (1, 2):
-            if signature[axis] == -1 and shape[axis] == 1:
-                shape[axis] = FREE
     return tuple(shape)
+
+
+def _open_axes(tensor: Tensor, signature: Array) -> None:
+    """The stated size of an open axis is only a default, and mostly 1."""
+    if len(signature) == len(tensor.shape) > 0:
+        sizes = np.where(signature == -1, OPEN, tensor.shape).tolist()
+        if len(sizes) > 1:
+            tensor.has_open_batch, sizes[0] = sizes[0] == OPEN, tensor.shape[0]
+        tensor.shape = tuple(sizes)
 
 
 def _read_tensor(file: bytes, model: _Table, table: _Table) -> Tensor:
@@ -155,6 +159,8 @@ def _read_tensor(file: bytes, model: _Table, table: _Table) -> Tensor:
         if not 0 < size <= len(data):
             raise ValueError(f"{tensor.name!r}: got {len(data)} bytes, expected {size}")
         tensor.data = np.frombuffer(data[:size], dtype).reshape(tensor.shape)
+    else:
+        _open_axes(tensor, _vector(table, "ShapeSignature"))
     return tensor
 
 
@@ -176,7 +182,14 @@ def _read_options(table: _Table) -> dict[str, Any]:
 
 
 def _read_kind(code: _Table) -> str:
-    number = code.BuiltinCode()
+    """A file may fill either of two fields, and the runtimes take the larger."""
+    # The package's BuiltinCode() hides the newer field if that is below 127.
+    table = code._tab
+    offset = table.Offset(_BUILTIN_CODE_SLOT)
+    newer = (
+        struct.unpack_from("<i", table.Bytes, table.Pos + offset)[0] if offset else 0
+    )
+    number = max(newer, code.DeprecatedBuiltinCode())
     if number == tflite.BuiltinOperator.CUSTOM:
         return f"CUSTOM {(code.CustomCode() or b'').decode(errors='replace')!r}"
     return _OPERATORS.get(number, f"operator {number}")

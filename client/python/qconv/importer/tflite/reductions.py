@@ -1,11 +1,15 @@
 """Pools, means and softmax."""
 
 import math
+from dataclasses import replace
 
+import numpy as np
 from google.protobuf.message import Message
 
 from qconv import v1
 from qconv.importer import builder
+from qconv.importer.errors import require
+from qconv.importer.sizes import Shape
 from qconv.importer.tflite.clamps import fused_output
 from qconv.importer.tflite.graph import (
     Graph,
@@ -15,9 +19,8 @@ from qconv.importer.tflite.graph import (
     fixed_shape,
     integers,
     output_spec,
-    require,
 )
-from qconv.importer.tflite.reader import Operator, Shape
+from qconv.importer.tflite.reader import Operator
 from qconv.importer.tflite.windows import slide
 
 
@@ -57,7 +60,8 @@ def _reduced(graph: Graph, op: Operator) -> tuple[list[int], Shape]:
     x = op.input(0)
     axes = {graph.axis(x, axis) for axis in integers(op.input(1))}
     require(axes - {0}, "it reduces no axis of an image")
-    require(0 not in axes or x.shape[0] == 1, "it mixes the images of the batch")
+    is_single = x.shape[0] == 1 and not graph.has_open_batch
+    require(0 not in axes or is_single, "it mixes the images of the batch")
     kept = [graph.axis(x, axis) not in axes for axis in range(len(x.shape))]
     shape = tuple(
         size if keep else 1
@@ -108,12 +112,19 @@ def softmax(graph: Graph, op: Operator) -> None:
     check_type(op.output, x.type)
     if x.type != "float32":
         check_quantized(x, op.output)
+    computed = op.output
+    if x.type == "uint8":
+        # The runtimes ignore its stated zero point, and all but one its scale.
+        scale = computed.scale if graph.runtime is Runtime.XNNPACK else 1 / 256
+        computed = replace(
+            computed, scales=np.array([scale]), zero_points=np.zeros(1, int)
+        )
     layer = v1.Softmax(
         beta=op.options.get("Beta", 0),
-        output=output_spec(op.output),
+        output=output_spec(computed),
         arithmetic=graph.arithmetic(x),
     )
-    graph.write(op.output, x.shape, layer, [source])
+    graph.write(op.output, x.shape, layer, [source], like=computed)
 
 
 CONVERTERS = {

@@ -5,10 +5,20 @@ from types import EllipsisType
 
 import numpy as np
 
+from qconv.importer.errors import require
+from qconv.importer.sizes import Shape
 from qconv.importer.tflite.graph import fixed_shape, integers
-from qconv.importer.tflite.reader import Operator, Shape
+from qconv.importer.tflite.reader import Operator
 
 Index = tuple[slice | int | EllipsisType | None, ...]
+
+
+def stated_sizes(op: Operator) -> list[int]:
+    """Of a RESHAPE. One of them may be -1."""
+    stated = op.optional_input(1)
+    if stated is not None and len(stated.shape) == 1:
+        return integers(stated)
+    return list(op.options.get("NewShape", []))
 
 
 def reshaped(op: Operator) -> Shape:
@@ -19,11 +29,7 @@ def reshaped(op: Operator) -> Shape:
         return probe.squeeze(tuple(op.options.get("SqueezeDims", ())) or None).shape
     if op.kind == "EXPAND_DIMS":
         return np.expand_dims(probe, integers(op.input(1))).shape
-    stated = op.optional_input(1)
-    if stated is not None and len(stated.shape) == 1:
-        sizes = integers(stated)
-    else:
-        sizes = op.options.get("NewShape", [])
+    sizes = stated_sizes(op)
     known = math.prod(size for size in sizes if size != -1)
     shape = tuple(probe.size // max(known, 1) if s == -1 else s for s in sizes)
     if math.prod(shape) != probe.size or min(shape, default=0) < 0:
@@ -51,11 +57,29 @@ def slice_index(op: Operator) -> Index:
         elif shrink:
             index.append(0 if from_edge else start)
         else:
-            end = start + stop if op.option("Offset") else stop
             index.append(
-                slice(None if from_edge else start, None if to_edge else end, step)
+                slice(None if from_edge else start, None if to_edge else stop, step)
             )
+    if op.option("Offset"):
+        sizes = fixed_shape(op.input(0))
+        for at, part in enumerate(index):
+            if isinstance(part, slice):
+                # Past an ellipsis, axes count from the end.
+                others = index[at:] if ... in index[:at] else index[:at]
+                count = len(others) - others.count(None)
+                size = sizes[-count if ... in index[:at] else count]
+                index[at] = _from_offset(part, stops[at], size)
     return tuple(index)
+
+
+def _from_offset(part: slice, offset: int, size: int) -> slice:
+    """The end is `offset` past the start, once that is masked and clamped."""
+    start, edge, step = slice(part.start, None, part.step).indices(size)
+    end = start + offset
+    # LiteRT sizes the output by the offset alone, and fills it by the bounds.
+    fits = end == edge if part.stop is None else 0 <= end <= size
+    require(fits, f"the offset {offset} from {start} misses the end of the slice")
+    return slice(start, None if end < 0 else end, step)
 
 
 def ranges(shape: Shape, index: Index) -> list[range]:

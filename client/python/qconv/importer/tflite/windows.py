@@ -1,10 +1,11 @@
-"""The windows of convolutions and pools."""
+"""Reads the windows of convolutions and pools from their options."""
 
 import tflite
 
 from qconv import v1
+from qconv.importer.sizes import Shape, output_sizes
 from qconv.importer.tflite.graph import fixed_shape
-from qconv.importer.tflite.reader import FREE, Operator, Shape
+from qconv.importer.tflite.reader import Operator
 
 # A transposed convolution has weights for each position within its strides.
 _MAX_STRIDE = 64
@@ -20,19 +21,13 @@ def slide(op: Operator, kernel: Shape) -> tuple[v1.Window, Shape]:
             f"{dilations}, expected positive values"
         )
     same = op.option("Padding") == tflite.Padding.SAME
-    batch, *sizes, _ = op.input(0).shape
-    shape = [batch]
-    for size, taps, stride, gap in zip(sizes, kernel, strides, dilations, strict=True):
-        span = 1 if same else (taps - 1) * gap + 1
-        if size != FREE and size < span:
-            raise ValueError(f"kernel: got a span of {span}, expected at most {size}")
-        shape.append(FREE if size == FREE else (size - span) // stride + 1)
     window = v1.Window(
         strides=strides,
         dilations=dilations if dilations != [1, 1] else None,
         auto_pad=v1.AUTO_PAD_SAME_UPPER if same else v1.AUTO_PAD_VALID,
     )
-    return window, tuple(shape)
+    batch, *sizes, _ = op.input(0).shape
+    return window, (batch, *output_sizes(window, kernel, sizes))
 
 
 def transposed(
