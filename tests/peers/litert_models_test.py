@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 from tflite_files import pack
 
-from qconv import v1
+from qconv import load_model, v1
 from qconv.importer import tflite
 from qconv.importer.command import main
 
@@ -97,20 +98,37 @@ def test_other_runtimes_are_matched(client, path, match):
         tflite_runtimes.assert_same(result, tflite_runtimes.run(file, inputs, match))
 
 
-@each(MOBILENETS)
-def test_the_example_gives_litert_s_labels(address, path, tmp_path):
-    file, labels = tmp_path / "model.qconv", FOLDER / "imagenet_labels.txt"
-    assert main([str(path), "-o", str(file)]) == 0
+def classify(address, arguments, folder):
+    """What the example prints."""
     example = [sys.executable, PACKAGE / "examples/classify.py", f"--target={address}"]
-    printed = subprocess.check_output(
-        [*example, file, PHOTOGRAPH, labels],
+    return subprocess.check_output(
+        [*example, *arguments],
+        cwd=folder,
         env=os.environ | {"PYTHONPATH": str(PACKAGE)},
         text=True,
         timeout=60,
     )
-    (output,) = v1.Model.FromString(file.read_bytes()).outputs
+
+
+@each(MOBILENETS)
+def test_the_example_gives_litert_s_labels(address, path, tmp_path):
+    file, labels = tmp_path / "model.qconv", FOLDER / "imagenet_labels.txt"
+    assert main([str(path), "-o", str(file)]) == 0
+    printed = classify(address, [file, PHOTOGRAPH, labels], tmp_path)
+    (output,) = load_model(file).outputs
     scores = expected(path)[-1][output][0].astype(int)
     names = labels.read_text().splitlines()
     top = [names[index] for index in np.argsort(-scores, kind="stable")[:5]]
     assert [line.split("%  ")[1] for line in printed.splitlines()] == top
     assert "military uniform" in top[0]
+
+
+def test_the_readme_s_commands_print_its_labels(address, tmp_path, monkeypatch):
+    readme = (PACKAGE.parents[1] / "README.md").read_text()
+    pattern = r"^qconv-import (.*)\npython \S*/classify.py (.*)\n```\s+```\n([^`]*)"
+    importing, classifying, labels = re.search(pattern, readme, re.MULTILINE).groups()
+    for path in FOLDER.iterdir():
+        (tmp_path / path.name).symlink_to(path.resolve())
+    monkeypatch.chdir(tmp_path)
+    assert main(importing.split()) == 0
+    assert classify(address, classifying.split(), tmp_path) == labels

@@ -3,15 +3,23 @@
 import numpy as np
 import pytest
 import tflite_runtimes
-from tflite_cases import BUILDERS, generate
+from tflite_cases import BUILDERS, Case, generate
 
 from qconv import v1
 from qconv.importer import tflite
 
 # What a runtime has no kernel for.
 LACKING = {
+    "int8": {"softmax_at_other_scales"},
     "uint8": {"ELU"},
-    "tflite-micro": {"RELU_N1_TO_1", "RELU_0_TO_1", "slice_with_new_axes", "tiles"},
+    "tflite-micro": {
+        "RELU_N1_TO_1",
+        "RELU_0_TO_1",
+        "slice_with_new_axes",
+        "tiles",
+        "long_concatenations",
+        "slices_by_offset",
+    },
 }
 CASES = [
     (name, dtype, match, device)
@@ -44,6 +52,17 @@ def test_equals_the_runtime(client, tmp_path, name, dtype, match, device):
         tflite_runtimes.assert_same(result, expected)
         for output, values in result.outputs.items():
             np.testing.assert_array_equal(together[output][index], values[0], output)
+
+
+@pytest.mark.parametrize("code_fields", ["old", "new"])
+def test_either_field_names_the_operator(client, tmp_path, code_fields):
+    case, path = Case("int8", 0), tmp_path / "model.tflite"
+    BUILDERS["squeeze_and_excite"](case)
+    path.write_bytes(file := case.to_bytes(code_fields))
+    inputs = tflite_runtimes.random_inputs(file, 0)
+    everything = v1.Inspection(all_tensors=True)
+    result = client.run(tflite.convert(path), inputs, inspection=everything)
+    tflite_runtimes.assert_same(result, tflite_runtimes.run(file, inputs))
 
 
 FLOAT_BUILDERS = {

@@ -6,11 +6,13 @@ from tflite_cases import IMAGE, SAME, VALID, Case, generate, window
 
 from qconv import v1
 from qconv.importer import tflite
+from qconv.importer.errors import ModelError
 
 
-def test_a_free_height_and_width_stay_free(client, tmp_path):
+@pytest.mark.parametrize("default", [1, 6])
+def test_a_free_height_and_width_stay_free(client, tmp_path, default):
     def build(m):
-        x = m.source([1, 1, 1, 12])
+        x = m.source([1, default, default, 12])
         y = m.new([1, 1, 1, 12], 0.1)
         m.graph.tensors[x].shapeSignature = [-1, -1, -1, 12]
         inputs = [x, *m.weights(x, [12, 3, 3, 12])]
@@ -26,6 +28,30 @@ def test_a_free_height_and_width_stay_free(client, tmp_path):
         result = client.run(model, inputs, inspection=v1.Inspection(all_tensors=True))
         expected = tflite_runtimes.run(path.read_bytes(), inputs)
         tflite_runtimes.assert_same(result, expected)
+
+
+@pytest.mark.parametrize(
+    "signature", [[-1], [1, -1], [1, -1, 4], [-1, 2, 2, -1], [1, -1, 2, 2, 3]]
+)
+def test_another_open_axis_is_refused(tmp_path, signature):
+    def build(m):
+        x = m.source([abs(size) for size in signature])
+        m.graph.tensors[x].shapeSignature = signature
+        m.add("RELU", [x], m.like(x, []))
+
+    with pytest.raises(ModelError, match=r"the input at 't0': got the shape \[.*-1"):
+        tflite.convert(generate(build, "int8", tmp_path))
+
+
+@pytest.mark.parametrize(("kind", "values"), [("RESHAPE", [1, -1]), ("MEAN", [0, 1])])
+def test_the_images_of_an_open_batch_never_mix(tmp_path, kind, values):
+    def build(m):
+        x = m.source()
+        m.graph.tensors[x].shapeSignature = [-1, *IMAGE[1:]]
+        m.add(kind, [x, m.integers(values)], m.like(x, []))
+
+    with pytest.raises(ModelError, match="mixes the images"):
+        tflite.convert(generate(build, "int8", tmp_path))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])

@@ -18,7 +18,10 @@ Tensors = Mapping[str, npt.NDArray[Any]]
 
 
 def run(
-    model: onnx.ModelProto, inputs: Tensors, names: Sequence[str] = ()
+    model: onnx.ModelProto,
+    inputs: Tensors,
+    names: Sequence[str] = (),
+    disabled_optimizers: Sequence[str] = (),
 ) -> tuple[Tensors, set[str]]:
     """The outputs and the tensors `names`, and the operators that computed them."""
     shown = onnx.ModelProto()
@@ -34,13 +37,35 @@ def run(
     )
     # Otherwise int8 layers would run in floats on x86.
     options.add_session_config_entry("session.qdqisint8allowed", "1")
+    options.add_session_config_entry("session.disable_double_qdq_remover", "1")
     with tempfile.NamedTemporaryFile(suffix=".onnx") as optimized:
         options.optimized_model_filepath = optimized.name
         session = onnxruntime.InferenceSession(
-            shown.SerializeToString(), options, ["CPUExecutionProvider"]
+            shown.SerializeToString(),
+            options,
+            ["CPUExecutionProvider"],
+            disabled_optimizers=disabled_optimizers,
         )
         operators = {node.op_type for node in onnx.load(optimized.name).graph.node}
     return dict(zip(outputs, session.run(None, inputs), strict=True)), operators
+
+
+def assert_same_outputs(
+    client: qconv.Client,
+    path: Path,
+    inputs: Tensors,
+    tolerance: float = 0,
+    *,
+    wrap_sums: bool = False,
+) -> None:
+    expected, _ = run(onnx.load(path), inputs)
+    model = convert(path, wrap_sums=wrap_sums)
+    outputs = client.run(model, inputs, device="cpu").outputs
+    assert list(outputs) == list(expected)
+    for name, values in outputs.items():
+        np.testing.assert_allclose(
+            values, expected[name], tolerance, tolerance, strict=True
+        )
 
 
 def _quantized_tensors(model: onnx.ModelProto) -> dict[str, str]:

@@ -4,42 +4,14 @@ import numpy as np
 import onnx
 import onnx_networks
 import pytest
-from onnx_comparison import inexact_operators, run
+from onnx_comparison import assert_same_outputs, inexact_operators, run
+from onnx_files import parse, random_inputs
 from onnxruntime.quantization import QuantType
 
 from qconv import v1
 from qconv.importer.command import main
 from qconv.importer.errors import ModelError
 from qconv.importer.onnx import convert
-
-
-def parse(text, opset=17, **constants):
-    """A tuple stands for random floats of that shape."""
-    header = f'<ir_version: 9, opset_import: ["": {opset}]> main'
-    model = onnx.parser.parse_model(header + text)
-    rng = np.random.default_rng(0)
-    for name, value in constants.items():
-        if isinstance(value, tuple):
-            value = rng.normal(0, np.prod(value[1:]) ** -0.5, value)
-        value = np.asarray(value)
-        value = value.astype(np.float32) if value.dtype == float else value
-        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
-    for node in model.graph.node:
-        node.name = f"/{node.output[0]}/{node.op_type}"
-    return model
-
-
-def random_inputs(model, seed=0, batch=1):
-    rng = np.random.default_rng(seed)
-    inputs = {}
-    for info in model.graph.input:
-        stated = info.type.tensor_type
-        shape = [batch, *(dim.dim_value or 11 for dim in stated.shape.dim[1:])]
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(stated.elem_type)
-        is_float = dtype == np.float32
-        values = rng.normal(0, 2, shape) if is_float else rng.integers(0, 256, shape)
-        inputs[info.name] = values.astype(dtype)
-    return inputs
 
 
 @pytest.fixture
@@ -191,16 +163,6 @@ def test_names_shapes_and_layouts_are_kept(save, network, shape, layout):
     (info,) = model.inputs
     assert (info.name, info.shape, info.layout) == ("x", shape, layout)
     assert model.outputs == ["y"]
-
-
-def assert_same_outputs(client, path, inputs, tolerance=0):
-    expected, _ = run(onnx.load(path), inputs)
-    outputs = client.run(convert(path), inputs, device="cpu").outputs
-    assert list(outputs) == list(expected)
-    for name, values in outputs.items():
-        np.testing.assert_allclose(
-            values, expected[name], tolerance, tolerance, strict=True
-        )
 
 
 @pytest.mark.parametrize(

@@ -205,6 +205,12 @@ def softmax(m: Case) -> None:
         m.add("SOFTMAX", [m.source(shape)], y, "Softmax", beta=beta)
 
 
+def softmax_at_other_scales(m: Case) -> None:
+    for scale, zero_point in [(0.01, 0), (1 / 255, 0), (1 / 256, 7)]:
+        y = m.tensor([1, 9], m.dtype, scale, zero_point)
+        m.add("SOFTMAX", [m.source([1, 9])], y, "Softmax", beta=1.0)
+
+
 def unary(kind: str, output: tuple[float, int] | None = None) -> Builder:
     """Many quantizations, each with an input large enough to hold every value."""
 
@@ -220,6 +226,15 @@ def unary(kind: str, output: tuple[float, int] | None = None) -> Builder:
                 m.add(kind, [x], y)
 
     return build
+
+
+def leaky_relu_ties(m: Case) -> None:
+    shape = [1, 16, 16, 16]
+    x = m.input(m.tensor(shape, m.dtype, 0.125, m.middle + 3))
+    for alpha in [-1, -0.75, -0.5, -0.25, 0, 0.5, *m.random.uniform(-2, 0, 4)]:
+        for scale in [0.0625, 0.125, 0.25, 0.3]:
+            y = m.tensor(shape, m.dtype, scale, m.middle - 5)
+            m.add("LEAKY_RELU", [x], y, "LeakyRelu", alpha=alpha)
 
 
 def extremes(m: Case) -> None:
@@ -263,6 +278,18 @@ def concatenations(m: Case) -> None:
         # Only uint8 inputs may differ in quantization.
         other = m.input(m.new(part) if m.dtype == "uint8" else m.like(x, part))
         m.add("CONCATENATION", [x, other], m.like(x, whole), "Concatenation", axis=axis)
+
+
+def long_concatenations(m: Case) -> None:
+    x = m.source([1, 2, 3, 1])
+    other = m.input(
+        m.new([1, 2, 3, 1]) if m.dtype == "uint8" else m.like(x, [1, 2, 3, 1])
+    )
+    for count in [81, 200]:
+        inputs = m.random.choice([x, other], count).tolist()
+        y = m.like(x, [1, 2, 3, count])
+        m.add("CONCATENATION", inputs, y, "Concatenation", axis=3)
+    m.add("TILE", [x, m.integers([1, 1, 100, 1])], m.like(x, [1, 2, 300, 1]))
 
 
 def pack_and_unpack(m: Case) -> None:
@@ -345,6 +372,17 @@ def slice_with_new_axes(m: Case) -> None:
     m.add("STRIDED_SLICE", inputs, m.like(x, [1, 9, 8, 1, 4]), "StridedSlice", **masks)
 
 
+def slices_by_offset(m: Case) -> None:
+    x = m.source()
+    for begin, end, steps, shape, masks in [
+        ([0, 2, -3, 4], [1, 3, 3, 6], [1, 1, 1, 2], [1, 3, 3, 3], {}),
+        ([0, 2, 5, 4], [1, 3, -3, 6], [1, 1, -1, 2], [1, 3, 3, 3], {"beginMask": 14}),
+        ([0, 6, 2, 0], [1, 3, -3, 5], [1, 1, -1, 1], [1, 3, 3, 5], {"endMask": 6}),
+    ]:
+        inputs, y = [x, *map(m.integers, [begin, end, steps])], m.like(x, shape)
+        m.add("STRIDED_SLICE", inputs, y, "StridedSlice", offset=True, **masks)
+
+
 def splits(m: Case) -> None:
     x = m.source()
     thirds = [m.like(x, [1, 9, 8, 4]) for _ in range(3)]
@@ -404,6 +442,8 @@ BUILDERS = {
             *(rounding_boundaries, pools, means, reduce_max, softmax, extremes),
             *(requantize, float_ends, quantize_ties, concatenations, pack_and_unpack),
             *(pads, reshapes, computed_reshape, transposes, slices),
+            *(leaky_relu_ties, long_concatenations, slices_by_offset),
+            softmax_at_other_scales,
             *(slice_with_new_axes, splits, resizes, blocks, squeeze_and_excite),
         ]
     },

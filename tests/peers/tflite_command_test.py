@@ -5,7 +5,7 @@ import pytest
 import tflite_runtimes
 from tflite_files import ModelFile
 
-from qconv import v1
+from qconv import load_model, v1
 from qconv.importer import tflite
 from qconv.importer.command import main
 from qconv.importer.errors import ModelError
@@ -55,7 +55,7 @@ def command(tmp_path, capsys):
         if data is not None:
             source.write_bytes(data)
         if main([str(source), "-o", str(target), *flags]) == 0:
-            return v1.Model.FromString(target.read_bytes())
+            return load_model(target)
         assert not target.exists()
         return capsys.readouterr().err.replace(f"{tmp_path}/", "")
 
@@ -112,6 +112,12 @@ def test_a_cut_graph_gives_the_same_tensors(client, command):
 )
 def test_wrong_cuts(command, flags, message):
     assert message in command(detector(), *flags.split())
+
+
+def test_wrap_sums_reaches_the_layers(command):
+    file = backbone()[0].to_bytes()
+    assert not command(file).nodes[0].conv.wrap_sums
+    assert command(file, "--wrap-sums").nodes[0].conv.wrap_sums
 
 
 def test_a_node_that_mixes_images_is_unsupported(command):

@@ -1,5 +1,6 @@
 """Writes small .tflite models."""
 
+import copy
 from typing import Any
 
 import flatbuffers
@@ -77,7 +78,6 @@ class ModelFile:
         """Returns the first output. `options` is a table's name without "Options"."""
         code = schema.OperatorCodeT()
         code.builtinCode = getattr(schema.BuiltinOperator, kind)
-        code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         operator = schema.OperatorT()
         operator.opcodeIndex = len(self.model.operatorCodes)
         operator.inputs = inputs
@@ -90,9 +90,19 @@ class ModelFile:
         self.graph.operators.append(operator)
         return int(operator.outputs[0])
 
-    def to_bytes(self) -> bytes:
-        """The outputs are the tensors that no operator reads."""
+    def to_bytes(self, code_fields: str = "both") -> bytes:
+        """The outputs are the tensors that no operator reads.
+
+        TensorFlow's converter fills "both" fields of an operator code, its early
+        releases only the "old" one, and AI Edge Quantizer only the "new" one.
+        """
+        model = copy.deepcopy(self.model)
+        for code in model.operatorCodes:
+            if code_fields != "new":
+                code.deprecatedBuiltinCode = min(code.builtinCode, 127)
+            if code_fields == "old":
+                code.builtinCode = 0
         read = {i for operator in self.graph.operators for i in operator.inputs}
         written = [i for operator in self.graph.operators for i in operator.outputs]
-        self.graph.outputs = [i for i in written if i not in read]
-        return pack(self.model)
+        model.subgraphs[0].outputs = [i for i in written if i not in read]
+        return pack(model)
