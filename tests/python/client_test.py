@@ -66,6 +66,51 @@ def test_a_model_s_life(client):
     assert client.run(created, image(5)).output.item() == 15
 
 
+def test_a_name_moves_and_moves_back(client):
+    client.create_model(doubler.model("moving", 5))
+    named, new = client.get_model("moving"), client.create_model(doubler.model("", 6))
+    assert client.set_model_name(new, "moving").previous_model_id == named.info.id
+    assert client.run(named, image(1)).output.item() == 6
+    client.set_model_name(named, "moving")
+    assert client.run(named, image(1)).output.item() == 5
+
+
+def test_deleting_a_name_spares_the_others(client):
+    client.set_model_name(client.create_model(doubler.model("first", 7)), "second")
+    client.delete_model(client.get_model("first"))
+    assert list(client.get_model("second").info.names) == ["second"]
+
+
+def test_no_run_brings_a_deleted_name_back(client):
+    definition = doubler.model("retired", 8)
+    created = client.create_model(definition)
+    for model in [created, definition]:
+        client.delete_model(created)
+        assert client.run(model, image(1)).output.item() == 8
+        assert not client.get_model(id=created.info.id).info.names
+
+
+def test_inputs_keep_their_names_when_a_name_moves(client):
+    model = doubler.model("pair", 9)
+    model.inputs.add().CopyFrom(model.inputs[0])
+    model.inputs[1].name = "w"
+    model.nodes.add(inputs=["w"], output="z", conv=model.nodes[0].conv)
+    model.outputs.append("z")
+    client.create_model(model)
+    named = client.get_model("pair")
+    model.name = ""
+    model.inputs.reverse()
+    client.set_model_name(client.create_model(model), "pair")
+    outputs = client.run(named, {"x": image(1), "w": image(2)}).outputs
+    assert (outputs["y"].item(), outputs["z"].item()) == (9, 18)
+
+
+def test_a_damaged_file_is_not_sent(client, tmp_path):
+    qconv.save_model(doubler.model(), tmp_path / "m.qconv")
+    with pytest.raises(ValueError, match="damaged"):
+        client.create_model((tmp_path / "m.qconv").read_bytes() + b"\x28\x01")
+
+
 def test_server_info_and_health(client):
     client.check_health()
     assert "cpu" in [device.id for device in client.get_server_info().devices]

@@ -1,5 +1,6 @@
 """TLS, mutual TLS and tokens, against the real server."""
 
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +18,7 @@ def secrets(tmp_path_factory):
     for name in ["server", "client"]:
         request = (
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc "
-            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
+            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1,DNS:qconv.test "
             f"-keyout {name}.key -out {name}.pem"
         )
         openssl = Path(sys.base_prefix) / "bin/openssl"
@@ -85,6 +86,25 @@ def test_unusable_options_are_refused(address, target, options, message):
     with pytest.raises(ValueError, match=message) as caught:
         qconv.Client(target.format(address), **options)
     assert "secret" not in str(caught.value)
+
+
+def test_each_address_of_a_name_is_checked_against_the_name(
+    serve, secrets, monkeypatch
+):
+    found = [(0, 0, 0, "", (host, 0)) for host in ["127.0.0.11", "127.0.0.12"]]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
+    flags = [f"--tls_cert={secrets}/server.pem", f"--tls_key={secrets}/server.key"]
+    options = {"tls_ca": (secrets / "server.pem").read_text(), "max_attempts": 1}
+    with serve("--noopencl", "--listen=127.0.0.11:0", *flags) as first:
+        port = first.rpartition(":")[2]
+        with serve("--noopencl", f"--listen=127.0.0.12:{port}", *flags):
+            with qconv.Client(f"qconv.test:{port}", **options) as client:
+                assert client.create_model(doubler.model("m")).info.names == ["m"]
+            with (
+                qconv.Client(f"other.test:{port}", **options) as client,
+                pytest.raises(qconv.Error, match="reached no replica"),
+            ):
+                client.create_model(doubler.model("m"))
 
 
 def test_a_local_target_takes_a_token_and_no_proxy(serve, secrets, monkeypatch):

@@ -27,7 +27,7 @@ class Scripted(grpc.GenericRpcHandler):
     """Fails with each (code, retry delay) of `script`, then sends empty replies."""
 
     def __init__(self):
-        self.script, self.calls = [], 0
+        self.script, self.calls, self.message = [], 0, "on cue"
         self.began, self.ended = threading.Event(), threading.Event()
 
     def service(self, details):
@@ -52,21 +52,21 @@ class Scripted(grpc.GenericRpcHandler):
         if delay:
             info, status = error_details_pb2.RetryInfo(), status_pb2.Status()
             info.retry_delay.FromMilliseconds(round(delay * 1000))
-            status.code, status.message = code.value[0], "on cue"
+            status.code, status.message = code.value[0], self.message
             status.details.add().Pack(info)
             details = ("grpc-status-details-bin", status.SerializeToString())
             context.set_trailing_metadata([details])
         if code is not StatusCode.OK:
-            context.abort(code, "on cue")
+            context.abort(code, self.message)
         return b""
 
     def stream(self, requests, context):
         for request in map(v1.RunStreamRequest.FromString, requests):
             code, delay = self.next_outcome(context)
             if code is StatusCode.UNAVAILABLE:
-                context.abort(code, "on cue")
+                context.abort(code, self.message)
             reply = v1.RunStreamResponse(id=request.id)
-            reply.status.code, reply.status.message = code.value[0], "on cue"
+            reply.status.code, reply.status.message = code.value[0], self.message
             if delay:
                 reply.status.retry_delay.FromMilliseconds(round(delay * 1000))
             yield reply.SerializeToString()
@@ -158,6 +158,23 @@ def test_a_deletion_is_retried_only_on_overload(scripted):
         with pytest.raises(qconv.Error, match="UNAVAILABLE"):
             client.delete_model(qconv.ServedModel(v1.ModelInfo(id="0")))
         assert scripted.calls == 2
+
+
+def test_a_naming_is_retried_only_on_overload(scripted):
+    scripted.script = [BUSY, DOWN]
+    with qconv.Client(scripted.address) as client:
+        with pytest.raises(qconv.Error, match="UNAVAILABLE"):
+            client.set_model_name(qconv.ServedModel(v1.ModelInfo(id="0")), "prod")
+        assert scripted.calls == 2
+
+
+@each_way
+def test_a_server_s_message_stays_text(scripted, run):
+    scripted.script = [TOO_BIG]
+    scripted.message = "é\x1b[31m\n\x9b\u202e"
+    with pytest.raises(qconv.Error) as caught:
+        run(scripted.address)
+    assert caught.value.message == r"é\x1b[31m\n\x9b\u202e"
 
 
 def test_cancelling_a_task_cancels_its_call(scripted):

@@ -9,6 +9,7 @@ from google.protobuf import wrappers_pb2
 from google.protobuf.message import Message
 
 from qconv import v1
+from qconv._broadcast import Broadcast, Change, replica_that_lacks
 from qconv._connection import ClientOptions, Connection, Target
 from qconv._errors import Error
 from qconv._model_files import load_model
@@ -32,6 +33,11 @@ def _own_copy(model: v1.Model | bytes) -> v1.Model:
         kind = type(model).__name__
         raise TypeError(f"model: got a {kind}, expected a v1.Model or bytes")
     return load_model(model)
+
+
+def _check_served(model: ServedModel) -> None:
+    if not isinstance(model, ServedModel):
+        raise TypeError(f"model: got a {type(model).__name__}, expected a ServedModel")
 
 
 class AsyncClient:
@@ -60,9 +66,24 @@ class AsyncClient:
         **options: Unpack[RunOptions],
     ) -> Result:
         retries = self._retries({"timeout": timeout, "wait_for_ready": wait_for_ready})
-        return await Run(model, inputs, **options).send(
-            lambda request: self._call("Run", request, v1.RunResponse, retries)
-        )
+
+        async def send(request: Pieces, first: Target | None = None) -> v1.RunResponse:
+            return await self._call(
+                "Run", request, v1.RunResponse, retries, first=first
+            )
+
+        async def resend(request: Pieces) -> v1.RunResponse:
+            assert isinstance(model, ServedModel) and retries.last_target
+            async with replica_that_lacks(
+                model.info.id,
+                retries.last_target,
+                self._connection,
+                self._transport,
+                retries,
+            ) as replica:
+                return await send(request, replica)
+
+        return await Run(model, inputs, **options).send(send, resend)
 
     def stream(self, **options: Unpack[CallOptions]) -> AsyncStream:
         return AsyncStream(self._connection, options)
@@ -95,9 +116,13 @@ class AsyncClient:
     ) -> ServedModel:
         own = _own_copy(model)
         own.name = name or own.name
-        request = v1.CreateModelRequest(model=own)
-        retries = self._retries(options)
-        info = await self._call("CreateModel", request, v1.ModelInfo, retries)
+        request = serialize(v1.CreateModelRequest(model=own))
+        # Without a name, replicas cannot disagree, and runs send what one lacks.
+        change = Change("CreateModel", request, is_optional=not own.name)
+        replies, warnings = await self._change(change, options)
+        info = v1.ModelInfo.FromString(replies[0])
+        info.warnings.extend(warnings)
+        own.ClearField("name")
         return ServedModel(info, _definition=own)
 
     async def get_model(
@@ -123,18 +148,33 @@ class AsyncClient:
                 return models
             request.page_token = page.next_page_token
 
+    async def set_model_name(
+        self, model: ServedModel, name: str, **options: Unpack[CallOptions]
+    ) -> v1.SetModelNameResponse:
+        _check_served(model)
+        request = serialize(v1.SetModelNameRequest(model_id=model.info.id, name=name))
+        change = Change("SetModelName", request, Repeat.IF_REFUSED)
+        replies, _ = await self._change(change, options)
+        # A replica where the name has really moved knows the way back.
+        return min(
+            map(v1.SetModelNameResponse.FromString, replies),
+            key=lambda reply: (
+                reply.previous_model_id == model.info.id,
+                not reply.previous_model_id,
+            ),
+        )
+
     async def delete_model(
         self, model: ServedModel, **options: Unpack[CallOptions]
     ) -> None:
-        if not isinstance(model, ServedModel):
-            kind = type(model).__name__
-            raise TypeError(f"model: got a {kind}, expected a ServedModel")
-        await self._call(
-            "DeleteModel",
-            v1.DeleteModelRequest(model_id=model.info.id),
-            v1.DeleteModelResponse,
-            self._retries(options),
-            Repeat.IF_REFUSED,
+        _check_served(model)
+        if model._name:
+            request = v1.DeleteModelRequest(model_name=model._name)
+        else:
+            request = v1.DeleteModelRequest(model_id=model.info.id)
+        await self._change(
+            Change("DeleteModel", serialize(request), Repeat.IF_REFUSED, removes=True),
+            options,
         )
 
     async def get_server_info(self, **options: Unpack[CallOptions]) -> v1.ServerInfo:
@@ -161,11 +201,33 @@ class AsyncClient:
         request: Message | Pieces,
         reply_type: type[_Reply],
         retries: Retries,
-        repeat: Repeat = Repeat.IF_UNANSWERED,
+        first: Target | None = None,
     ) -> _Reply:
-        path, data = f"{SERVICE}/{method}", serialize(request)
+        reply = await self._send(method, serialize(request), retries, first=first)
+        return reply_type.FromString(reply)
+
+    async def _change(
+        self, change: Change, options: CallOptions
+    ) -> tuple[list[bytes], list[str]]:
+        """Returns the reply of each replica, and warnings."""
+        retries = self._retries(options)
+        if self._connection.may_have_replicas:
+            broadcast = Broadcast(self._connection, self._transport, retries, change)
+            return await broadcast.run()
+        reply = await self._send(change.method, change.request, retries, change.repeat)
+        return [reply], []
+
+    async def _send(
+        self,
+        method: str,
+        data: bytes,
+        retries: Retries,
+        repeat: Repeat = Repeat.IF_UNANSWERED,
+        first: Target | None = None,
+    ) -> bytes:
+        path = f"{SERVICE}/{method}"
 
         def attempt(target: Target) -> Awaitable[bytes]:
             return self._transport.send(target, path, data, retries.arguments())
 
-        return reply_type.FromString(await retries.run(attempt, repeat))
+        return await retries.run(attempt, repeat, first)

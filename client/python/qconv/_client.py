@@ -86,7 +86,14 @@ class Client:
     def list_models(self, **options: Unpack[CallOptions]) -> list[ServedModel]:
         return finish(self._calls.list_models(**options))
 
+    def set_model_name(
+        self, model: ServedModel, name: str, **options: Unpack[CallOptions]
+    ) -> v1.SetModelNameResponse:
+        """Binds `name` to the model that `model.info` describes, in one step."""
+        return finish(self._calls.set_model_name(model, name, **options))
+
     def delete_model(self, model: ServedModel, **options: Unpack[CallOptions]) -> None:
+        """Removes the name that `get_model` found it by, or else the whole model."""
         finish(self._calls.delete_model(model, **options))
 
     def get_server_info(self, **options: Unpack[CallOptions]) -> v1.ServerInfo:

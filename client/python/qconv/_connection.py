@@ -5,10 +5,16 @@ import json
 import random
 import re
 import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypedDict
 
 import grpc
+
+from qconv._errors import Error
+from qconv._replicas import ADDRESS_LISTS, Replica, may_have_several
 
 _OPTIONS = {
     # gRPC watches each server's health, and skips one that is NOT_SERVING.
@@ -27,6 +33,7 @@ _OPTIONS = {
     "grpc.max_reconnect_backoff_ms": 5000,
 }
 _LOCAL = re.compile(r"(127\.0\.0\.1|localhost|\[::1\]):[0-9]*|unix(-abstract)?:.*")
+_LOOPBACK_ADDRESSES = ("ipv4:127.", "ipv6:[::1]")
 
 
 class ClientOptions(TypedDict, total=False):
@@ -83,9 +90,11 @@ class _Settings:
                 f"token: it would travel to {target!r} in clear text; turn on TLS"
             )
 
-    def open(self, target: str) -> grpc.Channel:
+    def open(self, target: str, authority: str = "") -> grpc.Channel:
         options = list(_OPTIONS.items())
-        if _LOCAL.fullmatch(target):
+        if authority:
+            options.append(("grpc.default_authority", authority))
+        if _LOCAL.fullmatch(target) or target.startswith(_LOOPBACK_ADDRESSES):
             # gRPC would send even these through $http_proxy.
             options.append(("grpc.enable_http_proxy", 0))
         if not self.uses_tls:
@@ -97,6 +106,7 @@ class _Settings:
 
 @dataclass(eq=False)
 class Target:
+    name: str
     channel: grpc.Channel
     # Watched only if there are several targets.
     state: grpc.ChannelConnectivity = grpc.ChannelConnectivity.CONNECTING
@@ -116,15 +126,20 @@ class Connection:
 
     def __init__(self, target: str, options: ClientOptions) -> None:
         settings = _Settings(**options)
-        # These two are gRPC's own lists of addresses.
-        is_one = target.startswith(("ipv4:", "ipv6:"))
+        self._settings = settings
+        is_one = target.startswith(ADDRESS_LISTS)
         names = [target] if is_one else [name.strip() for name in target.split(",")]
         for name in names:
             settings.check(name)
         self.max_attempts = settings.max_attempts
         token = settings.token
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self.targets = [Target(settings.open(name)) for name in names]
+        self.targets = [Target(name, settings.open(name)) for name in names]
+        self.may_have_replicas = may_have_several(target)
+        self._lock = threading.Lock()
+        # The channels that `open` has made, and how many calls use each.
+        self._opened: dict[Replica, Target] = {}
+        self._users: Counter[Replica] = Counter()
         self.closed = threading.Event()
         # Or else clients that make one call would all choose the first target.
         self._turns = itertools.count(random.randrange(len(names)))
@@ -144,7 +159,32 @@ class Connection:
         best = [target for target in ranks if ranks[target] == max(ranks.values())]
         return best[next(self._turns) % len(best)]
 
+    @contextmanager
+    def open(self, replica: Replica) -> Iterator[Target]:
+        """A channel to `replica` alone, which lasts while any call uses it."""
+        with self._lock:
+            self.check_open()
+            if replica not in self._opened:
+                channel = self._settings.open(replica.target, replica.authority)
+                self._opened[replica] = Target(replica.target, channel)
+            self._users[replica] += 1
+            target = self._opened[replica]
+        try:
+            yield target
+        finally:
+            with self._lock:
+                self._users[replica] -= 1
+                if not self._users[replica]:
+                    del self._users[replica], self._opened[replica]
+                    target.channel.close()
+
+    def check_open(self) -> None:
+        if self.closed.is_set():
+            raise Error(grpc.StatusCode.CANCELLED, "the client is closed")
+
     def close(self) -> None:
-        self.closed.set()
-        for target in self.targets:
+        with self._lock:
+            self.closed.set()
+            targets = [*self.targets, *self._opened.values()]
+        for target in targets:
             target.channel.close()

@@ -33,6 +33,7 @@ class Repeat(Enum):
     IF_UNANSWERED = auto()  # Doing it twice does no harm.
     IF_REFUSED = auto()  # Only if it is known not to have been done.
     ON_EACH_TARGET = auto()  # At once, and once for each target.
+    ON_EACH_REPLICA = auto()  # An attempt is a round of a Broadcast.
 
 
 def _backoff(failures: int) -> float:
@@ -56,9 +57,8 @@ class Retries:
         self._sleep = sleep
         self._deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         self._wait_for_ready = wait_for_ready
-        # It gets the next request, which has the model inside. If that took its
-        # turn instead, a client with one call at a time would always miss it.
-        self._lacks_model: Target | None = None
+        # Where the latest attempt went.
+        self.last_target: Target | None = None
 
     def arguments(self) -> dict[str, Any]:
         """For gRPC, to start a call now."""
@@ -75,19 +75,20 @@ class Retries:
         self,
         attempt: Callable[[Target], Awaitable[_Reply]],
         repeat: Repeat = Repeat.IF_UNANSWERED,
+        first: Target | None = None,
     ) -> _Reply:
+        """The first attempt goes to `first`, if given. Others take their turn."""
         target, failures = None, 0
         while True:
             self._check()
-            target = self._lacks_model or self._connection.pick(failed=target)
-            self._lacks_model = None
+            target = first or self._connection.pick(failed=target)
+            self.last_target, first = target, None
             try:
                 return await attempt(target)
             except Error as error:
-                if error.code is grpc.StatusCode.NOT_FOUND:
-                    self._lacks_model = target
                 if self._awaits_target(error, repeat):
-                    delay = _backoff(1)
+                    # A round opens connections, so it is repeated less often.
+                    delay = _backoff(4 if repeat is Repeat.ON_EACH_REPLICA else 1)
                 else:
                     failures += 1
                     delay = self._delay(error, repeat, failures)
@@ -97,8 +98,7 @@ class Retries:
             await self._sleep(delay)
 
     def _check(self) -> None:
-        if self._connection.closed.is_set():
-            raise Error(grpc.StatusCode.CANCELLED, "the client is closed")
+        self._connection.check_open()
         # gRPC would send it, and race the reply against its timer.
         if self._deadline <= time.monotonic():
             raise Error(
@@ -108,10 +108,10 @@ class Retries:
 
     def _awaits_target(self, error: Error, repeat: Repeat) -> bool:
         targets = self._connection.targets
-        return (
-            self._wait_for_ready
-            and _unanswered(error)
-            and repeat is not Repeat.IF_REFUSED
+        if not (self._wait_for_ready and is_unanswered(error)):
+            return False
+        return repeat is Repeat.ON_EACH_REPLICA or (
+            repeat is not Repeat.IF_REFUSED
             and len(targets) > 1
             and all(t.state is not grpc.ChannelConnectivity.READY for t in targets)
         )
@@ -120,14 +120,17 @@ class Retries:
         """Until the next attempt, which infinity rules out."""
         if repeat is Repeat.ON_EACH_TARGET:
             return 0 if failures < len(self._connection.targets) else math.inf
-        safe = error.retry_delay is not None or (
-            _unanswered(error) and repeat is Repeat.IF_UNANSWERED
-        )
-        if not safe or failures >= self._connection.max_attempts:
+        if not may_repeat(error, repeat) or failures >= self._connection.max_attempts:
             return math.inf
         return (error.retry_delay or 0) + _backoff(failures)
 
 
-def _unanswered(error: Error) -> bool:
+def may_repeat(error: Error, repeat: Repeat) -> bool:
+    return error.retry_delay is not None or (
+        is_unanswered(error) and repeat is not Repeat.IF_REFUSED
+    )
+
+
+def is_unanswered(error: Error) -> bool:
     # A gRPC server that is shutting down cancels the calls that it has not begun.
     return error.code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)

@@ -15,6 +15,7 @@ from qconv._transport import Pieces, nest
 
 # One array for a model with one input, or each by its name. A tensor is sent as is.
 Inputs = Array | v1.Tensor | Mapping[str, Array | v1.Tensor]
+_Call = Callable[[Pieces], Awaitable[v1.RunResponse]]
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class ServedModel:
     info: v1.ModelInfo
     # If set, runs go by this name rather than by the id.
     _name: str = ""
-    # If set, it is sent to a server that lacks it.
+    # If set, it is sent to a server that lacks it. It has no name to bind.
     _definition: v1.Model | None = field(default=None, repr=False)
 
 
@@ -95,7 +96,7 @@ def _add_inputs(
     if set(inputs) != set(names):
         raise ValueError(f"inputs: got {list(inputs)}, expected {names}")
     pieces, shared = [], []
-    # In the model's order, so that they need no names.
+    # In the model's order, so that a run by id needs no names.
     for info in infos:
         value, memory = inputs[info.name], None
         if isinstance(value, v1.Tensor):
@@ -109,6 +110,9 @@ def _add_inputs(
                 shared.append(array)
             else:
                 tensor += nest(v1.Tensor.DATA_FIELD_NUMBER, [data_of(array, layout)])
+        if request.model_name and len(infos) > 1:
+            # The name may have moved to a model with its inputs in another order.
+            tensor.insert(0, v1.Tensor(name=info.name).SerializeToString())
         pieces += nest(v1.RunRequest.INPUTS_FIELD_NUMBER, tensor)
         request.input_memory.append(memory or v1.SharedMemoryRange())
     if not shared:
@@ -151,6 +155,8 @@ class Run:
         self._definition = None
         if isinstance(model, v1.Model):
             request.model.CopyFrom(model)
+            # Each run would bind the name again, after it was moved or deleted.
+            request.model.ClearField("name")
             infos, outputs = model.inputs, list(model.outputs)
         elif isinstance(model, ServedModel):
             if model._name:
@@ -165,17 +171,29 @@ class Run:
             raise TypeError(f"model: got a {kind}, expected a ServedModel or v1.Model")
         # The shared objects must last until the run ends.
         self._inputs, self._shared_inputs = _add_inputs(request, infos, inputs)
+        self._outputs = outputs
         self._out = {} if out is None else _add_outputs(request, outputs, out)
 
     def _pieces(self) -> Pieces:
         return [self._request.SerializeToString(), *self._inputs]
 
-    async def send(self, call: Callable[[Pieces], Awaitable[v1.RunResponse]]) -> Result:
+    def _result(self, reply: v1.RunResponse) -> Result:
+        outputs = [tensor.name for tensor in reply.outputs]
+        # The server fills `out` by position, and a name may have moved.
+        if self._out and outputs != self._outputs:
+            raise ValueError(
+                f"out: the model now has the outputs {outputs}, expected "
+                f"{self._outputs}; call get_model again"
+            )
+        return to_result(reply, self._out)
+
+    async def send(self, call: _Call, resend: _Call) -> Result:
+        """`resend` takes the run with the model inside, if the server lacks that."""
         try:
-            return to_result(await call(self._pieces()), self._out)
+            return self._result(await call(self._pieces()))
         except Error as error:
             if error.code is not grpc.StatusCode.NOT_FOUND or self._definition is None:
                 raise
-        # Inside the run, as CreateModel could reach another replica than the run.
+        # Inside the run, as a token may have no right to CreateModel.
         self._request.model.CopyFrom(self._definition)
-        return to_result(await call(self._pieces()), self._out)
+        return self._result(await resend(self._pieces()))

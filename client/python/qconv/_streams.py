@@ -58,7 +58,8 @@ class AsyncStream:
     def _start(self, run: Run) -> asyncio.Task[Result]:
         if not self._is_open:
             raise RuntimeError(_NOT_OPEN)
-        task = asyncio.create_task(run.send(self._send))
+        # A call stays with one server, so a resend reaches the one that asked.
+        task = asyncio.create_task(run.send(self._send, self._send))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

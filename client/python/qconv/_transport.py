@@ -6,8 +6,8 @@ are tied to one loop.
 """
 
 import asyncio
-from collections.abc import Coroutine
-from concurrent.futures import Future
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
 import grpc
@@ -66,6 +66,12 @@ class Transport(Protocol):
 
     async def sleep(self, seconds: float) -> None: ...
 
+    async def call(self, function: Callable[[str], _T], argument: str) -> _T:
+        """Calls a function that may block."""
+
+    async def gather(self, steps: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
+        """Runs `steps` at the same time."""
+
 
 class Blocking:
     def __init__(self, connection: Connection) -> None:
@@ -81,6 +87,19 @@ class Blocking:
 
     async def sleep(self, seconds: float) -> None:
         self._closed.wait(seconds)
+
+    async def call(self, function: Callable[[str], _T], argument: str) -> _T:
+        return function(argument)
+
+    async def gather(self, steps: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
+        listed = list(steps)
+        if len(listed) < 2:
+            return [await step for step in listed]
+        pool = ThreadPoolExecutor(len(listed))
+        try:
+            return list(pool.map(finish, listed))
+        finally:
+            pool.shutdown(wait=False)  # Waiting would hold up a KeyboardInterrupt.
 
 
 def finish(coroutine: Coroutine[Any, Any, _T]) -> _T:
@@ -111,3 +130,9 @@ class Suspending:
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    async def call(self, function: Callable[[str], _T], argument: str) -> _T:
+        return await asyncio.to_thread(function, argument)
+
+    async def gather(self, steps: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
+        return await asyncio.gather(*steps)
