@@ -48,11 +48,12 @@ absl::Status CheckPem(std::string_view field, std::string_view text,
 
 }  // namespace
 
+bool IsAddressList(std::string_view target) {
+  return target.starts_with("ipv4:") || target.starts_with("ipv6:");
+}
+
 std::vector<std::string_view> SplitTargets(std::string_view targets) {
-  // gRPC's own lists of addresses.
-  if (targets.starts_with("ipv4:") || targets.starts_with("ipv6:")) {
-    return {targets};
-  }
+  if (IsAddressList(targets)) return {targets};
   std::vector<std::string_view> list = absl::StrSplit(targets, ',');
   for (std::string_view& target : list) {
     target = absl::StripAsciiWhitespace(target);
@@ -92,8 +93,12 @@ absl::Status CheckOptions(const std::vector<std::string_view>& targets,
 }
 
 std::shared_ptr<grpc::Channel> MakeChannel(std::string_view target,
-                                           const ClientOptions& options) {
+                                           const ClientOptions& options,
+                                           std::string_view authority) {
   grpc::ChannelArguments arguments;
+  if (!authority.empty()) {
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, std::string(authority));
+  }
   arguments.SetServiceConfigJSON(kServiceConfig);
   // The server's limits bound a reply; gRPC's default is 4 MiB.
   arguments.SetMaxReceiveMessageSize(-1);
@@ -103,7 +108,10 @@ std::shared_ptr<grpc::Channel> MakeChannel(std::string_view target,
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 5000);
   // gRPC would send even these through $http_proxy.
-  if (IsLocal(target)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (IsLocal(target) || target.starts_with("ipv4:127.") ||
+      target.starts_with("ipv6:[::1]")) {
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  }
   return grpc::CreateCustomChannel(
       std::string(target),
       UsesTls(options)

@@ -13,15 +13,20 @@
 
 namespace qconv::client_internal {
 
+// Whether `target` is one of gRPC's own lists, such as ipv4:A,B.
+bool IsAddressList(std::string_view target);
+
 std::vector<std::string_view> SplitTargets(std::string_view targets);
 
 // Errors never quote a token or a key.
 absl::Status CheckOptions(const std::vector<std::string_view>& targets,
                           const ClientOptions& options);
 
-// The arguments have passed CheckOptions.
+// The arguments have passed CheckOptions. `authority`, unless it is empty, is
+// the name that the server's certificate must bear.
 std::shared_ptr<grpc::Channel> MakeChannel(std::string_view target,
-                                           const ClientOptions& options);
+                                           const ClientOptions& options,
+                                           std::string_view authority = {});
 
 }  // namespace qconv::client_internal
 

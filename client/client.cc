@@ -1,12 +1,14 @@
 #include "qconv/client.h"
 
-#include <functional>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/notification.h"
 #include "base/status_macros.h"
+#include "client/async_call.h"
+#include "client/changes.h"
 #include "client/connection.h"
 #include "client/model_resend.h"
 #include "client/retries.h"
@@ -15,23 +17,28 @@
 namespace qconv {
 namespace {
 
+using client_internal::Async;
+using client_internal::AsyncMethod;
 using client_internal::CallContext;
 using client_internal::CheckSerializable;
 using client_internal::Connection;
+using client_internal::LeadToLackingReplica;
 using client_internal::Repeat;
 using client_internal::Retries;
+using client_internal::SendOnce;
 using client_internal::Target;
 using client_internal::ToStatus;
 using client_internal::Trail;
 using Blocking = v1::ConvService::Stub;
-using Async = class v1::ConvService::Stub::async;
 
-// A deletion whose reply was lost may have happened. Repeated, it could report
-// NOT_FOUND, or delete a model that has taken the name since.
+// A change whose reply was lost may have happened. Repeated, a deletion or a
+// naming could undo what another client has done with the name since.
 template <typename Request>
 constexpr Repeat kRepeat =
-    std::is_same_v<Request, v1::DeleteModelRequest> ? Repeat::kIfRefused
-                                                    : Repeat::kIfUnanswered;
+    std::is_same_v<Request, v1::DeleteModelRequest> ||
+            std::is_same_v<Request, v1::SetModelNameRequest>
+        ? Repeat::kIfRefused
+        : Repeat::kIfUnanswered;
 
 // Every blocking call passes through here. It waits on the caller's thread,
 // which saves the hand-off that waiting for an asynchronous call would cost.
@@ -40,7 +47,8 @@ absl::StatusOr<Response> Call(
     Connection& connection,
     grpc::Status (Blocking::*method)(grpc::ClientContext*, const Request&,
                                      Response*),
-    const Request& request, const CallOptions& options, Trail trail = nullptr) {
+    const Request& request, const CallOptions& options,
+    std::shared_ptr<Trail> trail = nullptr) {
   QCONV_RETURN_IF_ERROR(CheckSerializable(request));
   Response response;
   Retries retries(connection, options, kRepeat<Request>, /*closing=*/{},
@@ -53,40 +61,20 @@ absl::StatusOr<Response> Call(
   return response;
 }
 
-template <typename Request, typename Response>
-using AsyncMethod = void (Async::*)(grpc::ClientContext*, const Request*,
-                                    Response*,
-                                    std::function<void(grpc::Status)>);
-
 // Every asynchronous call passes through here.
 template <typename Request, typename Response>
 void CallAsync(Connection& connection, AsyncMethod<Request, Response> method,
                std::shared_ptr<const Request> request, Callback<Response> done,
-               const CallOptions& options, Trail trail = nullptr) {
+               const CallOptions& options,
+               std::shared_ptr<Trail> trail = nullptr) {
   if (absl::Status status = CheckSerializable(*request); !status.ok()) {
     std::move(done)(std::move(status));
     return;
   }
-  struct Pending {
-    CallContext context;
-    Response response;
-    Callback<Response> done;
-  };
   auto attempt = [&connection, method, request = std::move(request)](
                      Retries& retries, Callback<Response> attempted) {
-    auto* const call = new Pending{
-        CallContext(connection, retries.options(), retries.closing()),
-        Response(), std::move(attempted)};
-    const auto finish = [call](const grpc::Status& status) {
-      absl::StatusOr<Response> reply = std::move(call->response);
-      if (!status.ok()) reply = ToStatus(status);
-      Callback<Response> next = std::move(call->done);
-      // First, so that no context outlives its client.
-      delete call;
-      std::move(next)(std::move(reply));
-    };
-    (retries.NextTarget().service.async()->*method)(
-        call->context.get(), request.get(), &call->response, finish);
+    SendOnce(connection, retries.NextTarget(), method, *request,
+             retries.options(), retries.closing(), std::move(attempted));
   };
   client_internal::RetryAsync<Response>(
       Retries(connection, options, kRepeat<Request>,
@@ -106,8 +94,42 @@ std::shared_ptr<const Request> Share(Request request) {
 
 // A model goes to the target that lacked it. If it took its turn instead, a
 // client with one call at a time would miss that target every time.
-Trail TrailFor(const CallOptions& options) {
-  return options.model == nullptr ? nullptr : std::make_shared<Target*>();
+std::shared_ptr<Trail> TrailFor(const CallOptions& options) {
+  return options.model == nullptr ? nullptr : std::make_shared<Trail>();
+}
+
+// Every call that creates, names or deletes passes through here.
+template <typename Request, typename Response>
+void ChangeAsync(Connection& connection, AsyncMethod<Request, Response> method,
+                 std::shared_ptr<const Request> request,
+                 Callback<Response> done, const CallOptions& options) {
+  if (connection.may_have_replicas()) {
+    client_internal::ChangeReplicas(connection, method, std::move(request),
+                                    kRepeat<Request>, options, std::move(done));
+  } else {
+    CallAsync(connection, method, std::move(request), std::move(done), options);
+  }
+}
+
+template <typename Request, typename Response>
+absl::StatusOr<Response> Change(Connection& connection,
+                                AsyncMethod<Request, Response> method,
+                                const Request& request,
+                                const CallOptions& options) {
+  absl::StatusOr<Response> result;
+  absl::Notification ended;
+  // Saves a copy of the weights: `request` outlives every call that reads it.
+  const std::shared_ptr<const Request> borrowed(&request,
+                                                [](const Request*) {});
+  ChangeAsync<Request, Response>(
+      connection, method, borrowed,
+      [&](absl::StatusOr<Response> reply) {
+        result = std::move(reply);
+        ended.Notify();
+      },
+      options);
+  ended.WaitForNotification();
+  return result;
 }
 
 absl::Status AskHealth(Target& target, CallContext& context) {
@@ -137,12 +159,16 @@ absl::StatusOr<v1::ConvolveResponse> Client::Convolve(
 
 absl::StatusOr<v1::RunResponse> Client::Run(const v1::RunRequest& request,
                                             const CallOptions& options) const {
-  const Trail trail = TrailFor(options);
+  const std::shared_ptr<Trail> trail = TrailFor(options);
   absl::StatusOr<v1::RunResponse> reply =
       Call(*connection_, &Blocking::Run, request, options, trail);
   if (!client_internal::LacksModel(reply.status(), request,
                                    options.model.get()))
     return reply;
+  absl::Notification led;
+  LeadToLackingReplica(*connection_, request.model_id(), options, trail,
+                       [&led] { led.Notify(); });
+  led.WaitForNotification();
   return client_internal::CheckSameModel(
       request.model_id(),
       Call(*connection_, &Blocking::Run,
@@ -152,7 +178,7 @@ absl::StatusOr<v1::RunResponse> Client::Run(const v1::RunRequest& request,
 
 absl::StatusOr<v1::ModelInfo> Client::CreateModel(
     const v1::CreateModelRequest& request, const CallOptions& options) const {
-  return Call(*connection_, &Blocking::CreateModel, request, options);
+  return Change(*connection_, &Async::CreateModel, request, options);
 }
 
 absl::StatusOr<v1::ModelInfo> Client::GetModel(
@@ -167,12 +193,12 @@ absl::StatusOr<v1::ListModelsResponse> Client::ListModels(
 
 absl::StatusOr<v1::SetModelNameResponse> Client::SetModelName(
     const v1::SetModelNameRequest& request, const CallOptions& options) const {
-  return Call(*connection_, &Blocking::SetModelName, request, options);
+  return Change(*connection_, &Async::SetModelName, request, options);
 }
 
 absl::StatusOr<v1::DeleteModelResponse> Client::DeleteModel(
     const v1::DeleteModelRequest& request, const CallOptions& options) const {
-  return Call(*connection_, &Blocking::DeleteModel, request, options);
+  return Change(*connection_, &Async::DeleteModel, request, options);
 }
 
 absl::StatusOr<v1::ServerInfo> Client::GetServerInfo(
@@ -198,11 +224,20 @@ void Client::ConvolveAsync(v1::ConvolveRequest request,
 void Client::RunAsync(v1::RunRequest request, Callback<v1::RunResponse> done,
                       const CallOptions& options) const {
   const auto send = [connection = connection_.get(), options,
-                     trail = TrailFor(options)](
+                     id = request.model_id(), trail = TrailFor(options)](
                         std::shared_ptr<const v1::RunRequest> run,
                         Callback<v1::RunResponse> sent) {
-    CallAsync(*connection, &Async::Run, std::move(run), std::move(sent),
-              options, trail);
+    const bool is_resend = trail != nullptr && trail->target != nullptr;
+    if (!is_resend) {
+      return CallAsync(*connection, &Async::Run, std::move(run),
+                       std::move(sent), options, trail);
+    }
+    LeadToLackingReplica(*connection, id, options, trail,
+                         [connection, options, trail, run = std::move(run),
+                          sent = std::move(sent)]() mutable {
+                           CallAsync(*connection, &Async::Run, std::move(run),
+                                     std::move(sent), options, trail);
+                         });
   };
   client_internal::RunWithModel(send, std::move(request), options.model,
                                 std::move(done));
@@ -211,8 +246,8 @@ void Client::RunAsync(v1::RunRequest request, Callback<v1::RunResponse> done,
 void Client::CreateModelAsync(v1::CreateModelRequest request,
                               Callback<v1::ModelInfo> done,
                               const CallOptions& options) const {
-  CallAsync(*connection_, &Async::CreateModel, Share(std::move(request)),
-            std::move(done), options);
+  ChangeAsync(*connection_, &Async::CreateModel, Share(std::move(request)),
+              std::move(done), options);
 }
 
 void Client::GetModelAsync(v1::GetModelRequest request,
@@ -232,15 +267,15 @@ void Client::ListModelsAsync(v1::ListModelsRequest request,
 void Client::SetModelNameAsync(v1::SetModelNameRequest request,
                                Callback<v1::SetModelNameResponse> done,
                                const CallOptions& options) const {
-  CallAsync(*connection_, &Async::SetModelName, Share(std::move(request)),
-            std::move(done), options);
+  ChangeAsync(*connection_, &Async::SetModelName, Share(std::move(request)),
+              std::move(done), options);
 }
 
 void Client::DeleteModelAsync(v1::DeleteModelRequest request,
                               Callback<v1::DeleteModelResponse> done,
                               const CallOptions& options) const {
-  CallAsync(*connection_, &Async::DeleteModel, Share(std::move(request)),
-            std::move(done), options);
+  ChangeAsync(*connection_, &Async::DeleteModel, Share(std::move(request)),
+              std::move(done), options);
 }
 
 void Client::GetServerInfoAsync(v1::GetServerInfoRequest request,

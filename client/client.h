@@ -50,7 +50,7 @@ struct CallOptions {
   // UNAVAILABLE.
   bool wait_for_ready = false;
   // For a run by `model_id`: the model with that id. If the server lacks it,
-  // the run is sent again with the model inside.
+  // the run is sent again with the model inside, but not its name.
   std::shared_ptr<const v1::Model> model = nullptr;
 };
 
@@ -84,6 +84,8 @@ class Client {
       const CallOptions& options = {}) const;
   absl::StatusOr<v1::RunResponse> Run(const v1::RunRequest& request,
                                       const CallOptions& options = {}) const;
+  // CreateModel, SetModelName and DeleteModel go to every replica, and their
+  // error names those that they missed.
   absl::StatusOr<v1::ModelInfo> CreateModel(
       const v1::CreateModelRequest& request,
       const CallOptions& options = {}) const;

@@ -33,14 +33,23 @@ namespace client_internal {
 
 Connection::Connection(std::string_view targets, const ClientOptions& options)
     : status_(CheckOptions(SplitTargets(targets), options)),
-      max_attempts_(options.max_attempts),
+      options_(options),
+      may_have_replicas_(MayHaveSeveral(targets)),
       // Or else clients that make one call would all choose the first target.
       turn_(absl::Uniform<uint32_t>(absl::BitGen())) {
   if (!status_.ok()) return;
   if (!options.token.empty()) authorization_ = "Bearer " + options.token;
   for (const std::string_view target : SplitTargets(targets)) {
-    targets_.emplace_back(new Target{MakeChannel(target, options)});
+    targets_.emplace_back(
+        new Target{std::string(target), MakeChannel(target, options)});
   }
+}
+
+std::vector<std::string> Connection::target_names() const {
+  std::vector<std::string> names;
+  names.reserve(targets_.size());
+  for (const auto& target : targets_) names.push_back(target->name);
+  return names;
 }
 
 Target& Connection::Pick(const Target* failed) {
@@ -66,6 +75,21 @@ bool Connection::AnyReady() const {
   return std::ranges::any_of(targets_, [](const auto& target) {
     return target->channel->GetState(false) == GRPC_CHANNEL_READY;
   });
+}
+
+std::shared_ptr<Target> Connection::Open(const Replica& replica) {
+  const absl::MutexLock lock(mutex_);
+  std::erase_if(opened_,
+                [](const auto& each) { return each.second.expired(); });
+  std::weak_ptr<Target>& opened = opened_[{replica.target, replica.authority}];
+  std::shared_ptr<Target> target = opened.lock();
+  if (target == nullptr) {
+    target = std::make_shared<Target>(
+        replica.target,
+        MakeChannel(replica.target, options_, replica.authority));
+    opened = target;
+  }
+  return target;
 }
 
 std::stop_token Connection::BeginAsyncCall() {

@@ -5,15 +5,18 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
+#include "client/replicas.h"
 #include "google/protobuf/message_lite.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
@@ -24,6 +27,7 @@ namespace qconv::client_internal {
 
 // One of a client's targets. gRPC balances over the addresses that it has.
 struct Target {
+  std::string name;
   std::shared_ptr<grpc::Channel> channel;
   v1::ConvService::Stub service{channel};
 };
@@ -37,7 +41,10 @@ class Connection {
   // Unless this is OK there are no targets.
   const absl::Status& status() const { return status_; }
   int target_count() const { return static_cast<int>(targets_.size()); }
-  int max_attempts() const { return max_attempts_; }
+  int max_attempts() const { return options_.max_attempts; }
+  std::vector<std::string> target_names() const;
+  // False if the targets are known to be one server.
+  bool may_have_replicas() const { return may_have_replicas_; }
   // The value of the header. May be empty.
   const std::string& authorization() const { return authorization_; }
 
@@ -45,6 +52,9 @@ class Connection {
   // the one that has just `failed`.
   Target& Pick(const Target* failed = nullptr);
   bool AnyReady() const;
+
+  // A channel to `replica` alone, which lasts while any call uses it.
+  std::shared_ptr<Target> Open(const Replica& replica);
 
   // Returns a token that stops when the client closes.
   std::stop_token BeginAsyncCall();
@@ -55,13 +65,17 @@ class Connection {
 
  private:
   const absl::Status status_;
-  const int max_attempts_;
+  const ClientOptions options_;
+  const bool may_have_replicas_;
   std::string authorization_;
   std::vector<std::unique_ptr<Target>> targets_;
   std::atomic<size_t> turn_;
   std::stop_source closing_;
   absl::Mutex mutex_;
   int64_t async_calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  // By target and authority.
+  std::map<std::pair<std::string, std::string>, std::weak_ptr<Target>> opened_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 // A gRPC context that follows CallOptions.

@@ -1,7 +1,6 @@
 #include "client/retries.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 
 #include "absl/random/random.h"
@@ -9,7 +8,7 @@
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
 #include "client/connection.h"
-#include "grpcpp/alarm.h"
+#include "client/timer.h"
 
 namespace qconv::client_internal {
 namespace {
@@ -24,44 +23,21 @@ absl::Duration Backoff(int failures) {
          absl::Uniform(random, 0.5, 1.0);
 }
 
-// An alarm that either of two tokens sets off early. It deletes itself.
-class Timer {
- public:
-  explicit Timer(absl::AnyInvocable<void() &&> then) : then_(std::move(then)) {}
-
-  void Start(absl::Time time, const std::stop_token& stop,
-             const std::stop_token& closing) {
-    alarm_.Set(absl::ToChronoTime(time), [this](bool) { Release(); });
-    on_stop_.emplace(stop, Cancel{&alarm_});
-    on_close_.emplace(closing, Cancel{&alarm_});
-    Release();
-  }
-
- private:
-  struct Cancel {
-    grpc::Alarm* alarm;
-    void operator()() const { alarm->Cancel(); }
-  };
-
-  void Release() {
-    if (--users_ > 0) return;
-    absl::AnyInvocable<void() &&> then = std::move(then_);
-    delete this;
-    std::move(then)();
-  }
-
-  absl::AnyInvocable<void() &&> then_;
-  // Start and the alarm, which may go off before Start returns.
-  std::atomic<int> users_ = 2;
-  grpc::Alarm alarm_;
-  std::optional<std::stop_callback<Cancel>> on_stop_;
-  std::optional<std::stop_callback<Cancel>> on_close_;
-};
-
 }  // namespace
 
+bool IsUnanswered(const absl::Status& status) {
+  // A gRPC server that is shutting down cancels the calls that it has not
+  // begun.
+  return absl::IsUnavailable(status) || absl::IsCancelled(status);
+}
+
+bool MayRepeat(const absl::Status& status, Repeat repeat) {
+  return RetryDelay(status) ||
+         (IsUnanswered(status) && repeat != Repeat::kIfRefused);
+}
+
 Retries::Retries(Connection& connection, CallOptions options, Repeat repeat,
-                 std::stop_token closing, Trail trail)
+                 std::stop_token closing, std::shared_ptr<Trail> trail)
     : connection_(connection),
       options_(std::move(options)),
       repeat_(repeat),
@@ -94,30 +70,29 @@ absl::Status Retries::Check() const {
 
 Target& Retries::NextTarget() {
   const bool follows =
-      target_ == nullptr && trail_ != nullptr && *trail_ != nullptr;
-  target_ = follows ? *trail_ : &connection_.Pick(target_);
-  if (trail_ != nullptr) *trail_ = target_;
+      target_ == nullptr && trail_ != nullptr && trail_->target != nullptr;
+  target_ = follows ? trail_->target : &connection_.Pick(target_);
+  if (trail_ != nullptr) trail_->target = target_;
   return *target_;
 }
 
 std::optional<absl::Duration> Retries::DelayAfter(const absl::Status& status) {
   if (status.ok() || Cancelled()) return std::nullopt;
-  // A gRPC server that is shutting down cancels the calls that it has not
-  // begun.
-  const bool unanswered =
-      absl::IsUnavailable(status) || absl::IsCancelled(status);
-  if (unanswered && AwaitsTarget()) return Backoff(1);
+  if (IsUnanswered(status) && AwaitsTarget()) {
+    // A round opens connections, so it is repeated less often.
+    return Backoff(repeat_ == Repeat::kOnEachReplica ? 4 : 1);
+  }
 
   ++failures_;
   if (repeat_ == Repeat::kOnEachTarget) {
     if (failures_ >= connection_.target_count()) return std::nullopt;
     return absl::ZeroDuration();
   }
-  const std::optional<absl::Duration> asked = RetryDelay(status);
-  const bool safe = asked || (unanswered && repeat_ == Repeat::kIfUnanswered);
-  if (!safe || failures_ >= connection_.max_attempts()) return std::nullopt;
+  if (!MayRepeat(status, repeat_) || failures_ >= connection_.max_attempts()) {
+    return std::nullopt;
+  }
   const absl::Duration delay =
-      asked.value_or(absl::ZeroDuration()) + Backoff(failures_);
+      RetryDelay(status).value_or(absl::ZeroDuration()) + Backoff(failures_);
   // The cause is worth more now than DEADLINE_EXCEEDED later.
   if (absl::Now() + delay >= options_.deadline) return std::nullopt;
   return delay;
@@ -125,8 +100,7 @@ std::optional<absl::Duration> Retries::DelayAfter(const absl::Status& status) {
 
 void Retries::CallAfter(absl::Duration delay,
                         absl::AnyInvocable<void() &&> then) const {
-  (new Timer(std::move(then)))
-      ->Start(absl::Now() + delay, options_.stop_token, closing_);
+  CallAt(absl::Now() + delay, {options_.stop_token, closing_}, std::move(then));
 }
 
 bool Retries::Cancelled() const {
@@ -134,6 +108,7 @@ bool Retries::Cancelled() const {
 }
 
 bool Retries::AwaitsTarget() const {
+  if (repeat_ == Repeat::kOnEachReplica) return options_.wait_for_ready;
   return options_.wait_for_ready && connection_.target_count() > 1 &&
          repeat_ != Repeat::kIfRefused && !connection_.AnyReady();
 }

@@ -21,14 +21,23 @@ class Connection;
 struct Target;
 
 enum class Repeat {
-  kIfUnanswered,  // Doing it twice does no harm.
-  kIfRefused,     // Only if it is known not to have been done.
-  kOnEachTarget,  // At once, and once for each target.
+  kIfUnanswered,   // Doing it twice does no harm.
+  kIfRefused,      // Only if it is known not to have been done.
+  kOnEachTarget,   // At once, and once for each target.
+  kOnEachReplica,  // An attempt is a round of a broadcast.
 };
+
+bool IsUnanswered(const absl::Status& status);
+// Whether a request that failed with `status` may be sent again.
+bool MayRepeat(const absl::Status& status, Repeat repeat);
 
 // The target of a request's latest attempt. A later request that is given the
 // same trail makes its first attempt there.
-using Trail = std::shared_ptr<Target*>;
+struct Trail {
+  Target* target = nullptr;
+  // Owns `target`, if that is a single address of one of the client's targets.
+  std::shared_ptr<Target> replica;
+};
 
 // The attempts of one request.
 class Retries {
@@ -36,7 +45,7 @@ class Retries {
   // `closing` cancels the request just as the options' own token does. `trail`
   // may be null.
   Retries(Connection& connection, CallOptions options, Repeat repeat,
-          std::stop_token closing = {}, Trail trail = nullptr);
+          std::stop_token closing = {}, std::shared_ptr<Trail> trail = nullptr);
 
   const CallOptions& options() const { return options_; }
   const std::stop_token& closing() const { return closing_; }
@@ -62,7 +71,7 @@ class Retries {
   CallOptions options_;
   Repeat repeat_;
   std::stop_token closing_;
-  Trail trail_;
+  std::shared_ptr<Trail> trail_;
   Target* target_ = nullptr;
   int failures_ = 0;
 };

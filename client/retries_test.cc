@@ -54,7 +54,8 @@ constexpr Failure kDraining = {grpc::UNAVAILABLE};
 constexpr Failure kBusy = {grpc::RESOURCE_EXHAUSTED, 1};
 constexpr Failure kBusyForAnHour = {grpc::RESOURCE_EXHAUSTED, 3'600'000};
 
-// Answers its first requests with failures. A model's id is its name.
+// Answers its first requests with failures. A model's id is the name of its
+// output.
 class FlakyServer final : public v1::ConvService::Service {
  public:
   explicit FlakyServer(std::deque<Failure> failures = {},
@@ -79,6 +80,12 @@ class FlakyServer final : public v1::ConvService::Service {
   grpc::Status DeleteModel(grpc::ServerContext* /*context*/,
                            const v1::DeleteModelRequest* /*request*/,
                            v1::DeleteModelResponse* /*response*/) override {
+    return Next().ToGrpc();
+  }
+
+  grpc::Status SetModelName(grpc::ServerContext* /*context*/,
+                            const v1::SetModelNameRequest* /*request*/,
+                            v1::SetModelNameResponse* /*response*/) override {
     return Next().ToGrpc();
   }
 
@@ -125,8 +132,9 @@ class FlakyServer final : public v1::ConvService::Service {
   }
 
   Failure Answer(const v1::RunRequest& request, v1::RunResponse* response) {
-    response->set_model_id(request.has_model() ? request.model().name()
+    response->set_model_id(request.has_model() ? request.model().outputs(0)
                                                : request.model_id());
+    EXPECT_EQ(request.model().name(), "") << "a resend must bind no name";
     return Next();
   }
 
@@ -141,9 +149,10 @@ v1::RunRequest ById(const std::string& id = "m") {
   return request;
 }
 
-CallOptions WithModelNamed(const std::string& name) {
+CallOptions WithModelOfId(const std::string& id) {
   const auto model = std::make_shared<v1::Model>();
-  model->set_name(name);
+  model->set_name("prod");
+  model->add_outputs(id);
   return {.model = model};
 }
 
@@ -219,10 +228,10 @@ TEST_P(RetriesTest, WaitsAsAskedUntilStopped) {
 TEST_P(RetriesTest, SendsTheModelOnNotFoundEvenWithoutRetries) {
   FlakyServer server({{grpc::NOT_FOUND}});
   const Client client(server.address, {.max_attempts = 1});
-  EXPECT_EQ(Run(client, WithModelNamed("m")), StatusCode::kOk);
+  EXPECT_EQ(Run(client, WithModelOfId("m")), StatusCode::kOk);
   EXPECT_EQ(server.requests, 2);
   // The server has it now, or else this wrong one would be noticed.
-  EXPECT_EQ(Run(client, WithModelNamed("other")), StatusCode::kOk);
+  EXPECT_EQ(Run(client, WithModelOfId("other")), StatusCode::kOk);
 }
 
 TEST_P(RetriesTest, SendsTheModelToTheTargetThatLacksIt) {
@@ -231,7 +240,7 @@ TEST_P(RetriesTest, SendsTheModelToTheTargetThatLacksIt) {
   const Client client(first.address + "," + second.address);
   // A target takes no turn until it is connected.
   while (first.requests == 0 || second.requests == 0) {
-    ASSERT_EQ(Run(client, WithModelNamed("m")), StatusCode::kOk);
+    ASSERT_EQ(Run(client, WithModelOfId("m")), StatusCode::kOk);
     ASSERT_NE(first.requests, 1);
     ASSERT_NE(second.requests, 1);
   }
@@ -239,7 +248,7 @@ TEST_P(RetriesTest, SendsTheModelToTheTargetThatLacksIt) {
 
 TEST_P(RetriesTest, RefusesTheOutputsOfAnotherModel) {
   FlakyServer server({{grpc::NOT_FOUND}});
-  EXPECT_EQ(Run(Client(server.address), WithModelNamed("other")),
+  EXPECT_EQ(Run(Client(server.address), WithModelOfId("other")),
             StatusCode::kNotFound);
   EXPECT_EQ(server.requests, 2);
 }
@@ -273,6 +282,32 @@ TEST(DeleteModelTest, IsRepeatedOnlyIfItWasRefused) {
   EXPECT_EQ(Client(server.address).DeleteModel({}).status().code(),
             StatusCode::kUnavailable);
   EXPECT_EQ(server.requests, 2);
+}
+
+TEST(SetModelNameTest, IsRepeatedOnlyOnTheReplicaThatRefusedIt) {
+  FlakyServer busy({kBusy, kBusy});
+  FlakyServer idle({{}, kDown});
+  const Client client(busy.address + "," + idle.address);
+  EXPECT_EQ(client.SetModelName({}).status(), absl::OkStatus());
+  EXPECT_EQ(busy.requests, 3);
+  EXPECT_EQ(idle.requests, 1);
+  EXPECT_THAT(client.SetModelName({}).status().message(),
+              HasSubstr("missed " + idle.address));
+  EXPECT_EQ(idle.requests, 2);
+}
+
+TEST(DestructionTest, CancelsAChangeThatWaitsForAReplica) {
+  FlakyServer server;
+  absl::Status status;
+  {
+    const Client client("unix:no-such-socket," + server.address);
+    client.DeleteModelAsync(
+        {}, [&status](const auto& reply) { status = reply.status(); },
+        {.wait_for_ready = true});
+    server.AwaitRequest();
+  }
+  EXPECT_EQ(status.code(), StatusCode::kCancelled);
+  EXPECT_THAT(status.message(), HasSubstr("unix:no-such-socket"));
 }
 
 TEST(DestructionTest, CancelsRequestsThatWaitToBeRetried) {

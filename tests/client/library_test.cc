@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "client/verify.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -91,6 +92,20 @@ TEST_F(LibraryTest, AsynchronousCalls) {
   EXPECT_TRUE(
       Await(&Client::DeleteModelAsync, Named<v1::DeleteModelRequest>()).ok());
   EXPECT_TRUE(absl::IsNotFound(Await(&Client::RunAsync, Double(4)).status()));
+}
+
+TEST_F(LibraryTest, AChangeFindsTheServerOfADnsName) {
+  const Client by_name(
+      absl::StrReplaceAll(server_->address(), {{"127.0.0.1", "localhost"}}));
+  const std::string id = by_name.CreateModel(CreateDoubler()).value().id();
+  auto request = Named<v1::SetModelNameRequest>();
+  request.set_name("prod");
+  EXPECT_EQ(by_name.SetModelName(request).value().previous_model_id(), "");
+  EXPECT_EQ(Await(&Client::SetModelNameAsync, request).value().model().id(),
+            id);
+  EXPECT_TRUE(by_name.DeleteModel(Named<v1::DeleteModelRequest>()).ok());
+  EXPECT_EQ(client_.GetModel(Named<v1::GetModelRequest>("prod")).value().id(),
+            id);
 }
 
 TEST_F(LibraryTest, EachStreamedRunGetsItsOwnAnswer) {
