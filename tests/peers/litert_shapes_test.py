@@ -54,6 +54,26 @@ def test_the_images_of_an_open_batch_never_mix(tmp_path, kind, values):
         tflite.convert(generate(build, "int8", tmp_path))
 
 
+@pytest.mark.parametrize(
+    ("bounds", "options", "reason"),
+    [
+        ([[0, 6], [1, 5], [1, 1]], {"offset": True}, "misses the end"),
+        ([[0, -20], [1, 3], [1, -1]], {"offset": True}, "misses the end"),
+        ([[0], [1], [1]], {"offset": True}, "one index an axis"),
+        ([[0, 2], [1, 3], [1, -1]], {"shrinkAxisMask": 2}, "negative stride"),
+        ([[0, 2], [1, 3], [1, 1]], {"shrinkAxisMask": 2, "newAxisMask": 2}, "conflict"),
+        ([[0, 0, 2], [1, 0, 5], [1, 1, 1]], {"ellipsisMask": 2}, "stands for no axis"),
+    ],
+)
+def test_a_slice_without_one_meaning_is_refused(tmp_path, bounds, options, reason):
+    def build(m):
+        inputs = [x := m.source([1, 8]), *map(m.integers, bounds)]
+        m.add("STRIDED_SLICE", inputs, m.like(x, []), "StridedSlice", **options)
+
+    with pytest.raises(ModelError, match=reason):
+        tflite.convert(generate(build, "int8", tmp_path))
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 def test_dilation_by_way_of_the_batch(client, tmp_path, dtype):
     def build(m):

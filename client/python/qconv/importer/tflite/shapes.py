@@ -46,29 +46,30 @@ def slice_index(op: Operator) -> Index:
             for start, size in zip(starts, stops, strict=True)
         )
     index: list[slice | int | EllipsisType | None] = []
-    steps = integers(op.input(3))
+    sizes, steps = fixed_shape(op.input(0)), integers(op.input(3))
+    # What is refused here, LiteRT reads otherwise than TensorFlow or leaves unwritten.
+    is_plain = len(steps) == len(sizes) and not (
+        op.option("EllipsisMask") or op.option("NewAxisMask")
+    )
+    require(is_plain or not op.option("Offset"), "offset needs one index an axis")
     for axis, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
         ellipsis, new, shrink, from_edge, to_edge = (
             op.option(f"{mask}Mask") >> axis & 1
             for mask in ("Ellipsis", "NewAxis", "ShrinkAxis", "Begin", "End")
         )
+        require(ellipsis + new + shrink <= 1, f"index {axis} has masks that conflict")
+        part = slice(None if from_edge else start, None if to_edge else stop, step)
         if ellipsis or new:
             index.append(... if ellipsis else None)
         elif shrink:
-            index.append(0 if from_edge else start)
+            require(step > 0, f"index {axis} shrinks its axis with a negative stride")
+            index.append(part.start or 0)
+        elif op.option("Offset"):
+            index.append(_from_offset(part, stop, sizes[axis]))
         else:
-            index.append(
-                slice(None if from_edge else start, None if to_edge else stop, step)
-            )
-    if op.option("Offset"):
-        sizes = fixed_shape(op.input(0))
-        for at, part in enumerate(index):
-            if isinstance(part, slice):
-                # Past an ellipsis, axes count from the end.
-                others = index[at:] if ... in index[:at] else index[:at]
-                count = len(others) - others.count(None)
-                size = sizes[-count if ... in index[:at] else count]
-                index[at] = _from_offset(part, stops[at], size)
+            index.append(part)
+    is_empty = len(index) - index.count(None) > len(sizes)
+    require(... not in index[:-1] or not is_empty, "its ellipsis stands for no axis")
     return tuple(index)
 
 
@@ -78,7 +79,10 @@ def _from_offset(part: slice, offset: int, size: int) -> slice:
     end = start + offset
     # LiteRT sizes the output by the offset alone, and fills it by the bounds.
     fits = end == edge if part.stop is None else 0 <= end <= size
-    require(fits, f"the offset {offset} from {start} misses the end of the slice")
+    require(
+        fits and start >= 0,
+        f"the offset {offset} from {start} misses the end of the slice",
+    )
     return slice(start, None if end < 0 else end, step)
 
 
