@@ -7,11 +7,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "base/status_macros.h"
-#include "client/async_call.h"
-#include "client/changes.h"
-#include "client/connection.h"
-#include "client/model_resend.h"
-#include "client/retries.h"
+#include "client/internal/async_call.h"
+#include "client/internal/changes.h"
+#include "client/internal/connection.h"
+#include "client/internal/model_resend.h"
+#include "client/internal/retries.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 
 namespace qconv {

@@ -7,10 +7,10 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "client/connection.h"
-#include "client/model_resend.h"
-#include "client/retries.h"
-#include "client/stream_reactor.h"
+#include "client/internal/connection.h"
+#include "client/internal/model_resend.h"
+#include "client/internal/retries.h"
+#include "client/internal/stream_reactor.h"
 #include "qconv/client.h"
 
 namespace qconv {

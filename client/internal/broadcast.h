@@ -1,16 +1,16 @@
 // Makes one change on every replica, or says which it missed.
 
-#ifndef QCONV_CLIENT_BROADCAST_H_
-#define QCONV_CLIENT_BROADCAST_H_
+#ifndef QCONV_CLIENT_INTERNAL_BROADCAST_H_
+#define QCONV_CLIENT_INTERNAL_BROADCAST_H_
 
 #include <functional>
 #include <stop_token>
 #include <string>
 
 #include "absl/status/status.h"
-#include "client/connection.h"
-#include "client/gather.h"
-#include "client/retries.h"
+#include "client/internal/connection.h"
+#include "client/internal/gather.h"
+#include "client/internal/retries.h"
 #include "qconv/client.h"
 
 namespace qconv::client_internal {
@@ -35,4 +35,4 @@ void Broadcast(Connection& connection, Change change,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_BROADCAST_H_
+#endif  // QCONV_CLIENT_INTERNAL_BROADCAST_H_

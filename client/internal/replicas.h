@@ -1,14 +1,14 @@
 // Lists the servers behind a target, which gRPC keeps to itself.
 
-#ifndef QCONV_CLIENT_REPLICAS_H_
-#define QCONV_CLIENT_REPLICAS_H_
+#ifndef QCONV_CLIENT_INTERNAL_REPLICAS_H_
+#define QCONV_CLIENT_INTERNAL_REPLICAS_H_
 
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "client/gather.h"
+#include "client/internal/gather.h"
 #include "qconv/client.h"
 
 namespace qconv::client_internal {
@@ -36,4 +36,4 @@ void FindReplicas(const std::vector<std::string>& targets,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_REPLICAS_H_
+#endif  // QCONV_CLIENT_INTERNAL_REPLICAS_H_

@@ -1,7 +1,7 @@
 // A wait that holds no thread.
 
-#ifndef QCONV_CLIENT_TIMER_H_
-#define QCONV_CLIENT_TIMER_H_
+#ifndef QCONV_CLIENT_INTERNAL_TIMER_H_
+#define QCONV_CLIENT_INTERNAL_TIMER_H_
 
 #include <initializer_list>
 #include <stop_token>
@@ -17,4 +17,4 @@ void CallAt(absl::Time time, std::initializer_list<std::stop_token> sooner,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_TIMER_H_
+#endif  // QCONV_CLIENT_INTERNAL_TIMER_H_

@@ -1,4 +1,4 @@
-#include "client/changes.h"
+#include "client/internal/changes.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "client/channel.h"
+#include "client/internal/channel.h"
 
 #include <algorithm>
 #include <string>

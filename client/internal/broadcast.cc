@@ -1,4 +1,4 @@
-#include "client/broadcast.h"
+#include "client/internal/broadcast.h"
 
 #include <algorithm>
 #include <memory>
@@ -9,8 +9,8 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "client/async_call.h"
-#include "client/replicas.h"
+#include "client/internal/async_call.h"
+#include "client/internal/replicas.h"
 
 namespace qconv::client_internal {
 namespace {

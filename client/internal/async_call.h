@@ -1,13 +1,13 @@
 // One asynchronous unary call, without retries.
 
-#ifndef QCONV_CLIENT_ASYNC_CALL_H_
-#define QCONV_CLIENT_ASYNC_CALL_H_
+#ifndef QCONV_CLIENT_INTERNAL_ASYNC_CALL_H_
+#define QCONV_CLIENT_INTERNAL_ASYNC_CALL_H_
 
 #include <functional>
 #include <stop_token>
 #include <utility>
 
-#include "client/connection.h"
+#include "client/internal/connection.h"
 #include "qconv/client.h"
 
 namespace qconv::client_internal {
@@ -46,4 +46,4 @@ void SendOnce(const Connection& connection, Target& target,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_ASYNC_CALL_H_
+#endif  // QCONV_CLIENT_INTERNAL_ASYNC_CALL_H_

@@ -1,4 +1,4 @@
-#include "client/model_resend.h"
+#include "client/internal/model_resend.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/text.h"
-#include "client/async_call.h"
-#include "client/gather.h"
-#include "client/replicas.h"
+#include "client/internal/async_call.h"
+#include "client/internal/gather.h"
+#include "client/internal/replicas.h"
 
 namespace qconv::client_internal {
 namespace {

@@ -1,8 +1,8 @@
 // Sends CallOptions::model to a server that lacks it. The model goes inside the
 // run, because a token may have no right to CreateModel.
 
-#ifndef QCONV_CLIENT_MODEL_RESEND_H_
-#define QCONV_CLIENT_MODEL_RESEND_H_
+#ifndef QCONV_CLIENT_INTERNAL_MODEL_RESEND_H_
+#define QCONV_CLIENT_INTERNAL_MODEL_RESEND_H_
 
 #include <functional>
 #include <memory>
@@ -12,7 +12,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "client/retries.h"
+#include "client/internal/retries.h"
 #include "qconv/client.h"
 
 namespace qconv::client_internal {
@@ -44,4 +44,4 @@ void RunWithModel(const SendRun& send, v1::RunRequest request,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_MODEL_RESEND_H_
+#endif  // QCONV_CLIENT_INTERNAL_MODEL_RESEND_H_

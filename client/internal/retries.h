@@ -1,8 +1,8 @@
 // When and where a failed request is sent again. gRPC's own retry policy cannot
 // tell "busy" from "too big", which share a code, nor retry within a stream.
 
-#ifndef QCONV_CLIENT_RETRIES_H_
-#define QCONV_CLIENT_RETRIES_H_
+#ifndef QCONV_CLIENT_INTERNAL_RETRIES_H_
+#define QCONV_CLIENT_INTERNAL_RETRIES_H_
 
 #include <memory>
 #include <optional>
@@ -108,4 +108,4 @@ void RetryAsync(Retries retries, Attempt<Response> attempt,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_RETRIES_H_
+#endif  // QCONV_CLIENT_INTERNAL_RETRIES_H_

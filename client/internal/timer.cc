@@ -1,4 +1,4 @@
-#include "client/timer.h"
+#include "client/internal/timer.h"
 
 #include <atomic>
 #include <list>

@@ -1,7 +1,7 @@
 // Joins asynchronous steps that run at the same time.
 
-#ifndef QCONV_CLIENT_GATHER_H_
-#define QCONV_CLIENT_GATHER_H_
+#ifndef QCONV_CLIENT_INTERNAL_GATHER_H_
+#define QCONV_CLIENT_INTERNAL_GATHER_H_
 
 #include <atomic>
 #include <cstddef>
@@ -44,4 +44,4 @@ void Gather(const std::vector<Item>& items, const Start& start,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_GATHER_H_
+#endif  // QCONV_CLIENT_INTERNAL_GATHER_H_

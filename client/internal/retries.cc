@@ -1,4 +1,4 @@
-#include "client/retries.h"
+#include "client/internal/retries.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,8 @@
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "base/status_macros.h"
-#include "client/connection.h"
-#include "client/timer.h"
+#include "client/internal/connection.h"
+#include "client/internal/timer.h"
 
 namespace qconv::client_internal {
 namespace {

@@ -1,8 +1,8 @@
 // CreateModel, SetModelName and DeleteModel for a client with several replicas:
 // what each asks of them, and how their replies become one.
 
-#ifndef QCONV_CLIENT_CHANGES_H_
-#define QCONV_CLIENT_CHANGES_H_
+#ifndef QCONV_CLIENT_INTERNAL_CHANGES_H_
+#define QCONV_CLIENT_INTERNAL_CHANGES_H_
 
 #include <memory>
 #include <stop_token>
@@ -13,8 +13,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "client/async_call.h"
-#include "client/broadcast.h"
+#include "client/internal/async_call.h"
+#include "client/internal/broadcast.h"
 #include "qconv/client.h"
 
 namespace qconv::client_internal {
@@ -74,4 +74,4 @@ void ChangeReplicas(Connection& connection,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_CHANGES_H_
+#endif  // QCONV_CLIENT_INTERNAL_CHANGES_H_

@@ -1,7 +1,7 @@
 // From a target and ClientOptions to a gRPC channel.
 
-#ifndef QCONV_CLIENT_CHANNEL_H_
-#define QCONV_CLIENT_CHANNEL_H_
+#ifndef QCONV_CLIENT_INTERNAL_CHANNEL_H_
+#define QCONV_CLIENT_INTERNAL_CHANNEL_H_
 
 #include <memory>
 #include <string_view>
@@ -30,4 +30,4 @@ std::shared_ptr<grpc::Channel> MakeChannel(std::string_view target,
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_CHANNEL_H_
+#endif  // QCONV_CLIENT_INTERNAL_CHANNEL_H_

@@ -1,4 +1,4 @@
-#include "client/replicas.h"
+#include "client/internal/replicas.h"
 
 #include <netdb.h>
 
@@ -14,8 +14,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "client/channel.h"
-#include "client/timer.h"
+#include "client/internal/channel.h"
+#include "client/internal/timer.h"
 #include "grpc/event_engine/event_engine.h"
 
 namespace qconv::client_internal {

@@ -1,7 +1,7 @@
 // What the unary and streaming calls share.
 
-#ifndef QCONV_CLIENT_CONNECTION_H_
-#define QCONV_CLIENT_CONNECTION_H_
+#ifndef QCONV_CLIENT_INTERNAL_CONNECTION_H_
+#define QCONV_CLIENT_INTERNAL_CONNECTION_H_
 
 #include <atomic>
 #include <cstdint>
@@ -16,7 +16,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "client/replicas.h"
+#include "client/internal/replicas.h"
 #include "google/protobuf/message_lite.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
@@ -107,4 +107,4 @@ absl::Status ToStatus(const v1::StreamStatus& status);
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_CONNECTION_H_
+#endif  // QCONV_CLIENT_INTERNAL_CONNECTION_H_

@@ -1,7 +1,7 @@
 // One RunStream call, without retries.
 
-#ifndef QCONV_CLIENT_STREAM_REACTOR_H_
-#define QCONV_CLIENT_STREAM_REACTOR_H_
+#ifndef QCONV_CLIENT_INTERNAL_STREAM_REACTOR_H_
+#define QCONV_CLIENT_INTERNAL_STREAM_REACTOR_H_
 
 #include <cstdint>
 #include <deque>
@@ -14,7 +14,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
-#include "client/connection.h"
+#include "client/internal/connection.h"
 #include "grpcpp/support/client_callback.h"
 #include "qconv/client.h"
 
@@ -216,4 +216,4 @@ class StreamReactor final
 
 }  // namespace qconv::client_internal
 
-#endif  // QCONV_CLIENT_STREAM_REACTOR_H_
+#endif  // QCONV_CLIENT_INTERNAL_STREAM_REACTOR_H_
