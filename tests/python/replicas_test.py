@@ -170,3 +170,13 @@ def test_a_stream_resends_to_its_own_replica(replicas, both):
             assert stream.run(model, image(value)).result().output.item() == 2 * value
     assert sorted(len(client.list_models()) for client in replicas.alone) == [0, 1]
     assert replicas.names() == [{}, {}]
+
+
+def test_the_cpp_client_finds_the_same_replicas(replicas, target, shell, tmp_path):
+    (tmp_path / "m.qconv").write_bytes(doubler.model("prod").SerializeToString())
+    shell(f"qconv models create m.qconv --target={target}", tmp_path)
+    assert [list(names) for names in replicas.names()] == [["prod"]] * 2
+    replicas.running[1].close()
+    shell(f"! qconv models delete prod --target={target} 2>error", tmp_path)
+    assert replicas.addresses[1] in (tmp_path / "error").read_text()
+    assert not replicas.alone[0].list_models()

@@ -9,7 +9,7 @@ from qconv import v1
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Escapes what a terminal would act on, such as ESC or a right-to-left mark."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
@@ -24,7 +24,7 @@ class Error(Exception):
     def __init__(
         self, code: grpc.StatusCode, message: str, retry_delay: float | None = None
     ) -> None:
-        message = _printable(message)
+        message = printable(message)
         super().__init__(code, message, retry_delay)
         self.code = code
         self.message = message
