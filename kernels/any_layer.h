@@ -13,7 +13,7 @@
 namespace qconv {
 
 using Layer =
-    std::variant<Int8Conv, FloatConv, BinaryConv, Binarize, Quantize,
+    std::variant<Int8Conv, WideSums, FloatConv, BinaryConv, Binarize, Quantize,
                  Dequantize, Relayout, Elementwise, Lookup, Unary, Pooling,
                  Mean, Softmax, StridedCopy, Padding, Concatenation, Resize>;
 

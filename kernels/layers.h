@@ -87,6 +87,8 @@ struct Requantization {
   OutputRange range;
 };
 
+// Its sums wrap modulo 2^32. Where a model does not ask for that and a sum
+// could leave int32, a WideSums follows.
 struct Int8Conv {
   ConvShape shape;
   DataType input_type = DataType::kUint8;
@@ -96,6 +98,16 @@ struct Int8Conv {
   SharedArray<int8_t> weights;
   std::vector<int32_t> weight_zero_points;
   Bias<int32_t> bias;
+  Requantization requantization;
+};
+
+// Ends an integer convolution whose sums can leave int32. Its input is INT32,
+// and has `parts` neighbouring channels for each output channel: dot products
+// with parts of the weights, none of which can wrap.
+struct WideSums {
+  int parts = 1;
+  Bias<int64_t> bias;
+  // It has `scales` with every rounding, for the sums outside int32.
   Requantization requantization;
 };
 

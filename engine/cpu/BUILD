@@ -52,6 +52,7 @@ cc_library(
         "//kernels/cpu/matrix",
         "//kernels/cpu/movement",
         "//kernels/cpu/reductions",
+        "//kernels/reference",
         "@conda//:absl",
     ],
 )

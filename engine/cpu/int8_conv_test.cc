@@ -19,6 +19,12 @@ TEST_P(Int8ConvTest, AnyOptions) {
   for (int i = 0; i < 1500; ++i) ASSERT_TRUE(Matches(RandomInt8Conv(rng_, {})));
 }
 
+TEST_P(Int8ConvTest, WideSums) {
+  for (int i = 0; i < 200; ++i) {
+    ASSERT_TRUE(Matches(RandomInt8Conv(rng_, {.wide_sums = true})));
+  }
+}
+
 TEST_P(Int8ConvTest, DenseTileEdges) {
   const Microkernel& kernel = kernels().shorts.dense;
   for (int vectors = 1; vectors <= 2 * kernel.max_vectors + 1; ++vectors) {

@@ -20,6 +20,7 @@
 #include "engine/cpu/reductions_steps.h"
 #include "kernels/cpu/pack.h"
 #include "kernels/cpu/relayout.h"
+#include "kernels/reference/int8_conv.h"
 
 namespace qconv::cpu {
 namespace {
@@ -58,6 +59,36 @@ class ConvStep : public Step {
  private:
   const Conv& layer_;
   const PackedConv packed_;
+};
+
+// It is so rare that the reference serves.
+class WideSumsStep : public Step {
+ public:
+  explicit WideSumsStep(const WideSums& layer) : layer_(layer) {}
+
+  std::string_view kernel_name() const override { return "wide_sums"; }
+
+  const uint8_t* FullBias(int64_t index) const override {
+    return reinterpret_cast<const uint8_t*>(layer_.bias.FullFor(index));
+  }
+
+  void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
+           Workers& workers) const override {
+    ForEachPixelRange(
+        geometry.output, images, workers,
+        [&](const ImageBuffers& image, Interval pixels) {
+          const int64_t first = pixels.first * geometry.output.channels;
+          const auto* bias = reinterpret_cast<const int64_t*>(image.full_bias);
+          reference::RunWideSums(
+              layer_, pixels.size(), image.input + first * layer_.parts * 4,
+              bias == nullptr ? nullptr : bias + first,
+              image.output +
+                  first * ElementBytes(layer_.requantization.output_type));
+        });
+  }
+
+ private:
+  const WideSums& layer_;
 };
 
 class RelayoutStep : public Step {
@@ -178,6 +209,9 @@ struct StepMaker {
     return std::make_unique<ConvStep<Conv>>(layer, *std::move(packed));
   }
 
+  std::unique_ptr<Step> operator()(const WideSums& layer) const {
+    return std::make_unique<WideSumsStep>(layer);
+  }
   std::unique_ptr<Step> operator()(const Binarize& layer) const {
     return std::make_unique<BinarizeStep>(layer, kernels);
   }

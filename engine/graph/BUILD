@@ -39,6 +39,8 @@ cc_library(
         "selection.cc",
         "spec.cc",
         "tensor.cc",
+        "wide_sums.cc",
+        "wide_sums.h",
         "window.cc",
         "window.h",
         "wiring.cc",
@@ -71,6 +73,7 @@ cc_library(
         "//base",
         "//kernels:layers",
         "//kernels:reduction_terms",
+        "//kernels/reference",
         "@conda//:absl",
     ],
 )
@@ -123,6 +126,7 @@ cc_test(
         "random_layers_test.cc",
         "tensor_test.cc",
         "test_specs.h",
+        "wide_sums_test.cc",
     ] + glob(["*/*_test.cc"]),
     deps = [
         ":graph",

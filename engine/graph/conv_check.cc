@@ -1,11 +1,7 @@
 #include "engine/graph/conv_check.h"
 
-#include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <iterator>
-#include <span>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -17,6 +13,7 @@
 #include "engine/graph/errors.h"
 #include "engine/graph/output_check.h"
 #include "engine/graph/requantization.h"
+#include "engine/graph/wide_sums.h"
 #include "engine/graph/window.h"
 
 namespace qconv {
@@ -37,61 +34,6 @@ void CopyWeights(const TensorView& weights, bool flip, Int8Conv& conv) {
     conv.weight_zero_points[c] =
         weights.info.quantization.zero_point(c) - offset;
   }
-}
-
-struct Interval {
-  int64_t low = 0;
-  int64_t high = 0;
-};
-
-// The sums of products that some input gives in channel `c`.
-Interval DotInterval(const Int8Conv& conv, int c) {
-  const int64_t depth = conv.shape.depth();
-  int64_t positive = 0;
-  int64_t negative = 0;
-  for (const int8_t weight :
-       std::span(conv.weights).subspan(c * depth, depth)) {
-    const int value = weight - conv.weight_zero_points[c];
-    positive += std::max(value, 0);
-    negative += std::min(value, 0);
-  }
-  const int low = Lowest(conv.input_type) - conv.input_zero_point;
-  const int high = Highest(conv.input_type) - conv.input_zero_point;
-  return {positive * low + negative * high, positive * high + negative * low};
-}
-
-// What is added to them in 32 bits.
-Interval BiasInterval(const Int8Conv& conv, int c) {
-  if (conv.requantization.rounding == Rounding::kMegEngine) return {};
-  const Bias<int32_t>& bias = conv.bias;
-  const std::span<const int32_t> values =
-      bias.full.empty() ? std::span(bias.per_channel) : std::span(bias.full);
-  Interval interval = {values[c], values[c]};
-  for (size_t i = c; i < values.size(); i += bias.per_channel.size()) {
-    interval.low = std::min<int64_t>(interval.low, values[i]);
-    interval.high = std::max<int64_t>(interval.high, values[i]);
-  }
-  return interval;
-}
-
-std::vector<std::string> WrapWarnings(const Int8Conv& conv) {
-  const int64_t bound = conv.shape.depth() * 255 * 255;
-  for (int c = 0; c < conv.shape.output_channels(); ++c) {
-    const Interval bias = BiasInterval(conv, c);
-    // Nearly every layer passes without a look at its weights.
-    if (std::in_range<int32_t>(bias.low - bound) &&
-        std::in_range<int32_t>(bias.high + bound)) {
-      continue;
-    }
-    const Interval dot = DotInterval(conv, c);
-    for (const int64_t sum : {dot.high + bias.high, dot.low + bias.low}) {
-      if (std::in_range<int32_t>(sum)) continue;
-      return {
-          absl::StrCat("the sum of output channel ", c, " can reach ", sum,
-                       ", which would overflow int32 and wrap modulo 2^32")};
-    }
-  }
-  return {};
 }
 
 absl::StatusOr<CheckedLayer> CheckInt8Conv(const ConvSpec& spec,
@@ -125,8 +67,8 @@ absl::StatusOr<CheckedLayer> CheckInt8Conv(const ConvSpec& spec,
   checked.output_type = conv.requantization.output_type;
   checked.output_quantization =
       StatedQuantization(spec.output, checked.output_type);
-  checked.warnings = WrapWarnings(conv);
   checked.layer = std::move(conv);
+  QCONV_RETURN_IF_ERROR(WidenSums(spec, input, checked, budget));
   return checked;
 }
 
@@ -141,6 +83,10 @@ absl::Status RefuseRequantization(const ConvSpec& spec) {
   }
   if (!spec.shifts.empty()) {
     return WrongField("conv.shifts", Text(spec.shifts), kExpected);
+  }
+  if (spec.wrap_sums) return WrongField("conv.wrap_sums", "set", kExpected);
+  if (!spec.wide_bias.empty()) {
+    return WrongField("conv.wide_bias", "set", kExpected);
   }
   return absl::OkStatus();
 }

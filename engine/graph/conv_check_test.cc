@@ -8,8 +8,6 @@ namespace qconv::testing {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 
 class ConvCheckTest : public SpecTest {
  protected:
@@ -154,15 +152,6 @@ TEST_F(ConvCheckTest, RefusesAClampThatLeavesNoValue) {
   conv_.output.min.reset();
   conv_.output.max = -1;
   EXPECT_THAT(Check(), IsInvalid("conv.output.max is -1"));
-}
-
-TEST_F(ConvCheckTest, WarnsExactlyWhenASumCanWrap) {
-  // 27 weights of 1 add at most 27 * 127 = 0x0d65 to the bias.
-  conv_.bias = Bias({0, 0, 0, 0, 0x9a, 0xf2, 0xff, 0x7f});
-  EXPECT_THAT(Create()->warnings, IsEmpty());
-  conv_.bias = Bias({0, 0, 0, 0, 0x9b, 0xf2, 0xff, 0x7f});
-  EXPECT_THAT(Create()->warnings,
-              ElementsAre(HasSubstr("channel 1 can reach 2147483648")));
 }
 
 TEST_F(ConvCheckTest, EnforcesLimits) {

@@ -4,12 +4,14 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <ranges>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "engine/graph/limits.h"
+#include "engine/graph/wide_sums.h"
 
 namespace qconv {
 namespace {
@@ -124,11 +126,22 @@ bool AbsorbActivation(const Layer& next, Layer& layer) {
   return true;
 }
 
+void Narrow(GraphNode& node) {
+  const auto* sums = std::get_if<WideSums>(&node.layer);
+  if (sums == nullptr) return;
+  std::optional<Int8Conv> conv =
+      NarrowSums(std::get<Int8Conv>(node.preparations.front().layer), *sums);
+  if (!conv) return;
+  node.layer = *std::move(conv);
+  node.preparations.clear();
+}
+
 class Fuser {
  public:
   explicit Fuser(Graph& graph) : graph_(graph) {}
 
   void Run() {
+    for (GraphNode& node : graph_.nodes) Narrow(node);
     Index();
     for (GraphNode& node : graph_.nodes) FoldPadding(node);
     DropUnread();

@@ -25,8 +25,7 @@ template <typename Kind>
 concept Convolution = requires(const Kind& layer) { layer.weights; };
 
 template <typename Kind>
-concept BiasedConvolution =
-    Convolution<Kind> && requires(const Kind& layer) { layer.bias; };
+concept Biased = requires(const Kind& layer) { layer.bias; };
 
 // Every other layer maps each element to one.
 template <typename Kind>
@@ -41,16 +40,23 @@ absl::StatusOr<Geometry> UnaryGeometry(const Kind& conv,
   return ConvGeometry(conv.shape, input);
 }
 
-template <BiasedConvolution Kind>
-absl::StatusOr<Geometry> UnaryGeometry(const Kind& conv,
+absl::StatusOr<Geometry> UnaryGeometry(const WideSums& sums,
                                        const ImageShape& input) {
-  QCONV_ASSIGN_OR_RETURN(Geometry geometry, ConvGeometry(conv.shape, input));
+  return Geometry{
+      .input = input,
+      .output = {input.height, input.width, input.channels / sums.parts}};
+}
+
+template <Biased Kind>
+absl::StatusOr<Geometry> GeometryOf(const Kind& layer,
+                                    std::span<const ImageShape> inputs) {
+  QCONV_ASSIGN_OR_RETURN(Geometry geometry, UnaryGeometry(layer, inputs[0]));
   const auto fits = [](int64_t output, int64_t bias) {
     return output == kAnySize || output == bias;
   };
-  const ImageShape& bias = conv.bias.full_shape;
-  if (!conv.bias.full.empty() && !(fits(geometry.output.height, bias.height) &&
-                                   fits(geometry.output.width, bias.width))) {
+  const ImageShape& bias = layer.bias.full_shape;
+  if (!layer.bias.full.empty() && !(fits(geometry.output.height, bias.height) &&
+                                    fits(geometry.output.width, bias.width))) {
     return WrongField("conv.bias.shape: height x width", SizeText(bias),
                       "the output's, ", SizeText(geometry.output));
   }
@@ -96,14 +102,12 @@ absl::StatusOr<Geometry> LayerGeometry(const Layer& layer,
 }
 
 absl::Status ConstrainBatch(const Layer& layer, int64_t& batch) {
-  const int64_t images =
-      std::visit(absl::Overload{
-                     [](const BiasedConvolution auto& conv) {
-                       return conv.bias.full_images;
-                     },
-                     [](const auto& /*other*/) { return int64_t{0}; },
-                 },
-                 layer);
+  const int64_t images = std::visit(
+      absl::Overload{
+          [](const Biased auto& conv) { return conv.bias.full_images; },
+          [](const auto& /*other*/) { return int64_t{0}; },
+      },
+      layer);
   if (images <= 1) return absl::OkStatus();
   if (batch == kAnySize) batch = images;
   if (batch == images) return absl::OkStatus();
@@ -128,6 +132,7 @@ int64_t MultiplyAdds(const Layer& layer, const Geometry& geometry) {
             // A byte of signs costs about what a byte of integers does.
             return DenseWork(conv.shape, geometry, conv.words_per_tap() * 4);
           },
+          [&](const WideSums& /*sums*/) { return elements; },
           [&](const Quantize& /*quantize*/) { return elements; },
           [&](const Dequantize& /*dequantize*/) { return elements; },
           [](const Binarize& /*binarize*/) { return int64_t{0}; },

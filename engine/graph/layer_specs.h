@@ -38,6 +38,8 @@ struct ConvSpec {
   Rounding rounding = Rounding::kUnspecified;
   std::vector<int32_t> multipliers;
   std::vector<int32_t> shifts;
+  bool wrap_sums = false;
+  std::vector<double> wide_bias = {};
 };
 
 struct BinaryConvSpec {

@@ -61,7 +61,8 @@ struct Model {
   // In execution order, fused, and with the changes of layout and the
   // binarizing that nodes need.
   std::vector<Operation> operations;
-  // About valid layers that may surprise, such as a sum that can wrap.
+  // About valid layers that may surprise, such as an average that is not
+  // rescaled.
   std::vector<std::string> warnings;
   int64_t node_count = 0;
   // The memory that it holds.

@@ -96,10 +96,12 @@ class Int8ConvDrawer : CaseDrawer {
   }
 
   void DrawBias() {
-    if (OneIn(5)) return;
+    if (draw_.wide_sums && OneIn(3)) return DrawWideBias();
+    if (!draw_.wide_sums && OneIn(5)) return;
     TensorView& bias = conv_.bias.emplace();
     bias.info = BiasInfo(DataType::kInt32);
-    const bool huge = OneIn(8);
+    const bool huge = draw_.wide_sums || OneIn(8);
+    conv_.wrap_sums = huge && !draw_.wide_sums;
     const int typical = static_cast<int>(std::min(typical_sum_, 1e9));
     std::vector<uint8_t>& bytes = Allocate(bias);
     for (size_t at = 0; at < bytes.size(); at += sizeof(int32_t)) {
@@ -111,6 +113,15 @@ class Int8ConvDrawer : CaseDrawer {
     }
     // Half the time the huge values are in range and the others vanish.
     if (huge && OneIn(2)) output_scale_ *= 0x1p30 / typical_sum_;
+  }
+
+  void DrawWideBias() {
+    const double size = Pick({0x1p32, 0x1p40, 0x1p70});
+    for (int c = 0; c < channels_; ++c) {
+      conv_.wide_bias.push_back(
+          std::round(Fraction() * (OneIn(2) ? size : typical_sum_)));
+    }
+    if (OneIn(2)) output_scale_ *= size / typical_sum_;
   }
 
   void DrawOutput() {

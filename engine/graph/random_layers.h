@@ -57,6 +57,9 @@ struct ConvDraw {
   // Whether an integer layer's float output may have SIGMOID, which is exact
   // only to 1e-6.
   bool sigmoid = false;
+  // Whether an integer layer has a huge bias, and sums that must not wrap. If
+  // not, a layer with a huge bias asks for wrapping, and so is one kernel.
+  bool wide_sums = false;
 };
 
 // A model of one integer convolution, with an input for it.

@@ -42,6 +42,8 @@ absl::StatusOr<std::vector<int>> FindNodes(const Graph& graph,
 void StopAtSums(Layer& layer) {
   if (auto* conv = std::get_if<Int8Conv>(&layer)) {
     conv->requantization = {};
+  } else if (auto* sums = std::get_if<WideSums>(&layer)) {
+    sums->requantization = {};
   } else {
     std::get<BinaryConv>(layer).output_type = DataType::kInt32;
   }
@@ -67,6 +69,7 @@ absl::StatusOr<Selection> Selection::Create(const Graph& graph,
   for (int i = 0; i < std::ssize(selection.accumulators); ++i) {
     const Layer& layer = graph.nodes[selection.accumulators[i]].layer;
     if (std::holds_alternative<Int8Conv>(layer) ||
+        std::holds_alternative<WideSums>(layer) ||
         std::holds_alternative<BinaryConv>(layer))
       continue;
     return WrongField(absl::StrCat("inspection.accumulators[", i, "]"),

@@ -185,6 +185,12 @@ INSTANTIATE_TEST_SUITE_P(
       return info.param.variant + "_" + info.param.kind.name;
     });
 
+TEST(PortableTest, WideSums) {
+  Check(Portable(), 300, [](std::mt19937& rng) {
+    return RandomInt8Conv(rng, {.wide_sums = true});
+  });
+}
+
 TEST(PortableTest, Sigmoid) {
   Check(Portable(), 50, [](std::mt19937& rng) {
     return RandomInt8Conv(rng,

@@ -9,6 +9,7 @@ cc_library(
     ),
     hdrs = [
         "elements.h",
+        "int8_conv.h",
         "output_stage.h",
         "reference.h",
     ],

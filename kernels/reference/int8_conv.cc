@@ -1,5 +1,6 @@
 #include "kernels/reference/int8_conv.h"
 
+#include "kernels/reference/elements.h"
 #include "kernels/reference/output_stage.h"
 #include "kernels/reference/window.h"
 
@@ -44,6 +45,23 @@ void RunInt8Conv(const Int8Conv& conv, const Geometry& geometry,
           full_bias != nullptr ? full_bias[index] : conv.bias.per_channel[c];
       StoreOutput(conv.requantization, c, dot, bias,
                   output + index * element_bytes);
+    }
+  }
+}
+
+void RunWideSums(const WideSums& layer, int64_t pixels, const uint8_t* input,
+                 const int64_t* full_bias, uint8_t* output) {
+  const std::vector<int64_t>& biases = layer.bias.per_channel;
+  const int element_bytes = ElementBytes(layer.requantization.output_type);
+  for (int64_t pixel = 0, index = 0; pixel < pixels; ++pixel) {
+    for (int64_t c = 0; c < std::ssize(biases); ++c, ++index) {
+      int64_t dot = 0;
+      for (int part = 0; part < layer.parts; ++part) {
+        dot += Load<int32_t>(input, index * layer.parts + part);
+      }
+      StoreWideOutput(layer.requantization, c, dot,
+                      full_bias != nullptr ? full_bias[index] : biases[c],
+                      output + index * element_bytes);
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <utility>
 
 #include "kernels/reference/elements.h"
 
@@ -117,6 +118,34 @@ void StoreOutput(const Requantization& stage, int64_t channel, int32_t dot,
     Store(stage.activation == Activation::kRelu ? std::max(acc, 0) : acc,
           element);
   }
+}
+
+void StoreWideOutput(const Requantization& stage, int64_t channel, int64_t dot,
+                     int64_t bias, uint8_t* element) {
+  const DataType type = stage.output_type;
+  const int64_t acc = dot + bias;
+  const bool fits =
+      stage.rounding == Rounding::kMegEngine
+          ? std::in_range<int32_t>(dot) && std::in_range<int32_t>(bias)
+          : std::in_range<int32_t>(acc);
+  if (fits || type == DataType::kInt16) {
+    return StoreOutput(stage, channel, static_cast<int32_t>(dot),
+                       static_cast<int32_t>(bias), element);
+  }
+  if (type == DataType::kInt32) {
+    const int64_t saturated = std::clamp<int64_t>(acc, INT32_MIN, INT32_MAX);
+    return StoreOutput(stage, channel, static_cast<int32_t>(saturated), 0,
+                       element);
+  }
+  const float real = static_cast<float>(acc) * stage.scales[channel];
+  if (IsFloat(type)) {
+    return StoreFloat(type, Activate(stage.activation, real), element);
+  }
+  // Hard swish would make a NaN of minus infinity.
+  const float finite = std::max(real, std::numeric_limits<float>::lowest());
+  *element = RoundToByte(
+      Activate(stage.activation, finite) * stage.inverse_output_scale,
+      stage.range);
 }
 
 }  // namespace qconv::reference

@@ -23,6 +23,10 @@ uint8_t RoundToByte(float steps, const OutputRange& range);
 void StoreOutput(const Requantization& stage, int64_t channel, int32_t dot,
                  int32_t bias, uint8_t* element);
 
+// The same for WideSums::requantization, with a sum that does not wrap.
+void StoreWideOutput(const Requantization& stage, int64_t channel, int64_t dot,
+                     int64_t bias, uint8_t* element);
+
 }  // namespace qconv::reference
 
 #endif  // QCONV_KERNELS_REFERENCE_OUTPUT_STAGE_H_

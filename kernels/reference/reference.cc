@@ -22,6 +22,10 @@ void Run(const Layer& layer, const Geometry& geometry,
           [&](const Int8Conv& conv) {
             RunInt8Conv(conv, geometry, inputs[0], output, image_index);
           },
+          [&](const WideSums& sums) {
+            RunWideSums(sums, geometry.output.pixels(), inputs[0],
+                        sums.bias.FullFor(image_index), output);
+          },
           [&](const FloatConv& conv) {
             RunFloatConv(conv, geometry, inputs[0], output, image_index);
           },

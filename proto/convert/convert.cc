@@ -204,7 +204,9 @@ FullyConnectedSpec FromProto(const v1::FullyConnected& proto) {
           .output = FromProto(proto.output()),
           .rounding = static_cast<Rounding>(proto.rounding()),
           .multipliers = ToVector(proto.multipliers()),
-          .shifts = ToVector(proto.shifts())};
+          .shifts = ToVector(proto.shifts()),
+          .wrap_sums = proto.wrap_sums(),
+          .wide_bias = ToVector(proto.wide_bias())};
 }
 
 SoftmaxSpec FromProto(const v1::Softmax& proto) {
@@ -323,6 +325,8 @@ ConvSpec FromProto(const v1::Conv& conv) {
   spec.rounding = static_cast<Rounding>(conv.rounding());
   spec.multipliers = ToVector(conv.multipliers());
   spec.shifts = ToVector(conv.shifts());
+  spec.wrap_sums = conv.wrap_sums();
+  spec.wide_bias = ToVector(conv.wide_bias());
   return spec;
 }
 

@@ -52,7 +52,9 @@ ConvSpec AsConv(const FullyConnectedSpec& spec) {
           .output = spec.output,
           .rounding = spec.rounding,
           .multipliers = spec.multipliers,
-          .shifts = spec.shifts};
+          .shifts = spec.shifts,
+          .wrap_sums = spec.wrap_sums,
+          .wide_bias = spec.wide_bias};
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ cc_embed(
         "kQuantizeCl": "quantize.cl",
         "kRelayoutCl": "relayout.cl",
         "kSettingsH": "settings.h",
+        "kWideSumsCl": "wide_sums.cl",
     },
     namespace = "qconv::opencl::portable",
 )

@@ -50,6 +50,24 @@ int64_t FullBiasImages(const Conv& conv) {
   return conv.bias.full_images;
 }
 
+// A filler takes the place of unused image indices, so that one program serves
+// with and without them.
+ConvConstants WithFiller(ConvConstants constants, bool takes_image_indices) {
+  if (!takes_image_indices) {
+    constants.emplace(constants.begin(), sizeof(int32_t));
+  }
+  return constants;
+}
+
+// With the scalars of conv.cl's CONV_PARAMETERS.
+Launch LaunchWith(int64_t items, int group_items, const Geometry& geometry,
+                  int64_t batch) {
+  return LinearLaunch(items, group_items,
+                      {batch, geometry.input.height, geometry.input.width,
+                       geometry.output.height, geometry.output.width,
+                       geometry.pad_top, geometry.pad_left});
+}
+
 template <typename Conv>
 class ConvLowering : public Lowering {
  public:
@@ -63,12 +81,7 @@ class ConvLowering : public Lowering {
   int64_t constant_bytes() const override { return PackedBytes(conv_, nest_); }
 
   std::vector<std::vector<uint8_t>> Constants() const override {
-    ConvConstants constants = Pack(conv_, nest_);
-    // A filler takes the place of unused indices, so one program serves both.
-    if (!takes_image_indices()) {
-      constants.emplace(constants.begin(), sizeof(int32_t));
-    }
-    return constants;
+    return WithFiller(Pack(conv_, nest_), takes_image_indices());
   }
 
   bool takes_image_indices() const override {
@@ -89,14 +102,6 @@ class ConvLowering : public Lowering {
     files.push_back(nest_file);
     return {.text = ProgramText(keeps_denormals_, std::move(defines), files),
             .build_options = std::string(arithmetic_.dot.build_options)};
-  }
-
-  static Launch LaunchWith(int64_t items, int group_items,
-                           const Geometry& geometry, int64_t batch) {
-    return LinearLaunch(items, group_items,
-                        {batch, geometry.input.height, geometry.input.width,
-                         geometry.output.height, geometry.output.width,
-                         geometry.pad_top, geometry.pad_left});
   }
 
  private:
@@ -157,8 +162,8 @@ class GemmLowering : public ConvLowering<Conv> {
   Launch LaunchFor(int tile, const Geometry& geometry,
                    int64_t batch) const override {
     const int items = tiles_[tile].work_items();
-    return this->LaunchWith(WorkGroups(tiles_[tile], geometry, batch) * items,
-                            items, geometry, batch);
+    return LaunchWith(WorkGroups(tiles_[tile], geometry, batch) * items, items,
+                      geometry, batch);
   }
 
  private:
@@ -195,9 +200,49 @@ class DirectLowering : public ConvLowering<Conv> {
     const ImageShape& image = geometry.output;
     const int64_t strips =
         batch * image.height * CeilDiv(image.width, kStripPixels);
-    return this->LaunchWith(strips * CeilDiv(image.channels, kLanes),
-                            kWorkItems, geometry, batch);
+    return LaunchWith(strips * CeilDiv(image.channels, kLanes), kWorkItems,
+                      geometry, batch);
   }
+};
+
+class WideSumsLowering : public Lowering {
+ public:
+  WideSumsLowering(const WideSums& sums, const DeviceTraits& device)
+      : sums_(sums), keeps_denormals_(device.keeps_denormals) {}
+
+  int64_t constant_bytes() const override {
+    const Bias<int64_t>& bias = sums_.bias;
+    return std::ssize(bias.per_channel) *
+               int64_t{sizeof(OctetSettings) / kLanes + 12} +
+           std::ssize(bias.full) * 8;
+  }
+  ConvConstants Constants() const override {
+    return WithFiller(Pack(sums_), takes_image_indices());
+  }
+  bool takes_image_indices() const override {
+    return FullBiasImages(sums_) > 1;
+  }
+  std::string KernelName(int /*tile*/) const override { return "wide_sums"; }
+
+  ProgramSource Source(int /*tile*/) const override {
+    return {.text = ProgramText(keeps_denormals_, {{"WORK_ITEMS", kWorkItems}},
+                                {kConvCl, kWideSumsCl}),
+            .build_options = ""};
+  }
+
+  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
+                   int64_t batch) const override {
+    const ImageShape& image = geometry.output;
+    Launch launch =
+        LaunchWith(batch * image.pixels() * CeilDiv(image.channels, kLanes),
+                   kWorkItems, geometry, batch);
+    launch.scalars.push_back(sums_.parts);
+    return launch;
+  }
+
+ private:
+  const WideSums& sums_;
+  bool keeps_denormals_;
 };
 
 template <typename Conv>
@@ -221,6 +266,11 @@ std::unique_ptr<Lowering> Lower(const Int8Conv& conv,
                                 const DotProduct& dot) {
   return LowerAs(UsesDotProduct(conv), conv,
                  {"int8", {kConvCl, kDotCl, kInt8MathCl}, dot}, device);
+}
+
+std::unique_ptr<Lowering> Lower(const WideSums& sums,
+                                const DeviceTraits& device) {
+  return std::make_unique<WideSumsLowering>(sums, device);
 }
 
 std::unique_ptr<Lowering> Lower(const FloatConv& conv,

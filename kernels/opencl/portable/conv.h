@@ -31,6 +31,8 @@ bool UsesDotProduct(const Int8Conv& conv);
 std::unique_ptr<Lowering> Lower(const Int8Conv& conv,
                                 const DeviceTraits& device,
                                 const DotProduct& dot = kPlainDot);
+std::unique_ptr<Lowering> Lower(const WideSums& sums,
+                                const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const FloatConv& conv,
                                 const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const BinaryConv& conv,

@@ -118,3 +118,14 @@ static int8 Requantize(__constant struct ConvSettings* layer,
   // A denormal scale gives no steps, flushed or not.
   return RoundTiesToEven(real * octet->scales);
 }
+
+// For an INT16 or an INT32 output.
+static void StoreIntegers(__constant struct ConvSettings* layer, int8 acc,
+                          __global uchar* output, uint index, uint count) {
+  if (layer->output_type == TYPE_INT16) {
+    StoreShorts(as_uint8(acc), output, index, count);
+  } else {
+    const int lowest = layer->activation == ACTIVATION_RELU ? 0 : INT_MIN;
+    StoreWords(as_uint8(max(acc, (int8)(lowest))), output, index, count);
+  }
+}

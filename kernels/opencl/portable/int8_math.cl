@@ -70,11 +70,7 @@ static void Finish(const Conv* conv, Window window, Octet octet, uint8 sums,
     const float8 real = Multiply(convert_float8(acc), octet.settings->scales);
     StoreFloats(type, Activate(layer->activation, real), conv->output, index,
                 octet.count);
-  } else if (type == TYPE_INT16) {
-    StoreShorts(as_uint8(acc), conv->output, index, octet.count);
   } else {
-    const int lowest = layer->activation == ACTIVATION_RELU ? 0 : INT_MIN;
-    StoreWords(as_uint8(max(acc, (int8)(lowest))), conv->output, index,
-               octet.count);
+    StoreIntegers(layer, acc, conv->output, index, octet.count);
   }
 }

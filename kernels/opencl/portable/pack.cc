@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <iterator>
+#include <span>
 #include <utility>
 
 #include "base/integers.h"
@@ -34,6 +35,12 @@ class Slots {
   int64_t count_;
 };
 
+// A WideSums has the settings of a convolution of one tap and one input.
+struct SumsAsConv {
+  ConvShape shape;
+};
+
+int64_t TapWords(const SumsAsConv& /*sums*/) { return 1; }
 int64_t TapWords(const Int8Conv& conv) {
   return CeilDiv(conv.shape.group_inputs, kWordBytes);
 }
@@ -175,6 +182,19 @@ void SetWideScales(const std::vector<double>& scales, Packer& packer) {
   packer.SetLanes(&OctetSettings::shifts, high_words);
 }
 
+void SetRequantization(const Requantization& stage, Packer& packer) {
+  ConvSettings& settings = packer.settings();
+  settings.output_type = static_cast<int>(stage.output_type);
+  settings.rounding = static_cast<int>(stage.rounding);
+  settings.activation = static_cast<int>(stage.activation);
+  settings.output_scale = stage.inverse_output_scale;
+  packer.SetRange(stage.range);
+  packer.SetLanes(&OctetSettings::scales, stage.scales);
+  packer.SetLanes(&OctetSettings::multipliers, stage.multipliers);
+  packer.SetLanes(&OctetSettings::shifts, stage.shifts);
+  SetWideScales(stage.wide_scales, packer);
+}
+
 // For a layer whose weights are words already.
 template <typename Conv>
 void SetWordWeights(const Conv& conv, Packer& packer) {
@@ -212,27 +232,30 @@ std::vector<int32_t> TapSums(const BinaryConv& conv) {
 }  // namespace
 
 ConvConstants Pack(const Int8Conv& conv, LoopNest nest) {
-  const Requantization& stage = conv.requantization;
   const bool is_unsigned = conv.input_type == DataType::kUint8;
   Packer packer(conv, nest);
   ConvSettings& settings = packer.settings();
   settings.input_flip = is_unsigned ? static_cast<int>(0x80808080) : 0;
   settings.input_zero_point = conv.input_zero_point - (is_unsigned ? 128 : 0);
-  settings.output_type = static_cast<int>(stage.output_type);
-  settings.rounding = static_cast<int>(stage.rounding);
-  settings.activation = static_cast<int>(stage.activation);
-  settings.output_scale = stage.inverse_output_scale;
-  packer.SetRange(stage.range);
-  packer.SetLanes(&OctetSettings::scales, stage.scales);
-  packer.SetLanes(&OctetSettings::multipliers, stage.multipliers);
-  packer.SetLanes(&OctetSettings::shifts, stage.shifts);
-  SetWideScales(stage.wide_scales, packer);
+  SetRequantization(conv.requantization, packer);
   packer.SetBias(conv.bias);
   if (nest == LoopNest::kGemm) {
     SetGemmWeights(conv, packer);
   } else {
     SetDirectWeights(conv, packer);
   }
+  return std::move(packer).Finish();
+}
+
+ConvConstants Pack(const WideSums& sums) {
+  const Bias<int64_t>& bias = sums.bias;
+  Packer packer(
+      SumsAsConv{{.groups = static_cast<int>(bias.per_channel.size())}},
+      LoopNest::kDirect);
+  SetRequantization(sums.requantization, packer);
+  packer.settings().full_bias_images = static_cast<int>(bias.full_images);
+  packer.SetAddends(bias.full.empty() ? std::span(bias.per_channel)
+                                      : std::span(bias.full));
   return std::move(packer).Finish();
 }
 

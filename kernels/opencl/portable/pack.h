@@ -20,6 +20,8 @@ using ConvConstants = std::vector<std::vector<uint8_t>>;
 ConvConstants Pack(const Int8Conv& conv, LoopNest nest);
 ConvConstants Pack(const FloatConv& conv, LoopNest nest);
 ConvConstants Pack(const BinaryConv& conv, LoopNest nest);
+// The addends are the biases, as longs.
+ConvConstants Pack(const WideSums& sums);
 
 // About the size of what Pack returns.
 int64_t PackedBytes(const Int8Conv& conv, LoopNest nest);
