@@ -10,3 +10,9 @@ cc_library(
     ],
     deps = ["@conda//:absl"],
 )
+
+cc_library(
+    name = "id_form",
+    hdrs = ["id_form.h"],
+    deps = ["@conda//:absl"],
+)

@@ -59,6 +59,7 @@ cc_library(
         ":options",
         ":worker_pool",
         "//base",
+        "//base:id_form",
         "//engine/graph",
         "@conda//:absl",
     ],

@@ -1,10 +1,12 @@
 #include "engine/engine.h"
 
+#include <functional>
 #include <iterator>
 #include <optional>
 #include <utility>
 
 #include "absl/log/check.h"
+#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "engine/graph/images.h"
@@ -19,6 +21,11 @@ namespace {
 bool IsDeviceFailure(const absl::Status& status) {
   return !status.ok() && !IsOverload(status) && !absl::IsCancelled(status) &&
          !absl::IsDeadlineExceeded(status);
+}
+
+// How the ids of the variants of `model` begin.
+std::string VariantPrefix(const ServedModel& model) {
+  return absl::StrCat(model.id(), "/");
 }
 
 }  // namespace
@@ -38,8 +45,12 @@ Engine::Engine(std::vector<std::unique_ptr<Device>> devices,
       limits_(options.limits),
       clock_(clock),
       router_(devices_, clock),
-      models_(options.model_cache_bytes),
-      layers_(options.layer_cache_bytes),
+      models_(options.model_cache_bytes,
+              std::bind_front(&Engine::OnModelLeft, this)),
+      layers_(options.layer_cache_bytes,
+              [this](const ServedModel& model, ModelStore::Departure) {
+                DropVariants(model);
+              }),
       plans_(options.plan_cache_bytes, options.limits,
              static_cast<int>(devices_.size())) {
   CHECK(!devices_.empty() && !devices_[kHostDevice]->info().is_accelerator);
@@ -79,7 +90,7 @@ void Engine::LoadSelection(ModelHandle model, const SelectionSpec& selection,
   absl::StatusOr<Selection> checked =
       Selection::Create(*model->graph()->source, selection);
   if (!checked.ok()) return done(checked.status());
-  std::string id = absl::StrCat(model->id(), "/", checked->Key());
+  std::string id = VariantPrefix(*model) + checked->Key();
   Load({.id = std::move(id),
         .name = "",
         .retention = Retention::kLayer,
@@ -89,6 +100,25 @@ void Engine::LoadSelection(ModelHandle model, const SelectionSpec& selection,
         .device = std::move(device),
         .cancellation = cancellation},
        std::move(done));
+}
+
+void Engine::Prepare(ModelHandle model, Cancellation cancellation,
+                     LoadCallback done) {
+  const absl::StatusOr<Route> route = router_.Select("", model.get());
+  if (!route.ok()) return done(route.status());
+  if (model->prepared(*devices_[route->device]) != nullptr) {
+    return done(std::move(model));
+  }
+  std::string key = model->id();
+  loaders_[route->device]->Post(
+      [this, route = *route, model = std::move(model), cancellation,
+       done = std::move(done)]() mutable {
+        absl::Status packed = cancellation.Check(clock_.Now());
+        if (packed.ok()) packed = PackOrFallBack(*model, route);
+        if (!packed.ok()) return done(std::move(packed));
+        done(std::move(model));
+      },
+      std::move(key));
 }
 
 void Engine::Run(RunRequest request, RunCallback done) {
@@ -116,6 +146,24 @@ ModelStore& Engine::StoreFor(Retention retention) {
   return retention == Retention::kLayer ? layers_ : models_;
 }
 
+void Engine::OnModelLeft(const ServedModel& model,
+                         ModelStore::Departure departure) {
+  DropVariants(model);
+  if (departure == ModelStore::Departure::kDeleted) {
+    // A caller may have sent a copy before the model was created.
+    layers_.Delete({.text = model.id()}).IgnoreError();
+    return;
+  }
+  ++eviction_count_;
+  LOG(WARNING) << "evicted the unnamed model " << model.id() << " of "
+               << model.SizeBytes()
+               << " bytes, to stay within --model_cache_bytes";
+}
+
+void Engine::DropVariants(const ServedModel& model) {
+  layers_.DeleteWithPrefix(VariantPrefix(model));
+}
+
 absl::StatusOr<ModelHandle> Engine::CheckAndPack(LoadRequest& request,
                                                  const Route& route) {
   ModelStore& store = StoreFor(request.retention);
@@ -130,10 +178,14 @@ absl::StatusOr<ModelHandle> Engine::CheckAndPack(LoadRequest& request,
             : request.base->graph()->With(request.selection, limits_));
     model = std::make_shared<ServedModel>(request.id, std::move(checked));
   }
-  absl::Status packed = Pack(*model, route);
-  if (!packed.ok() && route.may_fall_back) packed = Pack(*model, Route());
-  QCONV_RETURN_IF_ERROR(packed);
+  QCONV_RETURN_IF_ERROR(PackOrFallBack(*model, route));
   return Retain(request, std::move(model));
+}
+
+absl::Status Engine::PackOrFallBack(ServedModel& model, const Route& route) {
+  absl::Status packed = Pack(model, route);
+  if (!packed.ok() && route.may_fall_back) packed = Pack(model, Route());
+  return packed;
 }
 
 absl::Status Engine::Pack(ServedModel& model, const Route& route) {
@@ -161,6 +213,13 @@ absl::StatusOr<ModelHandle> Engine::Retain(const LoadRequest& request,
           .Add(model, request.name, request.retention == Retention::kPinned);
   // A layer that is too large for its cache still runs.
   if (!stored.ok() && request.retention != Retention::kLayer) return stored;
+  if (request.base != nullptr) {
+    // The base may have left while its variant was being packed.
+    const ModelReference base = {.text = request.base->id()};
+    if (!models_.Find(base).ok() && !layers_.Find(base).ok()) {
+      DropVariants(*request.base);
+    }
+  }
   return model;
 }
 

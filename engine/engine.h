@@ -97,6 +97,8 @@ class Engine {
   const Device& default_device() const { return *devices_[router_.Default()]; }
   // The requests that the host has run because an accelerator failed.
   int64_t fallback_count() const { return fallback_count_; }
+  // The unnamed models that have left models() to make room.
+  int64_t eviction_count() const { return eviction_count_; }
   const Limits& limits() const { return limits_; }
   ModelStore& models() { return models_; }
   ModelStore& layers() { return layers_; }
@@ -107,10 +109,15 @@ class Engine {
   void Load(LoadRequest request, LoadCallback done);
 
   // Loads the form of `model` that also returns `selection`: its tensors, then
-  // its accumulators, after the model's outputs.
+  // its accumulators, after the model's outputs. That variant is cached among
+  // layers() for no longer than the engine holds `model`.
   void LoadSelection(ModelHandle model, const SelectionSpec& selection,
                      std::string device, Cancellation cancellation,
                      LoadCallback done);
+
+  // Packs `model` for the default device, so that no run has to wait for that.
+  // It stores nothing, and so cannot bring back a model that has been deleted.
+  void Prepare(ModelHandle model, Cancellation cancellation, LoadCallback done);
 
   void Run(RunRequest request, RunCallback done);
 
@@ -122,10 +129,13 @@ class Engine {
   struct Execution;
 
   ModelStore& StoreFor(Retention retention);
+  void OnModelLeft(const ServedModel& model, ModelStore::Departure departure);
+  void DropVariants(const ServedModel& model);
 
-  // These two are slow, and run on `loaders_` under the model's id.
+  // These three are slow, and run on `loaders_` under the model's id.
   absl::StatusOr<ModelHandle> CheckAndPack(LoadRequest& request,
                                            const Route& route);
+  absl::Status PackOrFallBack(ServedModel& model, const Route& route);
   absl::Status Pack(ServedModel& model, const Route& route);
 
   absl::StatusOr<ModelHandle> Retain(const LoadRequest& request,
@@ -143,6 +153,7 @@ class Engine {
   Clock& clock_;
   DeviceRouter router_;
   std::atomic<int64_t> fallback_count_ = 0;
+  std::atomic<int64_t> eviction_count_ = 0;
   ModelStore models_;
   ModelStore layers_;
   PlanCache plans_;

@@ -224,6 +224,30 @@ TEST_F(EngineTest, ADeletedModelLivesUntilItsRequestsFinish) {
   EXPECT_TRUE(model.expired());
 }
 
+TEST_F(EngineTest, VariantsLeaveWithTheirModel) {
+  Start({.model_cache_bytes = FakeDevice::kPackedBytes * 3 / 2});
+  const auto inspect = [this](const ModelHandle& model) {
+    const auto loaded = std::make_shared<std::promise<bool>>();
+    engine_->LoadSelection(
+        model, {.all_tensors = true}, "", {},
+        [loaded](const auto& variant) { loaded->set_value(variant.ok()); });
+    return loaded->get_future().get();
+  };
+  ASSERT_TRUE(inspect(Create("a")));
+  EXPECT_EQ(engine_->layers().size(), 1);
+  const ModelHandle model = Create("b");
+  EXPECT_EQ(engine_->eviction_count(), 1);
+  EXPECT_EQ(engine_->layers().size(), 0);
+
+  ASSERT_TRUE(inspect(model));
+  ASSERT_TRUE(engine_->models().Delete({.text = "b"}).ok());
+  EXPECT_EQ(engine_->layers().size(), 0);
+  // A run that was accepted before the deletion leaves nothing behind.
+  ASSERT_TRUE(inspect(model));
+  EXPECT_EQ(engine_->layers().size(), 0);
+  EXPECT_EQ(engine_->eviction_count(), 1);
+}
+
 TEST_F(EngineTest, AllocatesNothingForARequestPastALimit) {
   Start({.limits = {.output_bytes = 2}});
   const Outcome outcome = Run(Create("a"), {1, 2, 3}).get();

@@ -25,14 +25,17 @@ class LruOrder {
   std::vector<std::string> Put(const std::string& key, int64_t size_bytes) {
     Remove(key);
     if (size_bytes > capacity_bytes_) return {key};
-    std::vector<std::string> evicted;
-    while (size_bytes > capacity_bytes_ - used_bytes_) {
-      Remove(evicted.emplace_back(order_.back().key));
-    }
+    std::vector<std::string> evicted = ShrinkTo(capacity_bytes_ - size_bytes);
     order_.push_front({key, size_bytes});
     positions_.emplace(key, order_.begin());
     used_bytes_ += size_bytes;
     return evicted;
+  }
+
+  // Returns the keys that must leave.
+  std::vector<std::string> SetCapacity(int64_t capacity_bytes) {
+    capacity_bytes_ = capacity_bytes;
+    return ShrinkTo(capacity_bytes);
   }
 
   void Touch(const std::string& key) {
@@ -55,7 +58,15 @@ class LruOrder {
     int64_t size_bytes;
   };
 
-  const int64_t capacity_bytes_;
+  std::vector<std::string> ShrinkTo(int64_t size_bytes) {
+    std::vector<std::string> evicted;
+    while (used_bytes_ > size_bytes) {
+      Remove(evicted.emplace_back(order_.back().key));
+    }
+    return evicted;
+  }
+
+  int64_t capacity_bytes_;
   int64_t used_bytes_ = 0;
   // The most recently used first.
   std::list<Item> order_;

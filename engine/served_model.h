@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -75,6 +76,18 @@ class ServedModel {
     refusals_[&device] = {std::move(cause), now};
   }
 
+  // Senders are the callers that have sent the whole model, by the numbers that
+  // the server gives them.
+  void AddSender(int sender) {
+    const std::lock_guard lock(mutex_);
+    senders_.insert(sender);
+  }
+
+  bool HasSender(int sender) const {
+    const std::lock_guard lock(mutex_);
+    return senders_.contains(sender);
+  }
+
   int64_t SizeBytes() const {
     const std::lock_guard lock(mutex_);
     int64_t size = graph_->size_bytes;
@@ -89,6 +102,7 @@ class ServedModel {
   mutable std::mutex mutex_;
   std::map<const Device*, std::unique_ptr<PreparedModel>> prepared_;
   std::map<const Device*, std::pair<absl::Status, Time>> refusals_;
+  std::set<int> senders_;
 };
 
 using ModelHandle = std::shared_ptr<ServedModel>;

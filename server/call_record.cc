@@ -67,14 +67,14 @@ CallRecord::CallRecord(const CallLedger::Method& method,
                        grpc::CallbackServerContext& context)
     : method_(method), context_(context), request_id_(RequestIdOf(context)) {
   context.AddTrailingMetadata(kRequestIdKey, request_id_);
-  const absl::StatusOr<Role> role = method.ledger.tokens_.Authenticate(
+  const absl::StatusOr<Caller> caller = method.ledger.tokens_.Authenticate(
       MetadataValue(context, kAuthorizationKey));
-  if (!role.ok()) {
-    access_ = role.status();
+  if (!caller.ok()) {
+    access_ = caller.status();
     return;
   }
-  role_ = *role;
-  if (role_ < method.needed_role) {
+  caller_ = *caller;
+  if (caller_.role < method.needed_role) {
     access_ = absl::PermissionDeniedError(absl::StrCat(
         method.name, " needs a token from the server's --admin_token_file"));
   }

@@ -61,7 +61,7 @@ class CallRecord {
 
   // OK, or why the call must be refused with no message read.
   const absl::Status& access() const { return access_; }
-  Role role() const { return role_; }
+  const Caller& caller() const { return caller_; }
 
   // The user of this machine who made the call, found once by `find` from the
   // caller's address.
@@ -77,7 +77,7 @@ class CallRecord {
   const grpc::CallbackServerContext& context_;
   const std::string request_id_;
   absl::Status access_;
-  Role role_ = Role::kUser;
+  Caller caller_;
   mutable absl::once_flag found_user_;
   mutable absl::StatusOr<uid_t> user_;
 };

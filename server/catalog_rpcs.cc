@@ -4,11 +4,12 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/id_form.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -56,9 +57,7 @@ Reply ListModels(ModelStore& store, const v1::ListModelsRequest& request) {
         "page_size is ", request.page_size(), "; expected 0 or more"));
   }
   const std::string& token = request.page_token();
-  constexpr int kIdDigits = 64;
-  if (!token.empty() && (token.size() != kIdDigits ||
-                         !std::ranges::all_of(token, absl::ascii_isxdigit))) {
+  if (!token.empty() && !HasIdForm(token)) {
     return absl::InvalidArgumentError(absl::StrCat(
         "page_token is ", Quoted(token), "; expected a next_page_token"));
   }
@@ -76,6 +75,42 @@ Reply ListModels(ModelStore& store, const v1::ListModelsRequest& request) {
     size_bytes += static_cast<int64_t>(info.ByteSizeLong());
   }
   return WireMessage(response);
+}
+
+Reply MoveName(ModelStore& store, const ServedModel& model,
+               const std::string& name) {
+  v1::SetModelNameResponse response;
+  QCONV_ASSIGN_OR_RETURN(*response.mutable_previous_model_id(),
+                         store.SetName(model.id(), name));
+  v1::ModelInfo& info = *response.mutable_model() = Describe(model, store);
+  const std::string file_id = store.PinnedAs(name);
+  if (!file_id.empty() && file_id != model.id()) {
+    info.add_warnings(absl::StrCat(
+        "the name ", Quoted(name),
+        " comes from --model_dir, so a restart gives it back to its file"));
+  }
+  return WireMessage(response);
+}
+
+// Finishes the exchange unless it returns an error.
+absl::Status SetModelName(Engine& engine, Exchange& exchange,
+                          const v1::SetModelNameRequest& request) {
+  ModelStore& store = engine.models();
+  QCONV_RETURN_IF_ERROR(CheckModelName("name", request.name()));
+  QCONV_ASSIGN_OR_RETURN(const ModelReference reference, ReferenceIn(request));
+  QCONV_ASSIGN_OR_RETURN(ModelHandle model, store.Find(reference));
+  // The name's callers stay with the old model until the new one can run.
+  engine.Prepare(
+      std::move(model), exchange.cancellation(),
+      [&store, &exchange,
+       name = request.name()](const absl::StatusOr<ModelHandle>& packed) {
+        absl::Status wanted = packed.status();
+        // A caller who has given up takes the name for unmoved.
+        wanted.Update(exchange.cancellation().Check(Clock::Steady().Now()));
+        if (!wanted.ok()) return exchange.Finish(std::move(wanted));
+        exchange.Finish(MoveName(store, **packed, name));
+      });
+  return absl::OkStatus();
 }
 
 Reply DeleteModel(ModelStore& store, const v1::DeleteModelRequest& request) {
@@ -130,6 +165,15 @@ void AddCatalogRpcs(Engine& engine, ModelLoader& loader,
       Role::kAdmin);
   transport.AddUnary(ConvMethod("GetModel"), StoreHandler(store, GetModel));
   transport.AddUnary(ConvMethod("ListModels"), StoreHandler(store, ListModels));
+  transport.AddUnary(ConvMethod("SetModelName"),
+                     ParsingHandler<v1::SetModelNameRequest>(
+                         [&engine](Exchange& exchange, const auto& request) {
+                           absl::Status started =
+                               SetModelName(engine, exchange, *request);
+                           if (!started.ok())
+                             exchange.Finish(std::move(started));
+                         }),
+                     Role::kAdmin);
   transport.AddUnary(ConvMethod("DeleteModel"),
                      StoreHandler(store, DeleteModel), Role::kAdmin);
   transport.AddUnary(ConvMethod("GetServerInfo"),

@@ -4,11 +4,13 @@
 #include <chrono>
 #include <cstdlib>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "base/integers.h"
 #include "base/status_macros.h"
+#include "engine/graph/graph.h"
 #include "engine/overload.h"
 
 namespace qconv::server {
@@ -19,6 +21,24 @@ constexpr int64_t kAlignment = 64;
 
 int64_t NanosecondsSince(Time start) {
   return std::chrono::nanoseconds(Clock::Steady().Now() - start).count();
+}
+
+// Whether `selection` asks for more than a plain run of `model` returns.
+bool LooksInside(const SelectionSpec& selection, const Model& model) {
+  absl::flat_hash_set<std::string_view> outputs;
+  for (const int output : model.outputs) {
+    outputs.insert(model.values[output].name);
+  }
+  const auto is_inner = [&outputs](std::string_view name) {
+    return !outputs.contains(name);
+  };
+  const Graph& graph = *model.source;
+  return !selection.accumulators.empty() ||
+         std::ranges::any_of(selection.tensors, is_inner) ||
+         (selection.all_tensors &&
+          std::ranges::any_of(graph.nodes, [&](const GraphNode& node) {
+            return is_inner(graph.tensors[node.output].name);
+          }));
 }
 
 }  // namespace
@@ -37,6 +57,8 @@ void Computation::Start(Engine& engine,
     const bool on_caller = !computation->exchange_.on_stream();
     return Submit(engine, std::move(computation), *std::move(spec), on_caller);
   }
+  absl::Status allowed = computation->CheckRights(*spec);
+  if (!allowed.ok()) return computation->Fail(std::move(allowed));
   const SelectionSpec selection = std::move(spec->selection);
   const std::string device(spec->device);
   const Cancellation cancellation = computation->CancellationOf(*spec);
@@ -76,6 +98,17 @@ void Computation::Submit(Engine& engine,
                if (!stats.ok()) return computation->Fail(stats.status());
                computation->Succeed(*stats);
              });
+}
+
+// A layer's inputs and results give away its weights in a few dozen runs.
+absl::Status Computation::CheckRights(const RunSpec& spec) const {
+  if (spec.has_model || exchange_.record().caller().role == Role::kAdmin ||
+      !LooksInside(spec.selection, *model_->graph())) {
+    return absl::OkStatus();
+  }
+  return absl::PermissionDeniedError(
+      "a model's inner tensors and accumulators need a token from the server's "
+      "--admin_token_file, or the model itself in a Run request");
 }
 
 Cancellation Computation::CancellationOf(const RunSpec& spec) const {

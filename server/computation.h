@@ -32,6 +32,9 @@ struct RunSpec {
   std::string_view device;
   // Returned after the model's outputs.
   SelectionSpec selection = {};
+  // Whether the request has the model inside, so that its caller knows the
+  // weights already.
+  bool has_model = false;
   bool times = false;
   // It must start by then, as well as by the deadline of its call.
   Time deadline = Time::max();
@@ -83,6 +86,7 @@ class Computation {
  private:
   static void Submit(Engine& engine, std::shared_ptr<Computation> computation,
                      RunSpec spec, bool on_caller);
+  absl::Status CheckRights(const RunSpec& spec) const;
   Cancellation CancellationOf(const RunSpec& spec) const;
   absl::StatusOr<OutputBuffers> PlaceOutputs(std::vector<TensorInfo> outputs);
   void Succeed(const RunStats& stats);

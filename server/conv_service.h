@@ -14,7 +14,8 @@
 
 namespace qconv::server {
 
-// CreateModel, GetModel, ListModels, DeleteModel and GetServerInfo.
+// CreateModel, GetModel, ListModels, SetModelName, DeleteModel and
+// GetServerInfo.
 void AddCatalogRpcs(Engine& engine, ModelLoader& loader,
                     const SharedMemory& shared_memory, Transport& transport);
 

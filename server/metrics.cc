@@ -99,6 +99,9 @@ class Readings final : public prometheus::Collectable {
     }
     AddGauge(now, "qconv_models", "The models that ListModels would list.",
              engine.models().size());
+    AddCounter(now, "qconv_model_evictions_total",
+               "Unnamed models that left the model cache to make room.")
+        .Increment(static_cast<double>(engine.eviction_count()));
     for (const std::unique_ptr<Device>& device : engine.devices()) {
       AddGauge(now, "qconv_device_up", "0 once a device has stopped answering.",
                device->health().ok() ? 1 : 0, {{"device", device->info().id}});

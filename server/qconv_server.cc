@@ -75,8 +75,9 @@ ABSL_FLAG(std::string, tls_client_ca, "",
           "PEM certificates, one of which must have signed each client's.");
 ABSL_FLAG(std::string, token_file, "",
           "Bearer tokens, one a line, that may run and read.");
-ABSL_FLAG(std::string, admin_token_file, "",
-          "Bearer tokens that may also create and delete models.");
+ABSL_FLAG(
+    std::string, admin_token_file, "",
+    "Bearer tokens that may also create, name, delete and inspect models.");
 
 ABSL_FLAG(bool, shared_memory, false,
           "Let clients pass tensors in POSIX shared memory. --listen must be a "

@@ -135,6 +135,7 @@ class ModelRun final : public Computation {
                                      model().graph()->outputs.size()));
     RunSpec spec = {.device = request_->device(),
                     .selection = FromProto(request_->inspection()),
+                    .has_model = request_->has_model(),
                     .times = request_->inspection().times()};
     spec.inputs.reserve(request_->inputs_size());
     for (int i = 0; i < request_->inputs_size(); ++i) {
@@ -217,36 +218,43 @@ void Convolve(Engine& engine, ModelLoader& loader, Exchange& exchange,
       });
 }
 
+// The model that `request` refers to, among those that `caller` may run.
+absl::StatusOr<ModelHandle> FindRunnable(Engine& engine, const Caller& caller,
+                                         const v1::RunRequest& request) {
+  QCONV_ASSIGN_OR_RETURN(const ModelReference reference, ReferenceIn(request));
+  absl::StatusOr<ModelHandle> created = engine.models().Find(reference);
+  // Inspecting a model that was only sent takes the model itself, and NOT_FOUND
+  // has clients send it.
+  if (created.ok() || !FromProto(request.inspection()).empty()) return created;
+  // Layers and inspection variants are in this cache too, with no sender.
+  absl::StatusOr<ModelHandle> sent = engine.layers().Find(reference);
+  return sent.ok() && (*sent)->HasSender(caller.token) ? sent : created;
+}
+
 void Run(Engine& engine, ModelLoader& loader, SharedMemory& shared_memory,
          Exchange& exchange,
          const std::shared_ptr<const v1::RunRequest>& request) {
   absl::Status admitted = Admit(exchange, PriorityOf(request->priority()));
   if (!admitted.ok()) return exchange.Finish(std::move(admitted));
-  auto compute = [&engine, &shared_memory, &exchange,
-                  request](absl::StatusOr<ModelHandle> model) {
+  const Caller caller = exchange.record().caller();
+  const bool may_create = caller.role == Role::kAdmin;
+  auto compute = [&engine, &shared_memory, &exchange, request, caller,
+                  may_create](absl::StatusOr<ModelHandle> model) {
     if (!model.ok()) return exchange.Finish(model.status());
+    if (request->has_model() && !may_create) (*model)->AddSender(caller.token);
     Computation::Start(engine,
                        std::make_shared<ModelRun>(exchange, *std::move(model),
                                                   shared_memory, request));
   };
-  const Role role = exchange.record().role();
-  if (request->has_model()) {
-    return loader.LoadModel(
-        request->model(),
-        {.retention =
-             role == Role::kAdmin ? Retention::kCreated : Retention::kLayer,
-         .device = request->device(),
-         .cancellation = exchange.cancellation()},
-        std::move(compute));
+  if (!request->has_model()) {
+    return compute(FindRunnable(engine, caller, *request));
   }
-  const absl::StatusOr<ModelReference> reference = ReferenceIn(*request);
-  if (!reference.ok()) return exchange.Finish(reference.status());
-  absl::StatusOr<ModelHandle> model = engine.models().Find(*reference);
-  if (!model.ok() && role != Role::kAdmin) {
-    // Where the models that such callers send are kept.
-    model = engine.layers().Find(*reference);
-  }
-  compute(std::move(model));
+  loader.LoadModel(
+      request->model(),
+      {.retention = may_create ? Retention::kCreated : Retention::kLayer,
+       .device = request->device(),
+       .cancellation = exchange.cancellation()},
+      std::move(compute));
 }
 
 Envelope MakeRunStreamEnvelope(grpc::ByteBuffer& request) {

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <fstream>
+#include <iterator>
 
 #include "absl/log/check.h"
 #include "absl/strings/ascii.h"
@@ -31,9 +32,9 @@ absl::StatusOr<Tokens> Tokens::Read(const SecurityOptions& options) {
   return tokens;
 }
 
-absl::StatusOr<Role> Tokens::Authenticate(
+absl::StatusOr<Caller> Tokens::Authenticate(
     std::string_view authorization) const {
-  if (!required()) return Role::kAdmin;
+  if (!required()) return Caller{.role = Role::kAdmin};
   constexpr std::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase(authorization, kScheme)) {
     return absl::UnauthenticatedError(
@@ -45,16 +46,19 @@ absl::StatusOr<Role> Tokens::Authenticate(
   // No early exit, so that the time taken says nothing of the tokens.
   bool known = false;
   bool admin = false;
-  for (const Entry& entry : entries_) {
+  int token = 0;
+  for (int i = 0; i < std::ssize(entries_); ++i) {
+    const Entry& entry = entries_[i];
     const bool equal =
         CRYPTO_memcmp(digest.data(), entry.digest.data(), digest.size()) == 0;
     known |= equal;
+    token = std::max(token, i * static_cast<int>(equal));
     admin |= equal & (entry.role == Role::kAdmin);
   }
   if (!known) {
     return absl::UnauthenticatedError("the server does not know this token");
   }
-  return admin ? Role::kAdmin : Role::kUser;
+  return Caller{admin ? Role::kAdmin : Role::kUser, token};
 }
 
 Tokens::Digest Tokens::DigestOf(std::string_view token) {

@@ -20,7 +20,13 @@ inline constexpr char kAuthorizationKey[] = "authorization";
 
 enum class Role {
   kUser,   // Runs and reads.
-  kAdmin,  // Also creates and deletes models.
+  kAdmin,  // Also creates, names, deletes and inspects models.
+};
+
+struct Caller {
+  Role role = Role::kUser;
+  // Which of the server's tokens it holds.
+  int token = 0;
 };
 
 // Thread-safe. No error repeats a token, since errors are logged.
@@ -32,7 +38,7 @@ class Tokens {
   bool required() const { return !entries_.empty(); }
 
   // Takes the value of kAuthorizationKey, which is empty if there is none.
-  absl::StatusOr<Role> Authenticate(std::string_view authorization) const;
+  absl::StatusOr<Caller> Authenticate(std::string_view authorization) const;
 
  private:
   // Digests have one length, so comparing them does not reveal a token's.

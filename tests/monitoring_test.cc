@@ -123,6 +123,22 @@ TEST(MetricsTest, CountWhatTheServerDid) {
   context.TryCancel();
 }
 
+TEST(MetricsTest, EvictionsAreCountedAndLoggedAndSpareNamedModels) {
+  TestServer server(
+      {.engine = {.model_cache_bytes = FakeDevice::kPackedBytes * 5 / 2},
+       .metrics_listen = "127.0.0.1:0"},
+      TestServer::Devices::kFake);
+  ASSERT_TRUE(server.Create(ModelOf(Filter(1), "kept")).ok());
+  const std::string evicted = server.Create(ModelOf(Filter(2)))->id();
+  CaptureStderr();
+  EXPECT_TRUE(server.Create(ModelOf(Filter(3), "also kept")).ok());
+  EXPECT_THAT(GetCapturedStderr(),
+              HasSubstr("evicted the unnamed model " + evicted));
+  EXPECT_THAT(server.Create(ModelOf(Filter(4))),
+              FailsWith(StatusCode::kResourceExhausted, "named models"));
+  EXPECT_EQ(ValueOf(Scrape(server), "qconv_model_evictions_total"), 1);
+}
+
 TEST(MetricsTest, AreAllInTheDocs) {
   TestServer server({.metrics_listen = "127.0.0.1:0"});
   std::ostringstream docs;

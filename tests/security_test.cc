@@ -167,6 +167,7 @@ void ExpectOnlyHealthIsOpen(const Channel& channel) {
       EXPECT_NE(code, grpc::UNAUTHENTICATED);
       EXPECT_EQ(code == grpc::PERMISSION_DENIED,
                 token == "user" && (path.ends_with("/CreateModel") ||
+                                    path.ends_with("/SetModelName") ||
                                     path.ends_with("/DeleteModel")));
     }
   }
@@ -230,6 +231,89 @@ TEST(TokenTest, AUsersInlineModelRunsAndLeavesTheCatalogAlone) {
   ASSERT_EQ(list.value().models_size(), 1);
   EXPECT_EQ(list->models(0).id(), created_id);
   EXPECT_THAT(list->models(0).names(), ::testing::ElementsAre("created"));
+}
+
+class RightsTest : public ::testing::Test {
+ protected:
+  // "y" is an inner tensor, and "z" the output.
+  RightsTest() {
+    v1::Node& last = *model_.add_nodes();
+    last.add_inputs("y");
+    last.set_output("z");
+    *last.mutable_conv() = Filter(1);
+    model_.set_outputs(0, "z");
+  }
+
+  absl::StatusOr<v1::RunResponse> Run(const std::string& token) {
+    return server_.Call(&Stub::Run, request_, As("Bearer " + token).get());
+  }
+
+  // Returns the model's id.
+  std::string Send(const std::string& token) {
+    *request_.mutable_model() = model_;
+    std::string id = Run(token).value().model_id();
+    request_.set_model_id(id);
+    return id;
+  }
+
+  TestServer server_{{.security = WithTokens()}};
+  v1::Model model_ = ModelOf(Identity());
+  v1::RunRequest request_ = RunByName("", Image(1));
+};
+
+TEST_F(RightsTest, LookingInsideNeedsTheAdminRightOrTheModel) {
+  std::vector<v1::Inspection> inspections(3);
+  inspections[0].add_tensors("y");
+  inspections[1].set_all_tensors(true);
+  inspections[2].add_accumulators("z");
+  for (const v1::Inspection& inspection : inspections) {
+    *request_.mutable_inspection() = inspection;
+    const std::string id = Send("admin");
+    EXPECT_TRUE(Run("admin").ok());
+    EXPECT_EQ(Send("user"), id);
+    EXPECT_THAT(Run("user"),
+                FailsWith(StatusCode::kPermissionDenied, "--admin_token_file"));
+
+    const auto context = As("Bearer user");
+    const auto stream = server_.stub().RunStream(context.get());
+    v1::RunStreamRequest message;
+    *message.mutable_request() = request_;
+    v1::RunStreamResponse reply;
+    ASSERT_TRUE(stream->Write(message) && stream->Read(&reply));
+    EXPECT_EQ(reply.status().code(), grpc::PERMISSION_DENIED);
+    EXPECT_TRUE(stream->WritesDone() && stream->Finish().ok());
+  }
+  request_.clear_inspection();
+  request_.mutable_inspection()->add_tensors("z");
+  request_.mutable_inspection()->set_times(true);
+  EXPECT_TRUE(Run("user").ok());
+}
+
+TEST_F(RightsTest, ASentModelRunsByIdForItsSendersAlone) {
+  const std::string id = Send("user");
+  EXPECT_TRUE(Run("user").ok());
+  EXPECT_THAT(Run("other"), FailsWith(StatusCode::kNotFound, id));
+  Send("other");
+  EXPECT_TRUE(Run("other").ok());
+  request_.mutable_inspection()->add_tensors("y");
+  EXPECT_THAT(Run("user"), FailsWith(StatusCode::kNotFound, id));
+}
+
+TEST_F(RightsTest, ADeletedModelIsGoneAndItsVariantsNeverRun) {
+  request_.mutable_inspection()->add_tensors("y");
+  Send("user");
+  const std::string id = Send("admin");
+  request_.clear_inspection();
+  request_.set_model_id(id + "/0/");
+  for (const char* token : {"user", "admin"}) {
+    EXPECT_THAT(Run(token), FailsWith(StatusCode::kNotFound, id));
+  }
+  v1::DeleteModelRequest remove;
+  remove.set_model_id(id);
+  ASSERT_TRUE(
+      server_.Call(&Stub::DeleteModel, remove, As("Bearer admin").get()).ok());
+  request_.set_model_id(id);
+  EXPECT_THAT(Run("user"), FailsWith(StatusCode::kNotFound, id));
 }
 
 TEST(TlsTest, MutualTlsNeedsATrustedCertificate) {

@@ -167,10 +167,71 @@ TEST(ServiceTest, ModelsAreCreatedFoundAndDeleted) {
 
   const auto remove = Naming<v1::DeleteModelRequest>("b");
   EXPECT_TRUE(server.Call(&Stub::DeleteModel, remove).ok());
+  EXPECT_THAT(server.Call(&Stub::GetModel, get)->names(), ElementsAre("a"));
+  EXPECT_TRUE(
+      server.Call(&Stub::DeleteModel, Naming<v1::DeleteModelRequest>("a"))
+          .ok());
   EXPECT_THAT(server.Call(&Stub::GetModel, get),
               FailsWith(StatusCode::kNotFound, created.id()));
   EXPECT_THAT(server.Call(&Stub::DeleteModel, remove),
               FailsWith(StatusCode::kNotFound, "\"b\""));
+}
+
+v1::SetModelNameRequest NameFor(const std::string& id,
+                                const std::string& name) {
+  v1::SetModelNameRequest request;
+  request.set_model_id(id);
+  request.set_name(name);
+  return request;
+}
+
+TEST(ServiceTest, ANameMovesAndMovesBack) {
+  TestServer server;
+  const std::string first = server.Create(ModelOf(Filter(1), "m"))->id();
+  const std::string second = server.Create(ModelOf(Filter(2)))->id();
+  const auto output = [&server] {
+    return server.Call(&Stub::Run, RunByName("m", Image(3)))
+        .value()
+        .outputs(0)
+        .data();
+  };
+  const auto moved =
+      server.Call(&Stub::SetModelName, NameFor(second, "m")).value();
+  EXPECT_EQ(moved.previous_model_id(), first);
+  EXPECT_THAT(moved.model().names(), ElementsAre("m"));
+  EXPECT_EQ(output(), Expected(Filter(2), Image(3)));
+  ASSERT_TRUE(server.Call(&Stub::SetModelName, NameFor(first, "m")).ok());
+  EXPECT_EQ(output(), Expected(Filter(1), Image(3)));
+
+  EXPECT_THAT(server.Call(&Stub::SetModelName, NameFor("none", "m")),
+              FailsWith(StatusCode::kNotFound, "none"));
+  EXPECT_THAT(server.Call(&Stub::SetModelName, NameFor(second, first)),
+              FailsWith(StatusCode::kInvalidArgument, "hexadecimal"));
+  EXPECT_THAT(server.Create(ModelOf(Filter(3), first)),
+              FailsWith(StatusCode::kInvalidArgument, "hexadecimal"));
+}
+
+TEST(ServiceTest, ANameMovesOnlyOnceItsModelIsPacked) {
+  TestServer server({}, TestServer::Devices::kFakeAccelerator);
+  const std::string first = server.Create(ModelOf(Identity(), "m"))->id();
+  v1::RunRequest on_cpu = RunByName("", Image(1));
+  *on_cpu.mutable_model() = ModelOf(Identity());
+  on_cpu.mutable_model()->mutable_nodes(0)->set_name("other");
+  on_cpu.set_device("cpu");
+  const std::string second = server.Call(&Stub::Run, on_cpu)->model_id();
+  const auto named = [&server] {
+    return server.Call(&Stub::GetModel, Naming<v1::GetModelRequest>("m"))->id();
+  };
+
+  server.device().Hold();
+  auto moved = std::async(std::launch::async, [&] {
+    return server.Call(&Stub::SetModelName, NameFor(second, "m"));
+  });
+  server.device().AwaitPrepares(2);
+  EXPECT_EQ(named(), first);
+  server.device().Release();
+  EXPECT_TRUE(moved.get().ok());
+  EXPECT_EQ(named(), second);
 }
 
 TEST(ServiceTest, ListsModelsInPages) {
@@ -359,6 +420,8 @@ TEST(StartTest, ServesAFolderOfModelsAndNamesABadFile) {
   std::filesystem::create_directory(folder);
   const std::string bytes = ModelOf(Filter(1), "unused").SerializeAsString();
   std::ofstream(folder / "edges.qconv") << bytes;
+  std::ofstream(folder / "other.qconv")
+      << ModelOf(Identity()).SerializeAsString();
   std::ofstream(folder / "notes.txt") << "not a model";
   options.engine.model_cache_bytes = 0;
   TestServer server(options);
@@ -368,6 +431,12 @@ TEST(StartTest, ServesAFolderOfModelsAndNamesABadFile) {
   EXPECT_THAT(
       server.Call(&Stub::DeleteModel, Naming<v1::DeleteModelRequest>("edges")),
       FailsWith(StatusCode::kFailedPrecondition, "model_dir"));
+  const std::string other =
+      server.Call(&Stub::GetModel, Naming<v1::GetModelRequest>("other"))->id();
+  EXPECT_THAT(server.Call(&Stub::SetModelName, NameFor(other, "edges"))
+                  ->model()
+                  .warnings(),
+              ElementsAre(::testing::HasSubstr("a restart gives it back")));
 
   std::ofstream(folder / "cut.qconv") << bytes.substr(0, bytes.size() / 2);
   EXPECT_THAT(server::Server::Start(options),

@@ -13,6 +13,7 @@ cc_library(
     visibility = ["//server:__pkg__"],
     deps = [
         "//base",
+        "//base:id_form",
         "//engine",
         "//engine:options",
         "//engine/graph",

@@ -38,7 +38,7 @@ inline const google::protobuf::MethodDescriptor& InferenceMethod(
   return *InferenceServiceDescriptor().FindMethodByName(name);
 }
 
-// The model that has `name` as a name or else as its id.
+// The model that has `name` as its id or as one of its names.
 absl::StatusOr<ModelHandle> FindModel(ModelStore& store,
                                       const std::string& name,
                                       std::string_view version);

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "base/id_form.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -195,12 +196,8 @@ absl::StatusOr<ModelHandle> FindModel(ModelStore& store,
                                             Quoted(version), "; expected ",
                                             Quoted(kModelVersion), " or none"));
   }
-  absl::StatusOr<ModelHandle> named =
-      store.Find({ModelReference::Kind::kName, name});
-  if (named.ok()) return named;
-  absl::StatusOr<ModelHandle> by_id =
-      store.Find({ModelReference::Kind::kId, name});
-  return by_id.ok() ? by_id : named;
+  using Kind = ModelReference::Kind;
+  return store.Find({HasIdForm(name) ? Kind::kId : Kind::kName, name});
 }
 
 void AddMetadataRpcs(Engine& engine, const BatchOptions& batch,
