@@ -16,3 +16,30 @@ cc_library(
     hdrs = ["id_form.h"],
     deps = ["@conda//:absl"],
 )
+
+cc_library(
+    name = "printable",
+    srcs = ["printable.cc"],
+    hdrs = ["printable.h"],
+    deps = [
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_test(
+    name = "printable_test",
+    size = "small",
+    srcs = ["printable_test.cc"],
+    deps = [
+        ":printable",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "read_file",
+    srcs = ["read_file.cc"],
+    hdrs = ["read_file.h"],
+    deps = ["@conda//:absl"],
+)

@@ -94,5 +94,8 @@ cc_binary(
     ],
     linkshared = True,
     visibility = ["//:__pkg__"],
-    deps = [":client"],
+    deps = [
+        ":client",
+        "//proto/convert:model_file",
+    ],
 )

@@ -63,6 +63,7 @@ cc_library(
     srcs = ["log.cc"],
     hdrs = ["log.h"],
     deps = [
+        "//base:printable",
         "@conda//:absl",
         "@conda//:protobuf",
     ],
@@ -186,6 +187,7 @@ cc_library(
         "//engine/graph",
         "//proto:conv_service",
         "//proto/convert",
+        "//proto/convert:model_file",
         "//proto/convert:model_id",
         "//server/shared_memory",
         "@conda//:absl",
@@ -247,6 +249,7 @@ cc_binary(
         ":log",
         ":server",
         "//base",
+        "//base:printable",
         "@conda//:absl",
     ],
 )

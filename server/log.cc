@@ -12,6 +12,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "base/printable.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
 
@@ -48,7 +49,7 @@ class JsonSink final : public absl::LogSink {
     if (!google::protobuf::json::MessageToJsonString(object, &line).ok()) {
       return;
     }
-    line.push_back('\n');
+    line = PrintableJson(line) + '\n';
     // One call, so that the lines of different threads do not mix.
     std::fwrite(line.data(), 1, line.size(), stderr);
   }

@@ -1,9 +1,7 @@
 #include "server/model_loader.h"
 
-#include <cerrno>
 #include <cstddef>
 #include <filesystem>
-#include <fstream>
 #include <future>
 #include <set>
 #include <system_error>
@@ -11,11 +9,13 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "base/text.h"
 #include "engine/graph/spec.h"
 #include "engine/graph/tensor.h"
 #include "proto/convert/convert.h"
 #include "proto/convert/model_id.h"
+#include "qconv/model_file.h"
 #include "server/warm_up.h"
 #include "utf8_validity.h"
 
@@ -128,13 +128,7 @@ absl::StatusOr<ModelHandle> ModelLoader::LoadFile(const std::string& path,
   if (!utf8_range::IsStructurallyValid(name)) {
     return absl::InvalidArgumentError("the file's name is not UTF-8");
   }
-  std::ifstream file(path, std::ios::binary);
-  if (!file) return absl::ErrnoToStatus(errno, "cannot open the file");
-  v1::Model model;
-  if (!model.ParseFromIstream(&file)) {
-    return absl::InvalidArgumentError(
-        "the file is not a whole serialized qconv.v1.Model");
-  }
+  QCONV_ASSIGN_OR_RETURN(v1::Model model, ReadModelFile(path));
   model.set_name(name);
 
   std::promise<absl::StatusOr<ModelHandle>> promise;

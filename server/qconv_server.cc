@@ -23,6 +23,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "base/printable.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "server/environment_flags.h"
@@ -216,7 +217,7 @@ int Serve() {
   const absl::StatusOr<std::unique_ptr<Server>> server =
       Server::Start(OptionsFromFlags());
   if (!server.ok()) {
-    LOG(ERROR) << "cannot start: " << server.status().message();
+    LOG(ERROR) << "cannot start: " << Printable(server.status().message());
     return EXIT_FAILURE;
   }
   std::cout << "listening on " << (*server)->address() << '\n';

@@ -52,6 +52,7 @@ cc_test(
     deps = [
         ":test_server",
         "//proto:health",
+        "//proto/convert:model_file",
         "@conda//:protobuf",
     ],
 )

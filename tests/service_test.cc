@@ -14,6 +14,7 @@
 #include "google/protobuf/text_format.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "gtest/gtest.h"
+#include "qconv/model_file.h"
 #include "tests/test_server.h"
 
 namespace qconv::testing {
@@ -438,6 +439,11 @@ TEST(StartTest, ServesAFolderOfModelsAndNamesABadFile) {
                   .warnings(),
               ElementsAre(::testing::HasSubstr("a restart gives it back")));
 
+  std::string damaged = SerializeModelFile(ModelOf(Filter(1)));
+  ++damaged.at(damaged.find(Filter(1).weights().data()));
+  std::ofstream(folder / "cut.qconv") << damaged;
+  EXPECT_THAT(server::Server::Start(options),
+              FailsWith(StatusCode::kInvalidArgument, "digest"));
   std::ofstream(folder / "cut.qconv") << bytes.substr(0, bytes.size() / 2);
   EXPECT_THAT(server::Server::Start(options),
               FailsWith(StatusCode::kInvalidArgument, "cut.qconv"));

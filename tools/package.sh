@@ -27,7 +27,8 @@ for folder in inference qconv/v1 qconv/{dump,report}/v1; do
   install -D -m644 -t "$prefix/share/qconv/proto/$folder" "$root/proto/$folder"/*.proto
 done
 
-install -D -m644 -t "$prefix/include/qconv" "$root"/client/{client,shared_buffer,tensor}.h
+install -D -m644 -t "$prefix/include/qconv" "$root"/client/{client,shared_buffer,tensor}.h \
+  "$root/proto/convert/model_file.h"
 for proto in "$root"/proto/qconv/v1/*.proto; do
   install -D -m644 -t "$prefix/include/qconv/v1" \
     "$built/proto/qconv/v1/$(basename "$proto" .proto).pb.h"

@@ -3,6 +3,7 @@ cc_binary(
     srcs = ["caller.cc"],
     deps = [
         "//base",
+        "//base:read_file",
         "//client",
         "//client/cli:files",
         "@conda//:absl",

@@ -10,6 +10,7 @@
 #include "absl/flags/parse.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_join.h"
+#include "base/read_file.h"
 #include "base/status_macros.h"
 #include "client/cli/files.h"
 #include "qconv/client.h"
@@ -25,7 +26,7 @@ namespace {
 
 absl::Status TakeTurn() {
   QCONV_ASSIGN_OR_RETURN(const std::string bytes,
-                         cli::ReadFile(absl::GetFlag(FLAGS_request)));
+                         ReadFile(absl::GetFlag(FLAGS_request)));
   v1::RunRequest request;
   if (!request.ParseFromString(bytes)) {
     return absl::InvalidArgumentError("request: expected a RunRequest");

@@ -29,12 +29,12 @@
 #include "bench/options.h"
 #include "bench/race.h"
 #include "bench/service/modes.h"
-#include "client/cli/files.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/device.h"
 #include "engine/opencl/opencl_device.h"
 #include "proto/convert/convert.h"
 #include "qconv/client.h"
+#include "qconv/model_file.h"
 #include "qconv/shared_buffer.h"
 
 ABSL_FLAG(std::string, model, "",
@@ -379,11 +379,7 @@ absl::StatusOr<double> PrintEngineRates(const Device& device,
 absl::StatusOr<v1::Model> ReadModel() {
   const std::string path = absl::GetFlag(FLAGS_model);
   if (path.empty()) return absl::InvalidArgumentError("batching needs --model");
-  QCONV_ASSIGN_OR_RETURN(const std::string bytes, cli::ReadFile(path));
-  v1::Model model;
-  if (!model.ParseFromString(bytes)) {
-    return absl::InvalidArgumentError(path + ": it is not a model file");
-  }
+  QCONV_ASSIGN_OR_RETURN(v1::Model model, ReadModelFile(path));
   QCONV_RETURN_IF_ERROR(CheckKnownFields(model));
   return model;
 }

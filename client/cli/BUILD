@@ -22,6 +22,7 @@ cc_library(
     deps = [
         ":files",
         "//base",
+        "//base:read_file",
         "@conda//:absl",
     ],
 )
@@ -56,6 +57,9 @@ cc_library(
         ":files",
         ":npy",
         "//base",
+        "//base:id_form",
+        "//base:printable",
+        "//base:read_file",
         "//client",
         "//client/load:generator",
         "//client/load:reports",
@@ -63,6 +67,7 @@ cc_library(
         "//client/load:workload",
         "//engine/graph",
         "//proto:dump_manifest",
+        "//proto/convert:model_file",
         "//proto/convert:model_id",
         "@conda//:absl",
         "@conda//:protobuf",
@@ -79,6 +84,7 @@ cc_test(
     deps = [
         ":files",
         ":npy",
+        "//base:read_file",
         "@conda//:gtest_main",
     ],
 )

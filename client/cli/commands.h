@@ -25,6 +25,8 @@ struct Session {
   // What `client` was made from.
   std::string target = {};
   ClientOptions options = {};
+  // The files that `options` were read from, which no output may replace.
+  std::vector<std::string> credential_files = {};
 
   // For a call that starts now.
   CallOptions call() const {
@@ -98,6 +100,8 @@ absl::Status Run(const Session& session, const RunFlags& flags);
 // `model` is an id if it has the form of one, and otherwise a name.
 absl::Status GetModel(const Session& session, const std::string& model);
 absl::Status DeleteModel(const Session& session, const std::string& model);
+absl::Status NameModel(const Session& session, const std::string& model,
+                       const std::string& name);
 absl::Status ListModels(const Session& session);
 // A `name` that is not empty replaces the one in the file.
 absl::Status CreateModel(const Session& session, const std::string& path,
@@ -105,9 +109,6 @@ absl::Status CreateModel(const Session& session, const std::string& path,
 
 absl::Status Info(const Session& session);
 absl::Status Health(const Session& session);
-
-// Parses a .qconv file.
-absl::StatusOr<v1::Model> ReadModel(const std::string& path);
 
 }  // namespace qconv::cli
 

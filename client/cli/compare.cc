@@ -14,6 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "client/cli/files.h"
@@ -122,7 +123,8 @@ struct Tally {
     if (!lines.empty() && differing++ == 0) {
       first = absl::StrCat("first difference: ", kind, " \"",
                            Printable(tensor.name()), "\"\n  ", Describe(tensor),
-                           ", against ", file.mapped().path, "\n", lines);
+                           ", against ", Printable(file.mapped().path), "\n",
+                           lines);
     }
     ++compared;
     return absl::OkStatus();

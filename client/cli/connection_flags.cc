@@ -1,6 +1,7 @@
 #include "client/cli/connection_flags.h"
 
 #include "absl/strings/ascii.h"
+#include "base/read_file.h"
 #include "base/status_macros.h"
 #include "client/cli/files.h"
 

@@ -1,6 +1,9 @@
 // `qconv convolve`.
 
+#include <array>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
@@ -10,6 +13,7 @@
 #include "client/cli/npy.h"
 #include "client/cli/report.h"
 #include "client/cli/tensor_files.h"
+#include "qconv/model_file.h"
 
 namespace qconv::cli {
 namespace {
@@ -168,9 +172,25 @@ v1::Model ToModel(const v1::ConvolveRequest& request) {
   return model;
 }
 
+absl::Status CheckOutputsOf(const Session& session,
+                            const ConvolveFlags& flags) {
+  std::vector<std::string> kept = session.credential_files;
+  kept.insert(kept.end(),
+              {flags.input, flags.weights, flags.bias, flags.strides,
+               flags.dilations, flags.pads, flags.multipliers, flags.shifts,
+               flags.scales, flags.offsets});
+  for (const QuantizationFlags& lists :
+       {flags.input_quantization, flags.weights_quantization,
+        flags.output_quantization}) {
+    kept.insert(kept.end(), {lists.scale, lists.zero_point});
+  }
+  return CheckOutputs(std::array{flags.output, flags.save_model}, kept);
+}
+
 }  // namespace
 
 absl::Status Convolve(const Session& session, const ConvolveFlags& flags) {
+  QCONV_RETURN_IF_ERROR(CheckOutputsOf(session, flags));
   v1::ConvolveRequest request;
   request.set_device(flags.device);
   request.set_priority(flags.priority);
@@ -186,7 +206,7 @@ absl::Status Convolve(const Session& session, const ConvolveFlags& flags) {
   ReportOutput(flags.output, response.output());
   ReportStats(response.stats());
   if (flags.save_model.empty()) return absl::OkStatus();
-  return WriteFile(flags.save_model, {ToModel(request).SerializeAsString()});
+  return WriteFile(flags.save_model, {SerializeModelFile(ToModel(request))});
 }
 
 }  // namespace qconv::cli

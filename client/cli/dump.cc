@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <set>
 #include <string_view>
 #include <system_error>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "base/read_file.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "client/cli/files.h"
@@ -29,17 +32,83 @@ using dump::v1::Manifest;
 constexpr char kManifest[] = "manifest.json";
 constexpr int kFormatVersion = 1;
 
-absl::Status WriteEntry(const fs::path& folder, const std::string& file,
-                        const v1::Tensor& tensor, Entry& entry) {
+constexpr char kTensorSuffix[] = ".npy";
+constexpr char kAccumulatorsSuffix[] = ".accumulators.npy";
+
+// One array of a dump that is to be written.
+struct NewFile {
+  std::string name;
+  const v1::Tensor* tensor;
+  bool holds_accumulators;
+};
+
+std::vector<NewFile> FilesFor(std::span<const RunTensor> tensors) {
+  std::vector<NewFile> files;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::string stem = absl::StrFormat("%04d", i);
+    files.push_back({stem + kTensorSuffix, tensors[i].tensor, false});
+    if (tensors[i].accumulators == nullptr) continue;
+    files.push_back(
+        {stem + kAccumulatorsSuffix, tensors[i].accumulators, true});
+  }
+  return files;
+}
+
+// Whether FilesFor could have chosen `name`.
+bool IsNumbered(std::string_view name) {
+  const size_t digits = name.find_first_not_of("0123456789");
+  if (digits < 4 || digits == std::string_view::npos) return false;
+  name.remove_prefix(digits);
+  return name == kTensorSuffix || name == kAccumulatorsSuffix;
+}
+
+absl::Status WriteEntry(const fs::path& folder, const NewFile& file,
+                        Manifest& manifest) {
+  const v1::Tensor& tensor = *file.tensor;
+  Entry& entry = *(file.holds_accumulators ? manifest.add_accumulators()
+                                           : manifest.add_tensors());
   entry.set_name(tensor.name());
-  entry.set_file(file);
+  entry.set_file(file.name);
   if (tensor.layout() != v1::LAYOUT_UNSPECIFIED) {
     entry.set_layout(ShortName(tensor.layout()));
   }
   if (tensor.quantization().ByteSizeLong() > 0) {
     *entry.mutable_quantization() = tensor.quantization();
   }
-  return WriteTensor(folder / file, tensor);
+  return WriteTensor(folder / file.name, tensor);
+}
+
+absl::Status WriteInto(const fs::path& folder, std::span<const NewFile> files) {
+  Manifest manifest;
+  manifest.set_format_version(kFormatVersion);
+  for (const NewFile& file : files) {
+    QCONV_RETURN_IF_ERROR(WriteEntry(folder, file, manifest));
+  }
+  json::PrintOptions options;
+  options.add_whitespace = true;
+  options.preserve_proto_field_names = true;
+  std::string text;
+  QCONV_RETURN_IF_ERROR(json::MessageToJsonString(manifest, &text, options));
+  return WriteFile(folder / kManifest, {text});
+}
+
+// The manifest and the numbered files of the dump in `folder`, if it has one. A
+// manifest that a person wrote may list other files, which stay theirs.
+std::set<fs::path> EarlierDump(const fs::path& folder) {
+  std::error_code error;
+  if (!fs::is_regular_file(folder / kManifest, error)) return {};
+  const absl::StatusOr<Dump> dump = Dump::Open(folder);
+  if (!dump.ok()) return {};
+  std::set<fs::path> paths;
+  for (const Dump::Files* files : {&dump->tensors, &dump->accumulators}) {
+    for (const auto& [name, file] : *files) {
+      // Here, since a manifest that lists nothing could be anyone's.
+      paths.insert(folder / kManifest);
+      const fs::path path = fs::path(file.path).lexically_relative(folder);
+      if (IsNumbered(path.string())) paths.insert(folder / path);
+    }
+  }
+  return paths;
 }
 
 absl::Status Wrong(std::string_view key, std::string_view got,
@@ -116,33 +185,52 @@ absl::StatusOr<Dump> Parse(const fs::path& folder, std::string_view text) {
 
 }  // namespace
 
+absl::StatusOr<std::vector<std::string>> DumpPaths(
+    const std::string& folder, std::span<const RunTensor> tensors) {
+  std::vector<std::string> paths;
+  for (const NewFile& file : FilesFor(tensors)) {
+    paths.push_back(fs::path(folder) / file.name);
+  }
+  paths.push_back(fs::path(folder) / kManifest);
+  const std::set<fs::path> earlier = EarlierDump(folder);
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (fs::exists(fs::symlink_status(path, error)) &&
+        !earlier.contains(path)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--dump would overwrite ", path,
+          ", which is no part of a dump; expected a new folder or a dump's"));
+    }
+  }
+  return paths;
+}
+
 absl::Status WriteDump(const std::string& folder,
                        std::span<const RunTensor> tensors) {
-  const fs::path path = fs::path(folder) / kManifest;
+  QCONV_ASSIGN_OR_RETURN(const std::vector<std::string> paths,
+                         DumpPaths(folder, tensors));
+  const fs::path staging = fs::path(folder) / TemporaryName();
+  const absl::Cleanup remove_staging = [&staging] {
+    std::error_code ignored;
+    fs::remove_all(staging, ignored);
+  };
   std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error) fs::remove(path, error);
-  if (error) {
-    return absl::UnknownError(
-        absl::StrCat(folder, ": cannot write: ", error.message()));
+  fs::create_directories(staging, error);
+  if (!error) {
+    QCONV_RETURN_IF_ERROR(WriteInto(staging, FilesFor(tensors)));
+    // The old manifest goes first and the new one comes last.
+    const std::set<fs::path> earlier = EarlierDump(folder);
+    fs::remove(paths.back(), error);
+    for (const fs::path& path : earlier) {
+      if (!error) fs::remove(path, error);
+    }
+    for (const std::string& path : paths) {
+      if (!error) fs::rename(staging / fs::path(path).filename(), path, error);
+    }
   }
-  Manifest manifest;
-  manifest.set_format_version(kFormatVersion);
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    QCONV_RETURN_IF_ERROR(WriteEntry(folder, absl::StrFormat("%04d.npy", i),
-                                     *tensors[i].tensor,
-                                     *manifest.add_tensors()));
-    if (tensors[i].accumulators == nullptr) continue;
-    QCONV_RETURN_IF_ERROR(
-        WriteEntry(folder, absl::StrFormat("%04d.accumulators.npy", i),
-                   *tensors[i].accumulators, *manifest.add_accumulators()));
-  }
-  json::PrintOptions options;
-  options.add_whitespace = true;
-  options.preserve_proto_field_names = true;
-  std::string text;
-  QCONV_RETURN_IF_ERROR(json::MessageToJsonString(manifest, &text, options));
-  return WriteFile(path, {text});
+  if (!error) return absl::OkStatus();
+  return absl::UnknownError(
+      absl::StrCat(folder, ": cannot write: ", error.message()));
 }
 
 absl::StatusOr<Dump> Dump::Open(const std::string& folder) {
@@ -150,6 +238,7 @@ absl::StatusOr<Dump> Dump::Open(const std::string& folder) {
   QCONV_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   absl::StatusOr<Dump> files = Parse(folder, text);
   if (!files.ok()) return About(path, files.status());
+  files->manifest = path;
   return files;
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -20,7 +21,14 @@ struct RunTensor {
   bool is_input = false;
 };
 
-// Creates the folder if need be. It has a manifest only while it is whole.
+// The files that WriteDump would write. Refuses if one of them exists and is no
+// part of an earlier dump.
+absl::StatusOr<std::vector<std::string>> DumpPaths(
+    const std::string& folder, std::span<const RunTensor> tensors);
+
+// Creates the folder if need be, and replaces an earlier dump in it once the
+// new one is written. Refuses what DumpPaths does. The folder has a manifest
+// only while it is whole.
 absl::Status WriteDump(const std::string& folder,
                        std::span<const RunTensor> tensors);
 
@@ -42,6 +50,8 @@ struct Dump {
   // Reads and checks the manifest alone. Errors are INVALID_ARGUMENT.
   static absl::StatusOr<Dump> Open(const std::string& folder);
 
+  // Its path.
+  std::string manifest;
   Files tensors;
   Files accumulators;
 };

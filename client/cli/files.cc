@@ -6,10 +6,9 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
-#include <limits>
+#include <set>
 #include <system_error>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
 
@@ -44,10 +43,7 @@ std::error_code Replace(const fs::path& path, const fs::file_status& existing,
   // A rename would get past the file's own write protection.
   if (fs::exists(existing) && access(target.c_str(), W_OK) != 0)
     return LastError();
-  const fs::path temporary =
-      target.parent_path() /
-      absl::StrCat(".qconv-",
-                   absl::Hex(absl::Uniform<uint64_t>(absl::BitGen())));
+  const fs::path temporary = target.parent_path() / TemporaryName();
   error = WritePieces(temporary, "wbx", pieces);
   if (!error && fs::exists(existing)) {
     fs::permissions(temporary, existing.permissions(), error);
@@ -59,35 +55,32 @@ std::error_code Replace(const fs::path& path, const fs::file_status& existing,
 
 }  // namespace
 
+std::string TemporaryName() {
+  return absl::StrCat(".qconv-",
+                      absl::Hex(absl::Uniform<uint64_t>(absl::BitGen())));
+}
+
 absl::Status About(std::string_view subject, const absl::Status& status) {
   return {status.code(), absl::StrCat(subject, ": ", status.message())};
 }
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
-  constexpr size_t kMaxBytes = std::numeric_limits<int32_t>::max();
-  const auto refuse = [&path](std::string_view reason) {
-    return About(path, absl::InvalidArgumentError(reason));
+absl::Status CheckOutputs(std::span<const std::string> outputs,
+                          std::span<const std::string> kept) {
+  // What Replace would replace. Pipes and devices lose nothing.
+  const auto target_of = [](const std::string& path) {
+    std::error_code error;
+    if (path.empty() || fs::is_other(path, error)) return fs::path();
+    return fs::weakly_canonical(fs::absolute(path, error), error);
   };
-  constexpr std::string_view kTooLarge =
-      "2 GiB or more, which no request can hold";
-
-  std::FILE* const file = std::fopen(path.c_str(), "rb");
-  if (file == nullptr) return refuse(LastError().message());
-  const absl::Cleanup close = [file] { std::fclose(file); };
-
-  std::string bytes;
-  std::error_code has_no_size;
-  if (const uintmax_t size = fs::file_size(path, has_no_size); !has_no_size) {
-    if (size > kMaxBytes) return refuse(kTooLarge);
-    bytes.reserve(size);
+  std::set<fs::path> taken;
+  for (const std::string& path : kept) taken.insert(target_of(path));
+  for (const std::string& path : outputs) {
+    const fs::path target = target_of(path);
+    if (target.empty() || taken.insert(target).second) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        path, ": this output would overwrite another of the command's files"));
   }
-  char buffer[1 << 16];
-  while (const size_t count = std::fread(buffer, 1, sizeof(buffer), file)) {
-    if (bytes.size() + count > kMaxBytes) return refuse(kTooLarge);
-    bytes.append(buffer, count);
-  }
-  if (std::ferror(file) != 0) return refuse(LastError().message());
-  return bytes;
+  return absl::OkStatus();
 }
 
 absl::Status WriteFile(const std::string& path,

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <iterator>
 
+#include "base/read_file.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

@@ -10,9 +10,11 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "client/cli/files.h"
 #include "client/cli/report.h"
@@ -20,6 +22,7 @@
 #include "client/load/html.h"
 #include "client/load/table.h"
 #include "indicators/progress_bar.hpp"
+#include "qconv/model_file.h"
 
 namespace qconv::cli {
 namespace {
@@ -50,7 +53,9 @@ absl::StatusOr<std::vector<load::WeightedModel>> MakeModels(
     const LoadFlags& flags, load::Random& random) {
   std::vector<load::WeightedModel> models(1);
   if (!flags.model_file.empty()) {
-    QCONV_ASSIGN_OR_RETURN(models[0].model, ReadModel(flags.model_file));
+    QCONV_ASSIGN_OR_RETURN(models[0].model, ReadModelFile(flags.model_file));
+    // A test must not bind a name that others may rely on.
+    models[0].model.clear_name();
     models[0].height = flags.size.front();
     models[0].width = flags.size.back();
   } else if (!flags.channels.empty()) {
@@ -183,6 +188,10 @@ absl::Status Load(const Session& session, const LoadFlags& flags) {
         absl::StrCat("--timeout: got ", session.timeout, ", expected at most ",
                      kLongestLoadTime));
   }
+  std::vector<std::string> kept = session.credential_files;
+  kept.push_back(flags.model_file);
+  kept.insert(kept.end(), flags.input_files.begin(), flags.input_files.end());
+  QCONV_RETURN_IF_ERROR(CheckOutputs({&flags.html, 1}, kept));
   QCONV_ASSIGN_OR_RETURN(const load::Workload workload, MakeWorkload(flags));
   ClientOptions client_options = session.options;
   if (!flags.retries) client_options.max_attempts = 1;
@@ -195,8 +204,8 @@ absl::Status Load(const Session& session, const LoadFlags& flags) {
   campaign.step.timeout = absl::ToChronoNanoseconds(session.timeout);
   campaign.step.max_in_flight = MaxInFlight(workload, flags.rpc.rpc);
   load::Report report;
-  report.set_target(load::Printable(session.target));
-  report.set_workload(load::Printable(WorkloadName(flags, workload)));
+  report.set_target(Printable(session.target));
+  report.set_workload(Printable(WorkloadName(flags, workload)));
   report.set_rpc(RpcName(flags.rpc.rpc));
   report.set_verified(flags.inputs.verify);
 

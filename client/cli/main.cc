@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection_flags.h"
@@ -289,6 +290,7 @@ class CommandLine {
                 run_);
     AddLoadCommand();
     AddModelCommands();
+    AddNameCommand();
     AddJson(Add(&app_, "info", "Show the server's version, devices and limits",
                 kQuick, Info));
     Add(&app_, "health", "Succeed if the server takes calls", kQuick, Health);
@@ -306,10 +308,10 @@ class CommandLine {
     }
     const ExitCode code = ExitCodeOf(status);
     if (code == kUnavailable) {
-      std::cerr << "qconv: " << connection_.target << ": " << status.message()
-                << '\n';
+      std::cerr << "qconv: " << connection_.target << ": "
+                << Printable(status.message()) << '\n';
     } else if (code != kSuccess) {
-      std::cerr << "qconv: " << status.message() << '\n';
+      std::cerr << "qconv: " << Printable(status.message()) << '\n';
     }
     return code;
   }
@@ -325,8 +327,14 @@ class CommandLine {
     QCONV_ASSIGN_OR_RETURN(const ClientOptions options,
                            ReadOptions(connection_));
     const Client client(connection_.target, options);
-    return action_({client, timeout_.value_or(default_timeout_), wait_, json_,
-                    connection_.target, options});
+    return action_({client,
+                    timeout_.value_or(default_timeout_),
+                    wait_,
+                    json_,
+                    connection_.target,
+                    options,
+                    {connection_.tls_ca, connection_.tls_cert,
+                     connection_.tls_key, connection_.token_file}});
   }
 
   // Adds a command with the flags that every one has.
@@ -383,10 +391,23 @@ class CommandLine {
     AddText(create, "file", "", model_, "A .qconv file")->required();
     AddText(create, "--name", "NAME", name_, "Instead of the name in the file");
 
-    CLI::App* const remove =
-        Add(models, "delete", "Delete a model and its names", kQuick,
-            [this](const Session& s) { return DeleteModel(s, model_); });
+    CLI::App* const remove = Add(
+        models, "delete",
+        "Delete a model by its id, or one of its names: the last takes the "
+        "model along",
+        kQuick, [this](const Session& s) { return DeleteModel(s, model_); });
     AddText(remove, "model", "", model_, "Its name or id")->required();
+  }
+
+  void AddNameCommand() {
+    CLI::App* const command = AddJson(
+        Add(&app_, "name", "Give a model a name, or move it there in one step",
+            kLong,
+            [this](const Session& s) { return NameModel(s, model_, name_); }));
+    AddText(command, "model", "", model_, "Its id, or a name that it has")
+        ->required();
+    AddText(command, "name", "", name_, "The name that is to mean it")
+        ->required();
   }
 
   void SetTimeout(const std::string& text) {

@@ -1,26 +1,24 @@
-// `qconv models`, `qconv info` and `qconv health`.
+// `qconv models`, `qconv name`, `qconv info` and `qconv health`.
 
-#include <algorithm>
 #include <iostream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
+#include "base/id_form.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "client/cli/commands.h"
-#include "client/cli/files.h"
 #include "client/cli/report.h"
+#include "qconv/model_file.h"
 
 namespace qconv::cli {
 namespace {
 
-// Request is a GetModelRequest or a DeleteModelRequest.
+// Request has a `model_id` and a `model_name`.
 template <typename Request>
 Request ReferTo(const std::string& model) {
-  constexpr size_t kIdDigits = 64;
   Request request;
-  if (model.size() == kIdDigits &&
-      std::ranges::all_of(model, absl::ascii_isxdigit)) {
+  if (HasIdForm(model)) {
     request.set_model_id(absl::AsciiStrToLower(model));
   } else {
     request.set_model_name(model);
@@ -51,29 +49,16 @@ absl::StatusOr<v1::ListModelsResponse> AllModels(const Session& session) {
 
 }  // namespace
 
-absl::StatusOr<v1::Model> ReadModel(const std::string& path) {
-  QCONV_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  v1::Model model;
-  // The outputs come last, so a file cut between two fields lacks them.
-  if (!model.ParseFromString(bytes) || model.outputs().empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(path,
-                     ": not a whole .qconv file (a serialized qconv.v1.Model "
-                     "with outputs)"));
-  }
-  return model;
-}
-
 absl::Status CreateModel(const Session& session, const std::string& path,
                          const std::string& name) {
   v1::CreateModelRequest request;
-  QCONV_ASSIGN_OR_RETURN(*request.mutable_model(), ReadModel(path));
+  QCONV_ASSIGN_OR_RETURN(*request.mutable_model(), ReadModelFile(path));
   if (!name.empty()) request.mutable_model()->set_name(name);
   QCONV_ASSIGN_OR_RETURN(const v1::ModelInfo info,
                          session.client.CreateModel(request, session.call()));
   if (session.json) return PrintJson(info);
   ReportWarnings(info.warnings());
-  std::cout << info.id() << '\n';
+  std::cout << Printable(info.id()) << '\n';
   return absl::OkStatus();
 }
 
@@ -87,6 +72,13 @@ absl::Status DeleteModel(const Session& session, const std::string& model) {
   return session.client
       .DeleteModel(ReferTo<v1::DeleteModelRequest>(model), session.call())
       .status();
+}
+
+absl::Status NameModel(const Session& session, const std::string& model,
+                       const std::string& name) {
+  auto request = ReferTo<v1::SetModelNameRequest>(model);
+  request.set_name(name);
+  return Show(session, session.client.SetModelName(request, session.call()));
 }
 
 absl::Status ListModels(const Session& session) {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/integers.h"
+#include "base/read_file.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "client/cli/files.h"

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "client/cli/npy.h"
 #include "google/protobuf/json/json.h"
@@ -51,14 +51,15 @@ std::string QuantizationText(const v1::Quantization& quantization) {
 }
 
 void PrintRow(std::string_view label, const absl::AlphaNum& value) {
-  std::cout << absl::StreamFormat("%-23s %s\n", label, value.Piece());
+  std::cout << absl::StreamFormat("%-23s %s\n", label,
+                                  Printable(value.Piece()));
 }
 
 void PrintTensors(
     std::string_view label,
     const google::protobuf::RepeatedPtrField<v1::TensorInfo>& tensors) {
   for (const v1::TensorInfo& info : tensors) {
-    PrintRow(label, absl::StrCat(Printable(info.name()), ": ", Describe(info),
+    PrintRow(label, absl::StrCat(info.name(), ": ", Describe(info),
                                  QuantizationText(info.quantization())));
   }
 }
@@ -69,10 +70,6 @@ double InMilliseconds(const google::protobuf::Duration& duration) {
 }
 
 }  // namespace
-
-std::string Printable(std::string_view name) {
-  return absl::Utf8SafeCHexEscape(name);
-}
 
 std::string ShortName(v1::Layout layout) {
   return std::string(absl::StripPrefix(v1::Layout_Name(layout), "LAYOUT_"));
@@ -96,9 +93,18 @@ void Print(const v1::ListModelsResponse& list) {
   std::cout << absl::StreamFormat("%-64s %6s %11s  %s\n", "ID", "NODES",
                                   "BYTES", "NAMES");
   for (const v1::ModelInfo& model : list.models()) {
-    std::cout << absl::StreamFormat("%-64s %6d %11d  %s\n", model.id(),
-                                    model.node_count(), model.size_bytes(),
-                                    Names(model));
+    std::cout << absl::StreamFormat("%-64s %6d %11d  %s\n",
+                                    Printable(model.id()), model.node_count(),
+                                    model.size_bytes(), Names(model));
+  }
+}
+
+void Print(const v1::SetModelNameResponse& move) {
+  ReportWarnings(move.model().warnings());
+  PrintRow("id", move.model().id());
+  PrintRow("names", Names(move.model()));
+  if (!move.previous_model_id().empty()) {
+    PrintRow("previous id", move.previous_model_id());
   }
 }
 
@@ -135,7 +141,8 @@ void Print(const google::protobuf::RepeatedPtrField<v1::NodeTime>& times) {
   for (const v1::NodeTime& time : times) {
     total += InMilliseconds(time.time());
     std::cout << absl::StreamFormat(
-        "%9.3f  %-*s %s\n", InMilliseconds(time.time()), width, time.kernel(),
+        "%9.3f  %-*s %s\n", InMilliseconds(time.time()), width,
+        Printable(time.kernel()),
         Printable(absl::StrJoin(time.nodes(), " + ")));
   }
   std::cout << absl::StreamFormat("%9.3f  total\n", total);
@@ -149,27 +156,28 @@ absl::Status PrintJson(const google::protobuf::Message& message) {
   std::string json;
   QCONV_RETURN_IF_ERROR(
       google::protobuf::json::MessageToJsonString(message, &json, options));
-  std::cout << json;
+  std::cout << PrintableJson(json);
   return absl::OkStatus();
 }
 
 void ReportWarnings(
     const google::protobuf::RepeatedPtrField<std::string>& warnings) {
   for (const std::string& warning : warnings) {
-    std::cerr << "qconv: warning: " << warning << '\n';
+    std::cerr << "qconv: warning: " << Printable(warning) << '\n';
   }
 }
 
 void ReportOutput(std::string_view path, const v1::Tensor& tensor) {
-  std::cerr << path << ": " << Describe(tensor)
+  std::cerr << Printable(path) << ": " << Describe(tensor)
             << QuantizationText(tensor.quantization()) << '\n';
 }
 
 void ReportStats(const v1::Stats& stats) {
   std::cerr << absl::StreamFormat(
       "%s on %s: %.3f ms in a batch of %d, after %.3f ms in the queue\n",
-      stats.kernel(), stats.device(), InMilliseconds(stats.compute_time()),
-      stats.batch_size(), InMilliseconds(stats.queue_time()));
+      Printable(stats.kernel()), Printable(stats.device()),
+      InMilliseconds(stats.compute_time()), stats.batch_size(),
+      InMilliseconds(stats.queue_time()));
 }
 
 }  // namespace qconv::cli

@@ -1,6 +1,6 @@
 // Replies as text for people. Print functions write to standard output, and
 // Report functions to standard error, which leaves the former free for a
-// tensor.
+// tensor. All of them escape the text that a model or a server chose.
 
 #ifndef QCONV_CLIENT_CLI_REPORT_H_
 #define QCONV_CLIENT_CLI_REPORT_H_
@@ -13,9 +13,6 @@
 
 namespace qconv::cli {
 
-// Other clients choose the names, and a terminal obeys control characters.
-std::string Printable(std::string_view name);
-
 // Such as "NHWC".
 std::string ShortName(v1::Layout layout);
 
@@ -25,6 +22,7 @@ std::string Describe(const v1::TensorInfo& info);
 
 void Print(const v1::ModelInfo& model);
 void Print(const v1::ListModelsResponse& list);
+void Print(const v1::SetModelNameResponse& move);
 void Print(const v1::ServerInfo& server);
 void Print(const google::protobuf::RepeatedPtrField<v1::NodeTime>& times);
 absl::Status PrintJson(const google::protobuf::Message& message);

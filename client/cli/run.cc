@@ -23,6 +23,7 @@
 #include "client/cli/report.h"
 #include "client/cli/tensor_files.h"
 #include "proto/convert/model_id.h"
+#include "qconv/model_file.h"
 
 namespace qconv::cli {
 namespace {
@@ -44,7 +45,9 @@ absl::StatusOr<Signature> SetModel(const Session& session,
   Signature signature;
   if (!flags.model_file.empty()) {
     v1::Model& model = *request->mutable_model();
-    QCONV_ASSIGN_OR_RETURN(model, ReadModel(flags.model_file));
+    QCONV_ASSIGN_OR_RETURN(model, ReadModelFile(flags.model_file));
+    // Running a file must not bind the name that is in it.
+    model.clear_name();
     signature.inputs = model.inputs();
     signature.outputs = {model.outputs().begin(), model.outputs().end()};
     for (const v1::Node& node : model.nodes()) {
@@ -103,10 +106,10 @@ absl::StatusOr<v1::Tensor> ToInput(Array array, v1::Layout layout,
   return tensor;
 }
 
-// From the values of --input, and else from `dump`.
-absl::StatusOr<Tensors> ReadInputs(std::span<const std::string> values,
-                                   const Signature& signature,
-                                   const Dump& dump) {
+// The files of `dump`, with those of --input in their places.
+absl::StatusOr<Dump::Files> InputFiles(std::span<const std::string> values,
+                                       const Signature& signature,
+                                       const Dump& dump) {
   std::vector<std::string> names(signature.inputs.size());
   std::ranges::transform(signature.inputs, names.begin(),
                          &v1::TensorInfo::name);
@@ -122,7 +125,12 @@ absl::StatusOr<Tensors> ReadInputs(std::span<const std::string> values,
                      ", expected each of these once: ", QuotedList(names)));
   }
   files.insert(dump.tensors.begin(), dump.tensors.end());
+  return files;
+}
 
+absl::StatusOr<Tensors> ReadInputs(const Dump::Files& files,
+                                   const Signature& signature,
+                                   const Dump& dump) {
   Tensors inputs;
   for (const v1::TensorInfo& info : signature.inputs) {
     if (!files.contains(info.name())) {
@@ -200,8 +208,9 @@ absl::StatusOr<Dump> OpenDump(const RunFlags& flags) {
   return Dump::Open(flags.compare);
 }
 
-// A model in `request` is uploaded only if the server lacks it.
+// A model in `request` is uploaded only if its id does not serve.
 absl::StatusOr<v1::RunResponse> Send(const Session& session,
+                                     const RunFlags& flags,
                                      v1::RunRequest& request) {
   CallOptions options = session.call();
   if (request.has_model()) {
@@ -211,6 +220,17 @@ absl::StatusOr<v1::RunResponse> Send(const Session& session,
       request.set_model_id(*id);
     }
   }
+  absl::StatusOr<v1::RunResponse> reply = session.client.Run(request, options);
+  if (options.model != nullptr && absl::IsPermissionDenied(reply.status())) {
+    // Any token may inspect a model that it sends.
+    *request.mutable_model() = *std::exchange(options.model, nullptr);
+  } else if (!flags.model_name.empty() && absl::IsNotFound(reply.status())) {
+    // The name has moved on since it was looked up. The server checks the
+    // inputs against its new model.
+    request.set_model_name(flags.model_name);
+  } else {
+    return reply;
+  }
   return session.client.Run(request, options);
 }
 
@@ -219,8 +239,22 @@ const v1::Tensor* Find(const Tensors& tensors, const std::string& name) {
   return found == tensors.end() ? nullptr : &*found;
 }
 
-// Writes nothing unless the reply holds them all.
-absl::Status WriteFiles(const Wanted& wanted, const v1::RunResponse& response) {
+std::vector<std::string> FilesRead(const Session& session,
+                                   const RunFlags& flags,
+                                   const Dump::Files& inputs,
+                                   const Dump& dump) {
+  std::vector<std::string> paths = session.credential_files;
+  paths.insert(paths.end(), {flags.model_file, dump.manifest});
+  for (const Dump::Files* files :
+       {&inputs, &dump.tensors, &dump.accumulators}) {
+    for (const auto& [name, file] : *files) paths.push_back(file.path);
+  }
+  return paths;
+}
+
+// Writes nothing unless the reply holds them all, and none is among `kept`.
+absl::Status WriteFiles(const Wanted& wanted, const v1::RunResponse& response,
+                        std::span<const std::string> kept) {
   std::vector<std::pair<const NamedFile*, const v1::Tensor*>> files;
   for (const NamedFile& file : wanted.tensors) {
     const v1::Tensor* const output = Find(response.outputs(), file.name);
@@ -232,11 +266,14 @@ absl::Status WriteFiles(const Wanted& wanted, const v1::RunResponse& response) {
     if (file.path.empty()) continue;
     files.emplace_back(&file, Find(response.accumulators(), file.name));
   }
+  std::vector<std::string> paths;
   for (const auto& [file, tensor] : files) {
+    paths.push_back(file->path);
     if (tensor != nullptr) continue;
     return absl::InvalidArgumentError(
         absl::StrCat("no node that runs has the output ", Quoted(file->name)));
   }
+  QCONV_RETURN_IF_ERROR(CheckOutputs(paths, kept));
   for (const auto& [file, tensor] : files) {
     QCONV_RETURN_IF_ERROR(WriteTensor(file->path, *tensor));
     ReportOutput(file->path, *tensor);
@@ -266,15 +303,23 @@ absl::Status Run(const Session& session, const RunFlags& flags) {
   QCONV_ASSIGN_OR_RETURN(const Signature signature,
                          SetModel(session, flags, &request));
   QCONV_ASSIGN_OR_RETURN(const Wanted wanted, WantedFiles(flags, signature));
+  QCONV_ASSIGN_OR_RETURN(const Dump::Files inputs,
+                         InputFiles(flags.inputs, signature, dump));
   QCONV_ASSIGN_OR_RETURN(*request.mutable_inputs(),
-                         ReadInputs(flags.inputs, signature, dump));
+                         ReadInputs(inputs, signature, dump));
   *request.mutable_inspection() = InspectionFor(flags, signature, wanted, dump);
 
   QCONV_ASSIGN_OR_RETURN(const v1::RunResponse response,
-                         Send(session, request));
+                         Send(session, flags, request));
   ReportWarnings(response.warnings());
-  QCONV_RETURN_IF_ERROR(WriteFiles(wanted, response));
   const std::vector<RunTensor> tensors = InExecutionOrder(request, response);
+  std::vector<std::string> kept = FilesRead(session, flags, inputs, dump);
+  if (!flags.dump.empty()) {
+    QCONV_ASSIGN_OR_RETURN(const std::vector<std::string> dumped,
+                           DumpPaths(flags.dump, tensors));
+    kept.insert(kept.end(), dumped.begin(), dumped.end());
+  }
+  QCONV_RETURN_IF_ERROR(WriteFiles(wanted, response, kept));
   if (!flags.dump.empty()) {
     QCONV_RETURN_IF_ERROR(WriteDump(flags.dump, tensors));
     std::cerr << flags.dump << ": " << tensors.size() << " tensors\n";

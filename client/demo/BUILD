@@ -6,6 +6,7 @@ cc_library(
     hdrs = ["picture.h"],
     deps = [
         "//base",
+        "//base:read_file",
         "//client/cli:files",
         "@conda//:absl",
         "@conda//:jpeg",
@@ -41,6 +42,7 @@ cc_test(
     srcs = ["picture_test.cc"],
     deps = [
         ":picture",
+        "//base:read_file",
         "//client/cli:files",
         "@conda//:gtest_main",
         "@conda//:jpeg",

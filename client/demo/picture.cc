@@ -11,6 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
+#include "base/read_file.h"
 #include "base/status_macros.h"
 #include "client/cli/files.h"
 
@@ -89,7 +90,7 @@ double EscapeTime(std::complex<double> z) {
 }  // namespace
 
 absl::StatusOr<Picture> ReadPicture(const std::string& path) {
-  QCONV_ASSIGN_OR_RETURN(const std::string file, cli::ReadFile(path));
+  QCONV_ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
   absl::StatusOr<Picture> picture = Decode(file);
   if (!picture.ok()) return cli::About(path, picture.status());
   return picture;

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "base/read_file.h"
 #include "client/cli/files.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -23,7 +24,7 @@ absl::StatusOr<Picture> Read(const std::string& file) {
 TEST(PictureTest, PngRoundTrips) {
   const Picture fractal = DrawFractal();
   ASSERT_EQ(WritePng(Path(), fractal), absl::OkStatus());
-  const std::string file = cli::ReadFile(Path()).value();
+  const std::string file = ReadFile(Path()).value();
   const Picture read = Read(file).value();
   EXPECT_EQ(read.width, fractal.width);
   EXPECT_TRUE(read.pixels == fractal.pixels);

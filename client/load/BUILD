@@ -38,6 +38,7 @@ cc_library(
         "tally.h",
     ],
     deps = [
+        "//base:printable",
         "//proto:load_report",
         "@conda//:absl",
     ],

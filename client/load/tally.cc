@@ -1,9 +1,8 @@
 #include "client/load/tally.h"
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
+#include "base/printable.h"
 
 namespace qconv::load {
 namespace {
@@ -39,11 +38,6 @@ void WarnOfSlowGenerator(Step& step) {
 }
 
 }  // namespace
-
-std::string Printable(std::string_view text) {
-  return absl::StrReplaceAll(absl::CHexEscape(text),
-                             {{"\\\"", "\""}, {"\\'", "'"}});
-}
 
 void Tally::Add(const Outcome& outcome, double latency_ms, double send_lag_ms) {
   constexpr size_t kMaxDevices = 64;

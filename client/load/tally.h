@@ -7,7 +7,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <string_view>
 
 #include "absl/status/status.h"
 #include "client/load/histogram.h"
@@ -58,10 +57,6 @@ class Tally {
   std::map<absl::StatusCode, report::v1::ErrorCount> errors_;
   std::set<std::string> devices_;
 };
-
-// `text` from a user or a server as one line of ASCII, which is safe on a
-// terminal and valid in a protobuf string.
-std::string Printable(std::string_view text);
 
 }  // namespace qconv::load
 

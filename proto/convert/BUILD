@@ -59,3 +59,31 @@ cc_test(
         "@conda//:gtest_main",
     ],
 )
+
+# Part of the C++ client, whose programs include it as "qconv/model_file.h".
+cc_library(
+    name = "model_file",
+    srcs = ["model_file.cc"],
+    hdrs = ["model_file.h"],
+    include_prefix = "qconv",
+    visibility = ["//visibility:public"],
+    deps = [
+        "//base",
+        "//base:read_file",
+        "//proto:messages",
+        "@conda//:absl",
+        "@conda//:crypto",
+    ],
+    # Nothing in libqconv_client.so refers to these functions.
+    alwayslink = True,
+)
+
+cc_test(
+    name = "model_file_test",
+    size = "small",
+    srcs = ["model_file_test.cc"],
+    deps = [
+        ":model_file",
+        "@conda//:gtest_main",
+    ],
+)

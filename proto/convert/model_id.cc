@@ -58,7 +58,8 @@ std::vector<const FieldDescriptor*> CanonicalFields(const Message& message) {
   std::erase_if(fields, [&](const FieldDescriptor* field) {
     if (field->containing_type() == v1::Model::descriptor()) {
       return field->number() == v1::Model::kNameFieldNumber ||
-             field->number() == v1::Model::kFormatVersionFieldNumber;
+             field->number() == v1::Model::kFormatVersionFieldNumber ||
+             field->number() == v1::Model::kFileDigestFieldNumber;
     }
     // An empty message means what an absent one does, unless it selects from a
     // oneof, is declared `optional` (a oneof of one), or is a tensor, which is

@@ -5,6 +5,7 @@ cc_library(
     srcs = ["shell.cc"],
     hdrs = ["shell.h"],
     deps = [
+        "//base:read_file",
         "//client/cli:files",
         "@conda//:absl",
         "@conda//:gtest_main",
@@ -105,7 +106,7 @@ cc_test(
     ],
     deps = [
         ":with_server",
-        "//client/cli:files",
+        "//base:read_file",
         "//client/demo:picture",
     ],
 )

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -274,6 +275,76 @@ TEST_F(CliTest, ModelsComeAndGo) {
   ExpectFailure(run + "--model_name=corner", 3, "corner");
 }
 
+TEST_F(CliTest, ANameMovesAndIsDeletedAlone) {
+  Convolve("--save_model=m.qconv");
+  const std::string first = Qconv("models create m.qconv --name=prod").out;
+  Convolve("--flip_kernel --save_model=m.qconv");
+  Qconv("models create m.qconv --name=staging");
+  const std::string run = "run --input=x.npy --output=y.npy --model_name=prod";
+  EXPECT_THAT(Qconv("name staging prod").out, HasSubstr(first));
+  EXPECT_EQ(Qconv("models delete staging").exit_code, 0);
+  EXPECT_THAT(Output(run), ElementsAre(10, 13, 19, 22));
+  EXPECT_EQ(Qconv("name " + first.substr(0, 64) + " prod").exit_code, 0);
+  EXPECT_THAT(Output(run), ElementsAre(8, 11, 17, 20));
+  ExpectFailure("name absent prod", 3, "absent");
+}
+
+TEST_F(CliTest, NamesReachTheTerminalAsText) {
+  Convolve("--save_model=m.qconv");
+  v1::Model model;
+  ASSERT_TRUE(model.ParseFromString(shell_.Read("m.qconv")));
+  const std::string name = "\x1b[2J\u009b[2J\u061c";
+  model.set_name(name);
+  model.set_outputs(0, name);
+  model.mutable_nodes(0)->set_output(name);
+  shell_.Write("m.qconv", model.SerializeAsString());
+  const std::string id = Qconv("models create m.qconv").out.substr(0, 64);
+  for (const std::string& command : std::vector<std::string>{
+           "models list", "models list --json", "models get " + id,
+           "name " + id + " other", "run --model=m.qconv --input=x.npy --times",
+           "run --model=m.qconv --input=x.npy --output=a --output=b"}) {
+    const ShellResult result = Qconv(command);
+    EXPECT_THAT(result.out + result.err,
+                AllOf(HasSubstr("[2J"), MatchesRegex("[ -~\n]*")))
+        << command;
+  }
+}
+
+TEST_F(CliTest, ADumpReplacesOnlyADump) {
+  Convolve("--save_model=m.qconv");
+  const std::string run = std::string(kRun) + " --dump=.";
+  for (const auto& [file, content] :
+       {std::pair("manifest.json", R"({"name": "my app"})"),
+        std::pair("manifest.json", "{}"), std::pair("0001.npy", "mine")}) {
+    shell_.Write(file, content);
+    ExpectFailure(run, 3, absl::StrCat("would overwrite ./", file));
+    EXPECT_EQ(shell_.Read(file), content);
+    std::filesystem::remove(shell_.Path(file));
+  }
+  Output(run + " --accumulators=output");
+  EXPECT_TRUE(std::filesystem::exists(shell_.Path("0001.accumulators.npy")));
+  Output(run);
+  EXPECT_FALSE(std::filesystem::exists(shell_.Path("0001.accumulators.npy")));
+  EXPECT_EQ(Qconv("run --model=m.qconv --compare=.").exit_code, 0);
+}
+
+TEST_F(CliTest, NoOutputReplacesAnotherOfTheCommandsFiles) {
+  Convolve("--save_model=m.qconv");
+  const std::string run = "run --model=m.qconv --input=x.npy ";
+  ASSERT_EQ(Qconv(run + "--dump=d").exit_code, 0);
+  std::filesystem::create_symlink("x.npy", shell_.Path("link"));
+  for (const std::string& command : std::vector<std::string>{
+           run + "--output=./m.qconv", run + "--output=link",
+           run + "--output=y.npy --accumulators=output=y.npy",
+           run + "--output=d/0001.npy --compare=d",
+           run + "--output=d/manifest.json --dump=d",
+           absl::StrCat(kLayer, "--save_model=w.npy"),
+           "load --model=m.qconv --html=m.qconv"}) {
+    ExpectFailure(command, 3, "would overwrite");
+  }
+  EXPECT_EQ(Qconv(run + "--compare=d --output=/dev/null").exit_code, 0);
+}
+
 TEST_F(CliTest, RunExplainsFilesThatDoNotFit) {
   Convolve("--save_model=m.qconv");
   const std::string run = kRun;
@@ -285,6 +356,9 @@ TEST_F(CliTest, RunExplainsFilesThatDoNotFit) {
   const std::string model = shell_.Read("m.qconv");
   shell_.Write("m.qconv", model.substr(0, model.size() / 2));
   ExpectFailure(run, 3, "m.qconv: not a whole .qconv file");
+  shell_.Write("m.qconv", model + model);
+  ExpectFailure("models create m.qconv", 3, "digest");
+  ExpectFailure("load --model=m.qconv", 3, "digest");
 }
 
 TEST_F(CliTest, UnusableInputsExitWith3) {

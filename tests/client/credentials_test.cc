@@ -176,6 +176,11 @@ TEST_F(CredentialsTest, CommandUsesAllThree) {
   EXPECT_EQ(
       Qconv("models create m.qconv --token_file=admin.token" + tls).exit_code,
       0);
+  // The server holds the model now, and still the file's holder may look
+  // inside.
+  const std::string sums =
+      " --accumulators=" + CreateDoubler().model().outputs(0) + "=sums.npy";
+  EXPECT_EQ(Qconv(run + sums + user).exit_code, 0);
 }
 
 TEST_F(CredentialsTest, CommandNamesUnusableCredentials) {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "client/cli/files.h"
+#include "base/read_file.h"
 #include "client/demo/picture.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -22,7 +22,7 @@ TEST_F(ReadmeTest, ExamplePrintsWhatItsCommentSays) {
       DataFile("tests/client/readme_example") + " " + server_->address());
   EXPECT_EQ(result.exit_code, 0) << result.err;
   EXPECT_EQ(result.out, "12 16 24 28 ");
-  EXPECT_THAT(cli::ReadFile("README.md").value(), HasSubstr("// 12 16 24 28"));
+  EXPECT_THAT(ReadFile("README.md").value(), HasSubstr("// 12 16 24 28"));
 }
 
 TEST(DemoTest, FiltersAPictureAndChecksResNet) {

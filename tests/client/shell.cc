@@ -7,6 +7,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/read_file.h"
 #include "client/cli/files.h"
 #include "gtest/gtest.h"
 
@@ -44,7 +45,7 @@ void Shell::Write(const std::string& name, const std::string& content) const {
 }
 
 std::string Shell::Read(const std::string& name) const {
-  absl::StatusOr<std::string> content = cli::ReadFile(Path(name));
+  absl::StatusOr<std::string> content = ReadFile(Path(name));
   EXPECT_EQ(content.status(), absl::OkStatus());
   return content.value_or("");
 }

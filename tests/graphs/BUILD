@@ -7,6 +7,8 @@ cc_test(
     ],
     data = glob(["format_*"]),
     deps = [
+        "//base:read_file",
+        "//proto/convert:model_file",
         "//tests:test_server",
         "@conda//:protobuf",
     ],

@@ -4,6 +4,8 @@
 #include <fstream>
 #include <string>
 
+#include "base/read_file.h"
+#include "qconv/model_file.h"
 #include "tests/test_server.h"
 
 namespace qconv::testing {
@@ -21,7 +23,8 @@ Message Read(const std::string& name) {
 TEST(FormatsTest, Format1KeepsItsIdAndItsResults) {
   TestServer server({.opencl = OpenClOptions{.soil_buffers = true}});
   auto request = Read<v1::RunRequest>("format_1.request");
-  *request.mutable_model() = Read<v1::Model>("format_1.qconv");
+  *request.mutable_model() =
+      ReadModelFile("tests/graphs/format_1.qconv").value();
   ASSERT_EQ(request.model().format_version(), 1);
   const auto expected = Read<v1::RunResponse>("format_1.response");
   for (const char* device : {"cpu", "opencl"}) {
@@ -35,6 +38,17 @@ TEST(FormatsTest, Format1KeepsItsIdAndItsResults) {
           << response.outputs(i).name() << " on " << device;
     }
   }
+}
+
+// It doubles an int8 image.
+TEST(FormatsTest, ADigestKeepsItsBytesAndIsNoPartOfTheId) {
+  const std::string path = "tests/graphs/format_1_digest.qconv";
+  v1::Model model = ReadModelFile(path).value();
+  EXPECT_EQ(SerializeModelFile(model), ReadFile(path).value());
+  TestServer server;
+  const std::string id = server.Create(model).value().id();
+  model.set_file_digest("any");
+  EXPECT_EQ(server.Create(model).value().id(), id);
 }
 
 TEST(FormatsTest, NoVersionMeansTheFirst) {
