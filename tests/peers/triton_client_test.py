@@ -6,6 +6,8 @@ import os
 import queue
 import re
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
@@ -87,10 +89,10 @@ def inputs(**arrays):
     return [describe(name, a).set_data_from_numpy(a) for name, a in arrays.items()]
 
 
-def stream(stock, *requests):
+def stream(stock, *requests, **options):
     """The (result, error) of each request, which is the arguments of a call."""
     replies = queue.Queue()
-    stock.start_stream(lambda result, error: replies.put((result, error)))
+    stock.start_stream(lambda result, error: replies.put((result, error)), **options)
     for request in requests:
         stock.async_stream_infer(**request)
     answers = [replies.get(timeout=TIMEOUT_SECONDS) for _ in requests]
@@ -245,3 +247,83 @@ def test_grpcurl_runs_the_readme_example(address, shell, tmp_path):
     reply = json.loads((tmp_path / "reply").read_text())
     (output,) = reply.get("rawOutputContents") or reply["raw_output_contents"]
     assert list(base64.b64decode(output)) == [2, 4, 6]
+
+
+def times(factor):
+    model = two_inputs()
+    model.nodes[0].conv.weights.data = bytes([factor])
+    return model
+
+
+def test_a_name_moves_under_a_verified_load(address, call):
+    """100 moves, each to a new model, and the old one is deleted at once."""
+    arrays = inputs(a=A // 2, b=B)
+    # The name means the model of a factor from "settled" to "factor".
+    state = {"factor": 1, "settled": 1}
+    replies = queue.Queue()
+    done = threading.Event()
+
+    def infer(caller, streaming):
+        request = {"model_name": "moving", "inputs": arrays}
+        if not streaming:
+            return caller.infer(**request)
+        ((result, error),) = stream(caller, request)
+        assert error is None
+        return result
+
+    def load(streaming):
+        with triton.InferenceServerClient(address, channel_args=NO_PROXY) as caller:
+            while not done.is_set():
+                oldest = state["settled"]
+                found = infer(caller, streaming).as_numpy("negated")
+                factor = -int(found.flat[-1])
+                assert oldest <= factor <= state["factor"]
+                np.testing.assert_array_equal(found, A // 2 * -factor, strict=True)
+                replies.put(factor)
+
+    def move_to(factor):
+        state["factor"] = factor
+        created = call("CreateModel", model=times(factor))
+        moved = call("SetModelName", model_id=created.id, name="moving")
+        state["settled"] = factor
+        return moved.previous_model_id
+
+    move_to(1)
+    with ThreadPoolExecutor() as pool:
+        loads = [pool.submit(load, streaming) for streaming in (False, False, True)]
+        try:
+            for factor in range(2, 102):
+                call("DeleteModel", model_id=move_to(factor))
+                while replies.get(timeout=TIMEOUT_SECONDS) != factor:
+                    pass
+        finally:
+            done.set()
+            for finished in loads:
+                finished.result()
+    call("DeleteModel", model_name="moving")
+
+
+def test_an_inner_tensor_needs_the_admin_right(serve, tmp_path):
+    (tmp_path / "pair.qconv").write_bytes(two_inputs().SerializeToString())
+    flags = ["--noopencl", f"--model_dir={tmp_path}"]
+    for flag, token in [("token_file", "user"), ("admin_token_file", "admin")]:
+        (tmp_path / token).write_text(token)
+        flags.append(f"--{flag}={tmp_path / token}")
+    user, admin = ({"authorization": f"Bearer {t}"} for t in ("user", "admin"))
+
+    def asking(name):
+        outputs = [triton.InferRequestedOutput(name)]
+        return {"model_name": "pair", "inputs": inputs(a=A, b=B), "outputs": outputs}
+
+    with (
+        serve(*flags) as address,
+        triton.InferenceServerClient(address, channel_args=NO_PROXY) as caller,
+    ):
+        inner = caller.infer(**asking("twice"), headers=admin).as_numpy("twice")
+        np.testing.assert_array_equal(inner, 2 * A)
+        outer = caller.infer(**asking("negated"), headers=user).as_numpy("negated")
+        np.testing.assert_array_equal(outer, -2 * A)
+        with pytest.raises(InferenceServerException, match="PERMISSION_DENIED"):
+            caller.infer(**asking("twice"), headers=user)
+        ((_, error),) = stream(caller, asking("twice"), headers=user)
+        assert "PERMISSION_DENIED" in str(error)
