@@ -121,12 +121,32 @@ void Engine::Prepare(ModelHandle model, Cancellation cancellation,
       std::move(key));
 }
 
-void Engine::Run(RunRequest request, RunCallback done) {
-  absl::StatusOr<std::unique_ptr<Execution>> planned =
-      PlanExecution(std::move(request));
-  if (!planned.ok()) return done(std::move(planned).status());
-  std::unique_ptr<Execution> execution = *std::move(planned);
-  execution->done = std::move(done);
+absl::StatusOr<PlannedRun> Engine::Plan(RunRequest request) {
+  PlannedRun run;
+  const Model& graph = *request.model->graph();
+  QCONV_ASSIGN_OR_RETURN(run.route,
+                         router_.Select(request.device, request.model.get()));
+  QCONV_ASSIGN_OR_RETURN(request.inputs,
+                         BindInputs(graph, std::move(request.inputs)));
+  QCONV_ASSIGN_OR_RETURN(run.cached,
+                         plans_.Get(*request.model, request.inputs));
+  const int64_t batch = request.inputs.front().info.shape[0];
+  QCONV_ASSIGN_OR_RETURN(run.outputs,
+                         run.cached->plan.Outputs(graph, batch, limits_));
+  run.working_bytes = RequestImages::SizeBytes(graph, run.cached->plan, batch);
+  run.request = std::move(request);
+  return run;
+}
+
+void Engine::Submit(PlannedRun run, const OutputBuffers& outputs,
+                    RunCallback done) {
+  auto execution =
+      std::make_unique<Execution>(std::move(run.request), std::move(done),
+                                  std::move(run.route), std::move(run.cached));
+  const RunRequest& request = execution->request;
+  execution->images.emplace(*request.model->graph(), execution->cached->plan,
+                            request.inputs, outputs, request.cancellation.flag,
+                            request.times);
 
   const int device = execution->route.device;
   router_.AddLoad(device, std::ssize(execution->images->images()));
@@ -221,31 +241,6 @@ absl::StatusOr<ModelHandle> Engine::Retain(const LoadRequest& request,
     }
   }
   return model;
-}
-
-absl::StatusOr<std::unique_ptr<Engine::Execution>> Engine::PlanExecution(
-    RunRequest request) {
-  auto execution = std::make_unique<Execution>();
-  const Model& graph = *request.model->graph();
-  QCONV_ASSIGN_OR_RETURN(execution->route,
-                         router_.Select(request.device, request.model.get()));
-  QCONV_ASSIGN_OR_RETURN(const std::vector<TensorView> inputs,
-                         BindInputs(graph, std::move(request.inputs)));
-  QCONV_ASSIGN_OR_RETURN(execution->cached, plans_.Get(*request.model, inputs));
-  const Plan& plan = execution->cached->plan;
-  const int64_t batch = inputs.front().info.shape[0];
-  QCONV_ASSIGN_OR_RETURN(std::vector<TensorInfo> outputs,
-                         plan.Outputs(graph, batch, limits_));
-  if (request.reserve_memory != nullptr) {
-    QCONV_RETURN_IF_ERROR(
-        request.reserve_memory(RequestImages::SizeBytes(graph, plan, batch)));
-  }
-  QCONV_ASSIGN_OR_RETURN(const OutputBuffers buffers,
-                         request.allocate_outputs(std::move(outputs)));
-  execution->images.emplace(graph, plan, inputs, buffers,
-                            request.cancellation.flag, request.times);
-  execution->request = std::move(request);
-  return execution;
 }
 
 void Engine::PackAndEnqueue(std::unique_ptr<Execution> execution) {

@@ -70,17 +70,23 @@ struct RunRequest {
   std::string device;
   Cancellation cancellation;
   Priority priority = Priority::kNormal;
-  // May refuse the bytes that the engine is about to take for the request, such
-  // as realigned copies of BIT tensors. May be null.
-  absl::AnyInvocable<absl::Status(int64_t)> reserve_memory;
-  // Provides the memory that the device writes to, uninitialized. Called once
-  // the request has passed every check.
-  absl::AnyInvocable<absl::StatusOr<OutputBuffers>(std::vector<TensorInfo>)>
-      allocate_outputs;
   // Receives each kernel's time. May be null.
   std::vector<KernelTime>* times = nullptr;
   // As in Job.
   bool may_run_on_caller = false;
+};
+
+// A request that has passed every check, and waits for memory.
+struct PlannedRun {
+  // What its caller must provide memory for.
+  std::vector<TensorInfo> outputs;
+  // What the engine will take for it, such as realigned copies of BIT tensors.
+  int64_t working_bytes = 0;
+
+  // The rest is the engine's.
+  RunRequest request;
+  Route route;
+  std::shared_ptr<CachedPlan> cached;
 };
 
 class Engine {
@@ -119,7 +125,11 @@ class Engine {
   // It stores nothing, and so cannot bring back a model that has been deleted.
   void Prepare(ModelHandle model, Cancellation cancellation, LoadCallback done);
 
-  void Run(RunRequest request, RunCallback done);
+  // A run takes two calls. Between them its caller finds memory for it, or
+  // drops it at no cost. `outputs` need no initialization, and must live until
+  // `done` is called.
+  absl::StatusOr<PlannedRun> Plan(RunRequest request);
+  void Submit(PlannedRun run, const OutputBuffers& outputs, RunCallback done);
 
   // Call it after setting a Cancellation's flag, to answer that request without
   // waiting for its device.
@@ -140,7 +150,6 @@ class Engine {
 
   absl::StatusOr<ModelHandle> Retain(const LoadRequest& request,
                                      ModelHandle model);
-  absl::StatusOr<std::unique_ptr<Execution>> PlanExecution(RunRequest request);
   void PackAndEnqueue(std::unique_ptr<Execution> execution);
   void Enqueue(std::unique_ptr<Execution> execution);
   // Answers the request, or moves it to the host.

@@ -84,18 +84,19 @@ class EngineTest : public ::testing::Test {
     };
     const auto state = std::make_shared<State>(std::move(input));
     auto future = state->promise.get_future();
-    engine_->Run({.model = std::move(model),
-                  .inputs = {{Row(std::ssize(state->input) / batch, batch),
-                              state->input}},
-                  .device = device,
-                  .allocate_outputs =
-                      [state](const std::vector<TensorInfo>& outputs) {
-                        state->output.resize(ByteSize(outputs[0]));
-                        return OutputBuffers{state->output};
-                      }},
-                 [state](auto stats) {
-                   state->promise.set_value({state->output, std::move(stats)});
-                 });
+    absl::StatusOr<PlannedRun> run =
+        engine_->Plan({.model = std::move(model),
+                       .inputs = {{Row(std::ssize(state->input) / batch, batch),
+                                   state->input}},
+                       .device = device});
+    if (!run.ok()) {
+      state->promise.set_value({{}, run.status()});
+      return future;
+    }
+    state->output.resize(ByteSize(run->outputs[0]));
+    engine_->Submit(*std::move(run), {state->output}, [state](auto stats) {
+      state->promise.set_value({state->output, std::move(stats)});
+    });
     return future;
   }
 
@@ -248,11 +249,15 @@ TEST_F(EngineTest, VariantsLeaveWithTheirModel) {
   EXPECT_EQ(engine_->eviction_count(), 1);
 }
 
-TEST_F(EngineTest, AllocatesNothingForARequestPastALimit) {
+TEST_F(EngineTest, PlanningChecksTheLimitsAndRunsNothing) {
   Start({.limits = {.output_bytes = 2}});
-  const Outcome outcome = Run(Create("a"), {1, 2, 3}).get();
-  EXPECT_EQ(outcome.stats.status().code(), StatusCode::kResourceExhausted);
-  EXPECT_TRUE(outcome.output.empty());
+  const auto plan = [this](const Bytes& input) {
+    return engine_->Plan(
+        {.model = Create("a"), .inputs = {{Row(std::ssize(input)), input}}});
+  };
+  EXPECT_EQ(plan({1, 2, 3}).status().code(), StatusCode::kResourceExhausted);
+  EXPECT_EQ(plan({1, 2}).value().outputs.at(0).shape, Row(2).shape);
+  EXPECT_TRUE(cpu_->batches().empty());
 }
 
 TEST_F(EngineTest, ThreadsCreateRunEvictAndDeleteAtOnce) {

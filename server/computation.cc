@@ -76,28 +76,24 @@ void Computation::Start(Engine& engine,
 void Computation::Submit(Engine& engine,
                          std::shared_ptr<Computation> computation, RunSpec spec,
                          bool on_caller) {
-  // The last callback keeps it alive.
-  Computation& run = *computation;
-  engine.Run({.model = run.selected_,
-              .inputs = std::move(spec.inputs),
-              .device = std::string(spec.device),
-              .cancellation = run.CancellationOf(spec),
-              .priority = run.priority_,
-              .reserve_memory =
-                  [&run](int64_t size) {
-                    return run.exchange_.memory().Grow(size, run.priority_);
-                  },
-              .allocate_outputs =
-                  [&run](std::vector<TensorInfo> outputs) {
-                    return run.PlaceOutputs(std::move(outputs));
-                  },
-              .times = spec.times ? &run.times_ : nullptr,
-              .may_run_on_caller = on_caller},
-             [computation = std::move(computation)](
-                 const absl::StatusOr<RunStats>& stats) {
-               if (!stats.ok()) return computation->Fail(stats.status());
-               computation->Succeed(*stats);
-             });
+  Computation& self = *computation;
+  absl::StatusOr<PlannedRun> run =
+      engine.Plan({.model = self.selected_,
+                   .inputs = std::move(spec.inputs),
+                   .device = std::string(spec.device),
+                   .cancellation = self.CancellationOf(spec),
+                   .priority = self.priority_,
+                   .times = spec.times ? &self.times_ : nullptr,
+                   .may_run_on_caller = on_caller});
+  if (!run.ok()) return self.Fail(std::move(run).status());
+  const absl::StatusOr<OutputBuffers> outputs = self.FindMemory(*run);
+  if (!outputs.ok()) return self.Fail(outputs.status());
+  engine.Submit(*std::move(run), *outputs,
+                [computation = std::move(computation)](
+                    const absl::StatusOr<RunStats>& stats) {
+                  if (!stats.ok()) return computation->Fail(stats.status());
+                  computation->Succeed(*stats);
+                });
 }
 
 // A layer's inputs and results give away its weights in a few dozen runs.
@@ -137,9 +133,9 @@ absl::StatusOr<TensorMemory> Computation::Share(std::string field,
   return TensorMemory{.bytes = bytes};
 }
 
-absl::StatusOr<OutputBuffers> Computation::PlaceOutputs(
-    std::vector<TensorInfo> outputs) {
-  outputs_ = std::move(outputs);
+absl::StatusOr<OutputBuffers> Computation::FindMemory(PlannedRun& run) {
+  QCONV_RETURN_IF_ERROR(exchange_.memory().Grow(run.working_bytes, priority_));
+  outputs_ = std::move(run.outputs);
   OutputBuffers buffers;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     QCONV_ASSIGN_OR_RETURN(TensorMemory memory, PlaceOutput(i));

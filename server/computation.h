@@ -88,7 +88,8 @@ class Computation {
                      RunSpec spec, bool on_caller);
   absl::Status CheckRights(const RunSpec& spec) const;
   Cancellation CancellationOf(const RunSpec& spec) const;
-  absl::StatusOr<OutputBuffers> PlaceOutputs(std::vector<TensorInfo> outputs);
+  // Reserves what `run` needs, and takes over its outputs.
+  absl::StatusOr<OutputBuffers> FindMemory(PlannedRun& run);
   void Succeed(const RunStats& stats);
   void Fail(absl::Status status);
 

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
 #include "engine/graph/model.h"
 #include "engine/graph/tensor.h"
 
@@ -40,21 +41,19 @@ absl::Status WarmUp(Engine& engine, const ModelHandle& model,
     spare_bytes -= size;
     request.inputs.push_back({std::move(info), memory.emplace_back(size)});
   }
-  request.allocate_outputs = [&memory](const std::vector<TensorInfo>& outputs) {
-    OutputBuffers buffers;
-    for (const TensorInfo& output : outputs) {
-      buffers.emplace_back(memory.emplace_back(ByteSize(output)));
-    }
-    return buffers;
-  };
+  QCONV_ASSIGN_OR_RETURN(PlannedRun run, engine.Plan(std::move(request)));
+  OutputBuffers buffers;
+  for (const TensorInfo& output : run.outputs) {
+    buffers.emplace_back(memory.emplace_back(ByteSize(output)));
+  }
 
   std::promise<absl::Status> promise;
   std::future<absl::Status> ran = promise.get_future();
-  engine.Run(std::move(request),
-             [promise = std::move(promise)](
-                 const absl::StatusOr<RunStats>& stats) mutable {
-               promise.set_value(stats.status());
-             });
+  engine.Submit(std::move(run), buffers,
+                [promise = std::move(promise)](
+                    const absl::StatusOr<RunStats>& stats) mutable {
+                  promise.set_value(stats.status());
+                });
   return ran.get();
 }
 

@@ -40,15 +40,13 @@ class FallbackTest : public RigTest {
     QCONV_ASSIGN_OR_RETURN(request.model, model.get());
 
     std::vector<uint8_t> output(width);
-    request.allocate_outputs = [&](const auto&) {
-      return OutputBuffers{output};
-    };
+    QCONV_ASSIGN_OR_RETURN(PlannedRun run, engine_->Plan(std::move(request)));
     std::promise<absl::StatusOr<RunStats>> ran;
     auto future = ran.get_future();
-    engine_->Run(std::move(request),
-                 [ran = std::move(ran)](auto result) mutable {
-                   ran.set_value(std::move(result));
-                 });
+    engine_->Submit(std::move(run), {output},
+                    [ran = std::move(ran)](auto result) mutable {
+                      ran.set_value(std::move(result));
+                    });
     QCONV_ASSIGN_OR_RETURN(RunStats stats, future.get());
     EXPECT_EQ(output, *test.storage[0]);
     return stats;
