@@ -13,6 +13,10 @@ cc_library(
     name = "wire",
     srcs = ["wire.cc"],
     hdrs = ["wire.h"],
+    visibility = [
+        "//server:__subpackages__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
         "//base",
         "@conda//:absl",
@@ -104,6 +108,7 @@ cc_library(
     srcs = ["warm_up.cc"],
     hdrs = ["warm_up.h"],
     deps = [
+        "//base",
         "//engine",
         "//engine/graph",
         "@conda//:absl",
@@ -114,6 +119,7 @@ cc_library(
     name = "transport",
     srcs = [
         "call_watch.cc",
+        "raw_service.cc",
         "rpc_status.cc",
         "transport.cc",
     ],
@@ -121,6 +127,7 @@ cc_library(
         "call_limits.h",
         "call_watch.h",
         "exchange.h",
+        "raw_service.h",
         "rpc_status.h",
         "transport.h",
     ],

@@ -6,14 +6,15 @@
 #include <cstddef>
 #include <span>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/log/check.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "grpc/credentials.h"
+#include "grpc/grpc.h"
 #include "grpc/slice.h"
-#include "grpcpp/impl/grpc_library.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/security/tls_certificate_provider.h"
 #include "grpcpp/security/tls_credentials_options.h"
@@ -154,8 +155,9 @@ bool IsLocal(std::string_view listen) {
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MakeCredentials(
     const SecurityOptions& options, const Tokens& tokens,
     const std::vector<std::string_view>& guarded_services) {
-  // The certificate watcher needs it before any credentials exist.
-  const grpc::internal::GrpcLibrary initialized;
+  // The certificate watcher needs gRPC running before any credentials exist.
+  grpc_init();
+  const absl::Cleanup shut_down = grpc_shutdown;
   std::shared_ptr<Credentials> credentials;
   if (options.tls_cert.empty() && options.tls_key.empty() &&
       options.tls_client_ca.empty()) {

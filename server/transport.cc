@@ -6,28 +6,23 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <list>
 #include <mutex>
 #include <string>
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/strings/str_cat.h"
 #include "engine/clock.h"
-#include "grpcpp/impl/rpc_service_method.h"
-#include "grpcpp/impl/server_callback_handlers.h"
-#include "grpcpp/impl/service_type.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/server_callback.h"
+#include "server/raw_service.h"
 #include "server/rpc_status.h"
 
 namespace qconv::server {
 namespace {
 
 using google::protobuf::MethodDescriptor;
-using Reactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 constexpr int kDecoderThreads = 2;
 
@@ -58,28 +53,6 @@ class ProbeCall final : public Reactor {
 };
 
 }  // namespace
-
-// Registers methods in the way that gRPC's generated code does.
-class Transport::Service : public grpc::Service {
- public:
-  void Add(const MethodDescriptor& method,
-           std::function<Reactor*(grpc::CallbackServerContext*)> start) {
-    const int index = static_cast<int>(paths_.size());
-    paths_.push_back(
-        absl::StrCat("/", method.service()->full_name(), "/", method.name()));
-    AddMethod(new grpc::internal::RpcServiceMethod(
-        paths_.back().c_str(), grpc::internal::RpcMethod::BIDI_STREAMING,
-        nullptr));
-    MarkMethodRawCallback(
-        index, new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer,
-                                                       grpc::ByteBuffer>(
-                   std::move(start)));
-  }
-
- private:
-  // gRPC keeps pointers into them.
-  std::list<std::string> paths_;
-};
 
 // Deletes itself once it has finished and every reaction has returned.
 class Transport::Call : public Reactor, public WatchedCall {
@@ -410,9 +383,9 @@ void Transport::Drain(Time deadline) {
   watch_.AwaitNoCalls(deadline);
 }
 
-Transport::Service& Transport::ServiceOf(const MethodDescriptor& method) {
-  std::unique_ptr<Service>& service = services_[method.service()];
-  if (service == nullptr) service = std::make_unique<Service>();
+RawService& Transport::ServiceOf(const MethodDescriptor& method) {
+  std::unique_ptr<RawService>& service = services_[method.service()];
+  if (service == nullptr) service = std::make_unique<RawService>();
   return *service;
 }
 

@@ -25,6 +25,8 @@ class ServerBuilder;
 
 namespace qconv::server {
 
+class RawService;
+
 enum class ReplyOrder { kAsFinished, kAsRequested };
 
 // Serves any number of services under one set of limits. It must outlive the
@@ -68,12 +70,11 @@ class Transport {
   WorkerPool& decoders() { return decoders_; }
 
  private:
-  class Service;
   class Call;
   class UnaryCall;
   class StreamCall;
 
-  Service& ServiceOf(const google::protobuf::MethodDescriptor& method);
+  RawService& ServiceOf(const google::protobuf::MethodDescriptor& method);
 
   // Takes an exchange whose message has arrived.
   void Dispatch(const Handler& handler, Exchange& exchange);
@@ -84,7 +85,8 @@ class Transport {
   Quota requests_;
   Quota memory_;
   Quota streams_;
-  std::map<const google::protobuf::ServiceDescriptor*, std::unique_ptr<Service>>
+  std::map<const google::protobuf::ServiceDescriptor*,
+           std::unique_ptr<RawService>>
       services_;
   CallWatch watch_;
   WorkerPool decoders_;

@@ -34,6 +34,13 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "open_stream",
+    testonly = True,
+    hdrs = ["open_stream.h"],
+    deps = ["@conda//:grpc++"],
+)
+
 cc_test(
     name = "conformance_test",
     size = "medium",
@@ -72,6 +79,7 @@ cc_test(
     size = "small",
     srcs = ["admission_test.cc"],
     deps = [
+        ":open_stream",
         ":test_server",
         "//engine",
         "//proto:health",
@@ -111,6 +119,7 @@ cc_test(
     srcs = ["security_test.cc"],
     deps = [
         ":certificates",
+        ":open_stream",
         ":test_server",
         "//proto:health",
         "//server:credentials",
@@ -145,6 +154,7 @@ cc_test(
         "shared_memory_test.cc",
     ],
     deps = [
+        ":open_stream",
         ":test_server",
         "//client",
         "//proto:inference",

@@ -12,9 +12,8 @@
 #include "engine/overload.h"
 #include "gmock/gmock.h"
 #include "grpc/health/v1/health.pb.h"
-#include "grpcpp/impl/rpc_method.h"
-#include "grpcpp/support/sync_stream.h"
 #include "gtest/gtest.h"
+#include "tests/open_stream.h"
 #include "tests/test_server.h"
 
 namespace qconv::testing {
@@ -33,20 +32,9 @@ void Await(Condition holds) {
   while (!holds()) std::this_thread::sleep_for(1ms);
 }
 
-// Opens any method as a stream, which leaves it to the test when to send and
-// when to read.
-template <typename Request, typename Response>
-auto Open(TestServer& server, const char* path, grpc::ClientContext& context) {
-  using grpc::internal::RpcMethod;
-  return std::unique_ptr<grpc::ClientReaderWriter<Request, Response>>(
-      grpc::internal::ClientReaderWriterFactory<Request, Response>::Create(
-          server.channel().get(), RpcMethod(path, RpcMethod::BIDI_STREAMING),
-          &context));
-}
-
 auto OpenRun(TestServer& server, grpc::ClientContext& context) {
-  return Open<v1::RunRequest, v1::RunResponse>(
-      server, "/qconv.v1.ConvService/Run", context);
+  return OpenStream<v1::RunRequest, v1::RunResponse>(
+      *server.channel(), "/qconv.v1.ConvService/Run", context);
 }
 
 v1::RunRequest RunAt(v1::Priority priority, v1::Tensor input = Image(1)) {
@@ -201,8 +189,8 @@ TEST(DrainTest, StreamsAnswerWhatTheyAcceptedAndEnd) {
 TEST(DrainTest, HealthTurnsFirstAndItsWatchersHoldNothingUp) {
   EchoServer server({.shutdown_delay = 2000ms});
   grpc::ClientContext context;
-  const auto watch = Open<HealthCheckRequest, HealthCheckResponse>(
-      server, "/grpc.health.v1.Health/Watch", context);
+  const auto watch = OpenStream<HealthCheckRequest, HealthCheckResponse>(
+      *server.channel(), "/grpc.health.v1.Health/Watch", context);
   watch->WriteLast({}, {});
   HealthCheckResponse health;
   ASSERT_TRUE(watch->Read(&health));

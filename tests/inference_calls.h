@@ -9,9 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/message_lite.h"
-#include "grpcpp/impl/client_unary_call.h"
-#include "grpcpp/impl/rpc_method.h"
 #include "inference/inference.pb.h"
+#include "tests/open_stream.h"
 #include "tests/test_server.h"
 
 namespace qconv::testing {
@@ -20,16 +19,13 @@ template <typename Response>
 absl::StatusOr<Response> CallInference(
     TestServer& server, const std::string& method,
     const google::protobuf::MessageLite& request) {
-  using google::protobuf::MessageLite;
-  using grpc::internal::RpcMethod;
-  const std::string path = "/inference.GRPCInferenceService/" + method;
   grpc::ClientContext context;
+  const auto stream = OpenStream<google::protobuf::MessageLite, Response>(
+      *server.channel(), "/inference.GRPCInferenceService/" + method, context);
+  stream->WriteLast(request, {});
   Response response;
-  const grpc::Status status =
-      grpc::internal::BlockingUnaryCall<MessageLite, MessageLite>(
-          server.channel().get(),
-          RpcMethod(path.c_str(), RpcMethod::NORMAL_RPC), &context, request,
-          &response);
+  stream->Read(&response);
+  const grpc::Status status = stream->Finish();
   if (!status.ok()) return FromGrpc(status);
   return response;
 }

@@ -14,12 +14,11 @@
 #include "google/protobuf/message.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "grpcpp/create_channel.h"
-#include "grpcpp/impl/rpc_method.h"
 #include "grpcpp/security/credentials.h"
-#include "grpcpp/support/sync_stream.h"
 #include "gtest/gtest.h"
 #include "server/credentials.h"
 #include "tests/certificates.h"
+#include "tests/open_stream.h"
 #include "tests/test_server.h"
 
 namespace qconv::testing {
@@ -82,14 +81,9 @@ std::unique_ptr<grpc::ClientContext> As(const std::string& authorization) {
   return context;
 }
 
-// Any method is a stream on the wire.
 auto Open(const Channel& channel, const std::string& path,
           grpc::ClientContext* context) {
-  using grpc::internal::RpcMethod;
-  return std::unique_ptr<grpc::ClientReaderWriter<Message, Message>>(
-      grpc::internal::ClientReaderWriterFactory<Message, Message>::Create(
-          channel.get(), RpcMethod(path.c_str(), RpcMethod::BIDI_STREAMING),
-          context));
+  return OpenStream<Message, Message>(*channel, path, *context);
 }
 
 grpc::StatusCode InfoCode(const Channel& channel,
