@@ -44,6 +44,19 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "wire",
+    srcs = ["wire.cc"],
+    deps = [
+        ":fuzz_target",
+        "//proto:conv_service",
+        "//proto:inference",
+        "//server:wire",
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)
+
 [cc_test(
     name = name + "_test",
     srcs = ["fuzz_test.cc"],
@@ -55,4 +68,5 @@ cc_library(
 ) for name in [
     "npy",
     "request",
+    "wire",
 ]]
