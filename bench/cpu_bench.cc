@@ -29,7 +29,7 @@
 #include "bench/scaling.h"
 #include "bench/table.h"
 #include "engine/cpu/cpu_device.h"
-#include "engine/graph/errors.h"
+#include "engine/tensor/errors.h"
 
 ABSL_FLAG(std::vector<std::string>, threads,
           std::vector<std::string>({"1", "2"}), "Thread counts.");

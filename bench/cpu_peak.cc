@@ -7,7 +7,7 @@
 #include <numeric>
 #include <string_view>
 
-#include "kernels/cpu/matrix/matrix_job.h"
+#include "kernels/cpu/amx/matrix_job.h"
 
 namespace qconv::bench {
 namespace {

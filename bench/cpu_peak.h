@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "kernels/types.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::bench {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <span>
 #include <utility>
@@ -13,7 +12,9 @@
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "engine/graph/reference_run.h"
+#include "engine/model/inputs.h"
+#include "engine/model/reference_run.h"
+#include "engine/tensor/compare.h"
 
 namespace qconv::bench {
 
@@ -76,16 +77,7 @@ bool OutputsAgree(std::span<const uint8_t> a, std::span<const uint8_t> b,
       return std::abs((x ^ flip) - (y ^ flip)) <= steps;
     });
   }
-  double norm = 0;
-  double error = 0;
-  for (size_t i = 0; i < a.size(); i += sizeof(float)) {
-    float pair[2];
-    std::memcpy(&pair[0], &a[i], sizeof(float));
-    std::memcpy(&pair[1], &b[i], sizeof(float));
-    norm += std::pow(pair[0], 2);
-    error += std::pow(pair[0] - pair[1], 2);
-  }
-  return std::sqrt(error) <= 1e-5 * std::sqrt(norm);
+  return CompareElements(type, a, b, ToleranceOf(type)).ok();
 }
 
 }  // namespace qconv::bench

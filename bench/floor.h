@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "kernels/types.h"
+#include "kernels/layers/types.h"
 #include "workloads/layers.h"
 
 namespace qconv::bench {

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "bench/race.h"
-#include "engine/cpu/thread_pool.h"
+#include "engine/cpu/threads/thread_pool.h"
 #include "kernels/cpu/aligned_buffer.h"
 
 namespace qconv::bench {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/graph/spec.h"
-#include "engine/graph/tensor.h"
+#include "engine/tensor/tensor.h"
 #include "kernels/cpu/aligned_buffer.h"
 #include "workloads/layers.h"
 

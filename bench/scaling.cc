@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "bench/engine_run.h"
 #include "engine/cpu/cpu_model.h"
-#include "kernels/cpu/instruction_sets.h"
+#include "kernels/cpu/isa/instruction_sets.h"
 
 namespace qconv::bench {
 namespace {

@@ -77,8 +77,8 @@ cc_library(
     ],
     deps = [
         "//base",
-        "//engine/graph",
-        "//engine/graph:reference_run",
+        "//engine/model",
+        "//engine/tensor",
         "//proto:conv_service",
         "//proto/convert",
         "@conda//:absl",

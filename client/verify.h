@@ -4,7 +4,7 @@
 #define QCONV_CLIENT_VERIFY_H_
 
 #include "absl/status/status.h"
-#include "engine/graph/reference_run.h"
+#include "engine/model/reference_run.h"
 #include "qconv/v1/conv_service.pb.h"
 
 namespace qconv {

@@ -7,5 +7,5 @@ filegroup(
         "security.md",
         "server.md",
     ],
-    visibility = ["//tests:__pkg__"],
+    visibility = ["//tests/service:__pkg__"],
 )

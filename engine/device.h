@@ -11,10 +11,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/graph/images.h"
-#include "engine/graph/limits.h"
-#include "engine/graph/model.h"
-#include "engine/graph/plan.h"
+#include "engine/model/images.h"
+#include "engine/model/model.h"
+#include "engine/model/plan.h"
+#include "engine/tensor/limits.h"
 
 namespace qconv {
 
@@ -40,7 +40,8 @@ class PreparedModel {
   virtual int64_t size_bytes() const = 0;
 
   // Computes every image's outputs and returns the name of the kernel that did
-  // most of the arithmetic. Each lane of a device runs one batch at a time.
+  // most of the arithmetic. A device runs up to its
+  // `concurrent_batches` at once.
   virtual absl::StatusOr<std::string> Execute(
       const Plan& plan, std::span<const Image> images) = 0;
 };
@@ -52,12 +53,16 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
 
   // How many batches it may be given at once, each from a thread of its own.
-  virtual int lanes() const { return 1; }
+  virtual int concurrent_batches() const { return 1; }
 
   // How many models are worth preparing at once. More than one, so that a large
   // model does not hold up a small one; few, since they take cores from
   // batches.
   virtual int preparers() const { return 2; }
+
+  // How often a kernel has failed to build or to pass its self-check, so that a
+  // slower one was tried.
+  virtual int64_t kernel_fallbacks() const { return 0; }
 
   // OK, or why it can run nothing any more.
   virtual absl::Status health() const { return absl::OkStatus(); }

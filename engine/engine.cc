@@ -9,10 +9,11 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "engine/graph/images.h"
-#include "engine/graph/model.h"
-#include "engine/graph/plan.h"
-#include "engine/overload.h"
+#include "engine/model/images.h"
+#include "engine/model/inputs.h"
+#include "engine/model/model.h"
+#include "engine/model/plan.h"
+#include "engine/support/overload.h"
 
 namespace qconv {
 namespace {
@@ -88,7 +89,7 @@ void Engine::LoadSelection(ModelHandle model, const SelectionSpec& selection,
                            std::string device, Cancellation cancellation,
                            LoadCallback done) {
   absl::StatusOr<Selection> checked =
-      Selection::Create(*model->graph()->source, selection);
+      Selection::Create(*model->model()->source, selection);
   if (!checked.ok()) return done(checked.status());
   std::string id = VariantPrefix(*model) + checked->Key();
   Load({.id = std::move(id),
@@ -123,7 +124,7 @@ void Engine::Prepare(ModelHandle model, Cancellation cancellation,
 
 absl::StatusOr<PlannedRun> Engine::Plan(RunRequest request) {
   PlannedRun run;
-  const Model& graph = *request.model->graph();
+  const Model& graph = *request.model->model();
   QCONV_ASSIGN_OR_RETURN(run.route,
                          router_.Select(request.device, request.model.get()));
   QCONV_ASSIGN_OR_RETURN(request.inputs,
@@ -144,7 +145,7 @@ void Engine::Submit(PlannedRun run, const OutputBuffers& outputs,
       std::make_unique<Execution>(std::move(run.request), std::move(done),
                                   std::move(run.route), std::move(run.cached));
   const RunRequest& request = execution->request;
-  execution->images.emplace(*request.model->graph(), execution->cached->plan,
+  execution->images.emplace(*request.model->model(), execution->cached->plan,
                             request.inputs, outputs, request.cancellation.flag,
                             request.times);
 
@@ -195,7 +196,7 @@ absl::StatusOr<ModelHandle> Engine::CheckAndPack(LoadRequest& request,
         Model checked,
         request.base == nullptr
             ? Model::Create(request.describe(), limits_)
-            : request.base->graph()->With(request.selection, limits_));
+            : request.base->model()->With(request.selection, limits_));
     model = std::make_shared<ServedModel>(request.id, std::move(checked));
   }
   QCONV_RETURN_IF_ERROR(PackOrFallBack(*model, route));
@@ -215,7 +216,7 @@ absl::Status Engine::Pack(ServedModel& model, const Route& route) {
   if (route.may_fall_back)
     QCONV_RETURN_IF_ERROR(model.Refusal(device, clock_.Now()));
   absl::StatusOr<std::unique_ptr<PreparedModel>> prepared =
-      device.Prepare(model.graph(), limits_);
+      device.Prepare(model.model(), limits_);
   if (!prepared.ok()) {
     model.AddRefusal(device, prepared.status(), clock_.Now());
     return prepared.status();
@@ -263,7 +264,7 @@ void Engine::Enqueue(std::unique_ptr<Execution> execution) {
   const int device = execution->route.device;
   Job job = {.model = execution->request.model->prepared(*devices_[device]),
              .plan = &execution->cached->plan,
-             .pace = &execution->cached->paces[device],
+             .estimate = &execution->cached->estimates[device],
              .images = execution->images->images(),
              .cancellation = execution->request.cancellation,
              .priority = execution->request.priority,

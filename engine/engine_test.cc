@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "engine/fake_clock.h"
-#include "engine/fake_device.h"
-#include "engine/overload.h"
+#include "engine/support/overload.h"
+#include "engine/testing/fake_clock.h"
+#include "engine/testing/fake_device.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "engine/graph/limits.h"
+#include "engine/tensor/limits.h"
 
 namespace qconv {
 

@@ -27,7 +27,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "server/environment_flags.h"
-#include "server/log.h"
+#include "server/monitoring/log.h"
 #include "server/server.h"
 
 namespace {

@@ -25,15 +25,15 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "server/call_record.h"
-#include "server/conv_service.h"
-#include "server/credentials.h"
+#include "server/auth/credentials.h"
+#include "server/auth/tokens.h"
 #include "server/inference/inference_service.h"
-#include "server/metrics.h"
-#include "server/model_loader.h"
+#include "server/monitoring/call_record.h"
+#include "server/monitoring/metrics.h"
+#include "server/rpc/conv_service.h"
+#include "server/rpc/model_loader.h"
 #include "server/shared_memory/shared_memory.h"
-#include "server/tokens.h"
-#include "server/transport.h"
+#include "server/transport/transport.h"
 
 namespace qconv::server {
 namespace {

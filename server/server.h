@@ -14,8 +14,8 @@
 #include "engine/device.h"
 #include "engine/opencl/opencl_device.h"
 #include "engine/options.h"
-#include "server/call_limits.h"
-#include "server/security_options.h"
+#include "server/admission/call_limits.h"
+#include "server/auth/security_options.h"
 #include "server/shared_memory/options.h"
 
 namespace qconv::server {

@@ -13,9 +13,10 @@ name=$1
 seconds=$2
 # Everything else keeps its ordinary objects: the kernels would take minutes.
 case $name in
-  request) instrumented='//engine/graph + //engine/cpu:cpu_model + //proto/convert' ;;
+  request) instrumented='//engine/tensor + //engine/ops + //engine/graph + //engine/passes + //engine/model +
+    //engine/cpu:cpu_model + //engine/cpu/conv + //engine/cpu/drivers + //engine/cpu/steps + //proto/convert' ;;
   npy) instrumented=//client/cli:npy ;;
-  wire) instrumented=//server:wire ;;
+  wire) instrumented=//server/transport:wire ;;
   *) usage ;;
 esac
 

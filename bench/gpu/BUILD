@@ -4,9 +4,9 @@ cc_binary(
     deps = [
         "//base",
         "//bench:harness",
-        "//engine",
         "//engine/cpu",
         "//engine/opencl",
+        "//engine/support",
         "//workloads",
         "@conda//:absl",
     ],

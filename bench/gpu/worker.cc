@@ -37,7 +37,7 @@
 #include "bench/problem.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/opencl/opencl_device.h"
-#include "engine/worker_pool.h"
+#include "engine/support/worker_pool.h"
 #include "workloads/layers.h"
 
 ABSL_FLAG(std::string, device, "opencl:0", "The OpenCL device.");
@@ -76,7 +76,7 @@ void Reply(const absl::StatusOr<std::string>& fields) {
 absl::StatusOr<std::unique_ptr<OpenClDevice>> OpenDevice() {
   OpenClOptions options;
   // Or a kernel could pass on the output that another left behind.
-  options.soil_buffers = true;
+  options.poison_buffers = true;
   options.variant = absl::GetFlag(FLAGS_variant);
   QCONV_ASSIGN_OR_RETURN(auto devices, CreateOpenClDevices(options));
   const std::string id = absl::GetFlag(FLAGS_device);
@@ -177,6 +177,10 @@ class Worker {
   absl::StatusOr<std::string> VerifiedKernel(EngineRun& run) const {
     std::string kernel = absl::StrJoin(
         ModelOf(run).KernelNames(run.plan(), problem_->batch()), " + ");
+    if (device_->kernel_fallbacks() > 0) {
+      return absl::InternalError(
+          "a variant failed, and a slower one took its place");
+    }
     if (std::ranges::equal(run.output(), cpu_run_->output())) return kernel;
     return absl::DataLossError(kernel + " gave a wrong result");
   }

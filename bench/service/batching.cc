@@ -31,6 +31,7 @@
 #include "bench/service/modes.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/device.h"
+#include "engine/model/inputs.h"
 #include "engine/opencl/opencl_device.h"
 #include "proto/convert/convert.h"
 #include "qconv/client.h"
@@ -122,16 +123,16 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const std::string& id,
   return absl::InvalidArgumentError("--device: there is no " + id);
 }
 
-// Images a second, for batches of the examples from `lanes` threads, with the
+// Images a second, for batches of the examples from `threads` threads, with the
 // copies to and from the device.
 absl::StatusOr<double> EngineRate(const Model& model, PreparedModel& prepared,
                                   std::span<const Example> examples,
-                                  int lanes) {
+                                  int threads) {
   QCONV_ASSIGN_OR_RETURN(
       const std::vector<TensorView> bound,
       BindInputs(model, {FromProto(examples[0].request.inputs(0))}));
   QCONV_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(model, bound, {}));
-  const auto run_lane = [&]() -> absl::StatusOr<double> {
+  const auto run_thread = [&]() -> absl::StatusOr<double> {
     std::array<std::string, kBatch> outputs;
     std::array<const uint8_t*, kBatch> sources = {};
     std::array<uint8_t*, kBatch> destinations = {};
@@ -155,8 +156,8 @@ absl::StatusOr<double> EngineRate(const Model& model, PreparedModel& prepared,
     }
     return rate;
   };
-  std::vector<std::future<absl::StatusOr<double>>> rates(lanes);
-  for (auto& rate : rates) rate = std::async(std::launch::async, run_lane);
+  std::vector<std::future<absl::StatusOr<double>>> rates(threads);
+  for (auto& rate : rates) rate = std::async(std::launch::async, run_thread);
   double total = 0;
   for (auto& rate : rates) {
     QCONV_ASSIGN_OR_RETURN(const double one, rate.get());
@@ -362,16 +363,16 @@ absl::StatusOr<double> PrintEngineRates(const Device& device,
                                         PreparedModel& prepared,
                                         std::span<const Example> examples) {
   double best = 0;
-  for (int lanes = 1; lanes <= device.lanes(); ++lanes) {
+  for (int threads = 1; threads <= device.concurrent_batches(); ++threads) {
     std::vector<double> rates(absl::GetFlag(FLAGS_turns));
     for (double& rate : rates) {
       QCONV_ASSIGN_OR_RETURN(rate,
-                             EngineRate(model, prepared, examples, lanes));
+                             EngineRate(model, prepared, examples, threads));
     }
     best = std::max(best, Median(rates));
     std::cout << absl::StreamFormat(
         "The engine on %s, batches of %d, %d at a time: %.1f images/s\n",
-        device.info().name, kBatch, lanes, Median(rates));
+        device.info().name, kBatch, threads, Median(rates));
   }
   return best;
 }

@@ -23,7 +23,7 @@
 #include "bench/problem.h"
 #include "bench/race.h"
 #include "bench/service/modes.h"
-#include "engine/worker_pool.h"
+#include "engine/support/worker_pool.h"
 #include "proto/convert/convert.h"
 #include "qconv/client.h"
 

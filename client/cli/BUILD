@@ -65,7 +65,7 @@ cc_library(
         "//client/load:reports",
         "//client/load:rpc_sender",
         "//client/load:workload",
-        "//engine/graph",
+        "//engine/tensor",
         "//proto:dump_manifest",
         "//proto/convert:model_file",
         "//proto/convert:model_id",

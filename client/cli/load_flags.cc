@@ -14,7 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "client/cli/load.h"
-#include "engine/graph/limits.h"
+#include "engine/tensor/limits.h"
 
 namespace qconv::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
-#include "engine/graph/limits.h"
+#include "engine/tensor/limits.h"
 #include "proto/convert/convert.h"
 #include "qconv/tensor.h"
 

@@ -9,7 +9,8 @@
 #include "base/integers.h"
 #include "base/status_macros.h"
 #include "client/verify.h"
-#include "engine/graph/plan.h"
+#include "engine/model/inputs.h"
+#include "engine/model/plan.h"
 #include "proto/convert/convert.h"
 #include "qconv/tensor.h"
 

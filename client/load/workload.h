@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "client/load/models.h"
-#include "engine/graph/reference_run.h"
+#include "engine/model/reference_run.h"
 #include "qconv/v1/model.pb.h"
 
 namespace qconv::load {

@@ -70,7 +70,7 @@ TEST(WorkloadTest, VerificationSeesOneBitAndAnotherSamplesReply) {
     EXPECT_FALSE(workload.samples[1].Verify(outputs).ok());
     EXPECT_FALSE(sample.Verify({}).ok());
     (*outputs[0].mutable_data())[9] ^= 1;
-    EXPECT_THAT(sample.Verify(outputs).message(), HasSubstr("at byte 9"));
+    EXPECT_THAT(sample.Verify(outputs).message(), HasSubstr("byte 9 of"));
   }
 }
 

@@ -11,9 +11,9 @@
 #include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "engine/cpu/cpu_model.h"
-#include "engine/cpu/processor.h"
-#include "engine/cpu/workers.h"
-#include "kernels/cpu/instruction_sets.h"
+#include "engine/cpu/threads/processor.h"
+#include "engine/cpu/threads/workers.h"
+#include "kernels/cpu/isa/instruction_sets.h"
 
 namespace qconv {
 namespace {

@@ -2,17 +2,27 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <iterator>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "base/integers.h"
-#include "engine/cpu/step.h"
+#include "engine/cpu/drivers/driver.h"
+#include "engine/cpu/steps/frame.h"
+#include "engine/cpu/steps/step.h"
+#include "engine/model/arena.h"
+#include "engine/model/images.h"
+#include "engine/model/model.h"
+#include "engine/model/plan.h"
+#include "engine/model/size_cache.h"
+#include "engine/model/views.h"
+#include "engine/tensor/limits.h"
 
 namespace qconv::cpu {
 namespace {
@@ -21,122 +31,107 @@ namespace {
 // core's level 2 cache.
 constexpr int64_t kArenaBytesPerThread = 1 << 20;
 
-struct Group {
-  std::span<const Image> images;
-  // One after another, for each image.
-  uint8_t* arenas = nullptr;
-  int64_t arena_bytes = 0;
-};
+// A model is charged so much for each operation of each schedule that it may
+// keep.
+constexpr int64_t kScheduledOperationBytes = 128;
 
-// One operation's tensors for a group.
-struct GroupBuffers {
-  std::vector<ImageBuffers> images;
-  // What their `other_inputs` point into.
-  std::vector<const uint8_t*> sources;
+// How a team runs the model at one input size.
+struct Schedule {
+  std::vector<std::unique_ptr<Step>> steps;
+  ArenaLayout layout;
+  // Of the operation that does most of the arithmetic.
+  std::string_view kernel;
 };
 
 class CpuModel : public PreparedModel {
  public:
   CpuModel(std::shared_ptr<const Model> model,
-           std::vector<std::unique_ptr<Step>> steps, int64_t size_bytes,
+           std::vector<std::unique_ptr<Driver>> drivers, int64_t size_bytes,
            Workers& workers)
       : model_(std::move(model)),
-        steps_(std::move(steps)),
+        drivers_(std::move(drivers)),
         size_bytes_(size_bytes),
         workers_(workers) {}
 
-  int64_t size_bytes() const override { return size_bytes_; }
+  int64_t size_bytes() const override {
+    return size_bytes_ + std::ssize(drivers_) *
+                             int64_t{SizeCache<Schedule>::kMaxEntries} *
+                             kScheduledOperationBytes;
+  }
 
   absl::StatusOr<std::string> Execute(const Plan& plan,
                                       std::span<const Image> images) override {
-    const int64_t arena_bytes = RoundUp(plan.arena_bytes, 64);
-    const int64_t group_size = std::clamp<int64_t>(
-        kArenaBytesPerThread * workers_.pool.size() / (arena_bytes + 1), 1,
-        std::max<int64_t>(std::ssize(images), 1));
-    uint8_t* const arenas = workers_.arena.Reserve(group_size * arena_bytes);
-    using Clock = std::chrono::steady_clock;
-    const bool timed = WantsTimes(images);
-    GroupBuffers own;
-    GroupBuffers followers;
-    while (!images.empty()) {
-      const Group group = {
-          images.first(std::min<size_t>(group_size, images.size())), arenas,
-          arena_bytes};
-      for (size_t s = 0, count = 1; s < steps_.size(); s += count) {
-        Aim(s, plan, group, own);
-        if (std::ranges::all_of(own.images, &ImageBuffers::Cancelled)) break;
-        const Follower* const follower = FollowerOf(s);
-        count = follower == nullptr ? 1 : 2;
-        if (follower != nullptr) {
-          Aim(s + 1, plan, group, followers);
-          for (size_t i = 0; i < own.images.size(); ++i) {
-            own.images[i].follower = follower;
-            own.images[i].follower_buffers = &followers.images[i];
-          }
-        }
-        const auto start = timed ? Clock::now() : Clock::time_point();
-        steps_[s]->Run(plan.geometries[s], own.images, workers_);
-        if (timed) {
-          RecordTime(group.images,
-                     {.first_operation = s,
-                      .operation_count = count,
-                      .kernel = std::string(steps_[s]->kernel_name()),
-                      .time = Clock::now() - start});
-        }
-      }
-      images = images.subspan(group.images.size());
-    }
+    const Team team(workers_);
+    const std::shared_ptr<const Schedule> schedule =
+        ScheduleFor(plan, team.size());
+    const int64_t group_size =
+        GroupSize(*schedule, team.size(), std::ssize(images));
+    RunGroups(plan, *schedule, images, group_size,
+              workers_.arena.Reserve(group_size * schedule->layout.size_bytes),
+              team);
     workers_.ReleaseOutsized();
-    return std::string(BusiestStep(plan).kernel_name());
+    return std::string(schedule->kernel);
   }
 
  private:
-  // Points `buffers` at the tensors of step `s`.
-  void Aim(size_t s, const Plan& plan, const Group& group,
-           GroupBuffers& buffers) const {
-    const Operation& operation = model_->operations[s];
-    const size_t count = operation.inputs.size();
-    buffers.images.resize(group.images.size());
-    buffers.sources.resize(group.images.size() * count);
-    for (size_t i = 0; i < group.images.size(); ++i) {
-      const Image& image = group.images[i];
-      uint8_t* const arena = group.arenas + i * group.arena_bytes;
-      const auto inputs = std::span(buffers.sources).subspan(i * count, count);
-      for (size_t k = 0; k < count; ++k) {
-        inputs[k] = image.Source(plan.placements[operation.inputs[k]], arena);
+  static int64_t GroupSize(const Schedule& schedule, int threads,
+                           int64_t images) {
+    return std::clamp<int64_t>(
+        kArenaBytesPerThread * threads / (schedule.layout.size_bytes + 1), 1,
+        std::max<int64_t>(images, 1));
+  }
+
+  std::shared_ptr<const Schedule> ScheduleFor(const Plan& plan, int threads) {
+    return schedules_.Get(*model_, plan, threads,
+                          [&] { return MakeSchedule(plan, threads); });
+  }
+
+  Schedule MakeSchedule(const Plan& plan, int threads) const {
+    Schedule schedule = {
+        .steps = ClaimSteps({*model_, model_->Flow(), plan, drivers_, threads}),
+        .kernel = drivers_[plan.busiest_operation]->kernel_name()};
+    std::vector<OperationRun> runs;
+    std::vector<ViewSupport> support;
+    for (const std::unique_ptr<Step>& step : schedule.steps) {
+      runs.push_back(step->run());
+      support.insert(support.end(), step->run().count, step->view_support());
+    }
+    schedule.layout = ArenaLayout::Create(*model_, plan.image_bytes, runs,
+                                          FindViews(*model_, support));
+    return schedule;
+  }
+
+  void RunGroups(const Plan& plan, const Schedule& schedule,
+                 std::span<const Image> images, size_t group_size,
+                 uint8_t* arenas, Team team) const {
+    using Clock = std::chrono::steady_clock;
+    const bool timed = WantsTimes(images);
+    while (!images.empty()) {
+      const Frame frame = {*model_, plan, schedule.layout,
+                           images.first(std::min(group_size, images.size())),
+                           arenas};
+      for (const std::unique_ptr<Step>& step : schedule.steps) {
+        if (std::ranges::all_of(frame.images, &Image::IsCancelled)) break;
+        const auto start = timed ? Clock::now() : Clock::time_point();
+        step->Run(frame, team);
+        if (!timed) continue;
+        RecordTime(
+            frame.images,
+            {.operations = step->run(),
+             .kernel = std::string(drivers_[step->run().first]->kernel_name()),
+             .time = Clock::now() - start});
       }
-      buffers.images[i] = {
-          .input = inputs.front(),
-          .other_inputs = inputs.subspan(1),
-          .output = image.Destination(plan.placements[operation.output], arena),
-          .full_bias = steps_[s]->FullBias(image.index),
-          .cancelled = image.cancelled};
+      images = images.subspan(frame.images.size());
     }
-  }
-
-  // The step that runs within the tasks of step `s`, or null.
-  const Follower* FollowerOf(size_t s) const {
-    const bool joined =
-        s + 1 < steps_.size() && model_->operations[s + 1].joins_previous;
-    return joined ? steps_[s + 1]->AsFollower() : nullptr;
-  }
-
-  const Step& BusiestStep(const Plan& plan) const {
-    const auto work = [&](size_t s) {
-      return plan.geometries[s].output.elements() * steps_[s]->depth();
-    };
-    size_t busiest = 0;
-    for (size_t s = 1; s < steps_.size(); ++s) {
-      if (work(s) > work(busiest)) busiest = s;
-    }
-    return *steps_[busiest];
   }
 
   const std::shared_ptr<const Model> model_;
   // Per Model::operations.
-  const std::vector<std::unique_ptr<Step>> steps_;
+  const std::vector<std::unique_ptr<Driver>> drivers_;
   const int64_t size_bytes_;
   Workers& workers_;
+  // By the size of the team too.
+  SizeCache<Schedule> schedules_;
 };
 
 }  // namespace
@@ -144,20 +139,20 @@ class CpuModel : public PreparedModel {
 absl::StatusOr<std::unique_ptr<PreparedModel>> PrepareCpuModel(
     std::shared_ptr<const Model> model, const KernelSet& kernels,
     const Limits& limits, Workers& workers) {
-  std::vector<std::unique_ptr<Step>> steps;
+  std::vector<std::unique_ptr<Driver>> drivers;
   int64_t size_bytes = 0;
   for (const Operation& operation : model->operations) {
-    steps.push_back(Step::Create(operation.layer, kernels,
-                                 limits.model_bytes - size_bytes));
-    if (steps.back() == nullptr) {
+    drivers.push_back(Driver::Create(operation.layer, kernels,
+                                     limits.model_bytes - size_bytes));
+    if (drivers.back() == nullptr) {
       return absl::ResourceExhaustedError(absl::StrCat(
           operation.error_prefix,
           "weights: packed for the CPU, the model would pass max_model_bytes (",
           limits.model_bytes, ")"));
     }
-    size_bytes += steps.back()->size_bytes();
+    size_bytes += drivers.back()->size_bytes();
   }
-  return std::make_unique<CpuModel>(std::move(model), std::move(steps),
+  return std::make_unique<CpuModel>(std::move(model), std::move(drivers),
                                     size_bytes, workers);
 }
 

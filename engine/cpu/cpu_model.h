@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "engine/cpu/workers.h"
+#include "engine/cpu/threads/workers.h"
 #include "engine/device.h"
-#include "kernels/cpu/microkernel.h"
+#include "kernels/cpu/conv/microkernel.h"
 
 namespace qconv::cpu {
 

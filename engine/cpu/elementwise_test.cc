@@ -4,11 +4,15 @@
 #include <vector>
 
 #include "engine/cpu/cpu_model.h"
-#include "engine/cpu/kernel_tester.h"
-#include "engine/graph/elementwise/random_elementwise.h"
-#include "engine/graph/images.h"
-#include "engine/graph/random_layers.h"
+#include "engine/model/images.h"
+#include "engine/model/model.h"
+#include "engine/model/plan.h"
+#include "engine/model/reference_run.h"
+#include "engine/testing/cases/random_elementwise.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cpu/kernel_tester.h"
 #include "gtest/gtest.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::cpu {
 namespace {
@@ -150,7 +154,7 @@ TEST_P(ElementwiseTest, AJoinedPairIsOneKernel) {
                   ->Execute(plan, images.images())
                   .ok());
   ASSERT_EQ(times.size(), 1);
-  EXPECT_EQ(times[0].operation_count, 2);
+  EXPECT_EQ(times[0].operations.count, 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(InstructionSets, ElementwiseTest,

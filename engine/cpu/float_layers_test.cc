@@ -1,5 +1,5 @@
-#include "engine/cpu/kernel_tester.h"
-#include "engine/graph/random_layers.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cpu/kernel_tester.h"
 #include "gtest/gtest.h"
 
 namespace qconv::cpu {

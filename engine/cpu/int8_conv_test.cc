@@ -2,8 +2,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/cpu/kernel_tester.h"
-#include "engine/graph/random_layers.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cpu/kernel_tester.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

@@ -2,12 +2,14 @@
 
 #include <string>
 
-#include "engine/cpu/kernel_tester.h"
-#include "engine/graph/elementwise/random_elementwise.h"
-#include "engine/graph/random_layers.h"
+#include "engine/testing/cases/random_elementwise.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cpu/kernel_tester.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "kernels/cpu/matrix/emulated_amx.h"
+#include "kernels/cpu/amx/emulated_amx.h"
+#include "kernels/cpu/conv/microkernel.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::cpu {
 namespace {
@@ -74,7 +76,7 @@ TEST_P(MatrixConvTest, PartEdges) {
   }
 }
 
-TEST_P(MatrixConvTest, CellsOfEveryShape) {
+TEST_P(MatrixConvTest, TapGroupsOfEveryShape) {
   for (const int inputs : {1, 2, 3, 4, 8, 11, 21, 22, 32, 33, 64, 65}) {
     for (int i = 0; i < 40; ++i) {
       int rows = 0;

@@ -9,10 +9,10 @@
 #include <thread>
 #include <vector>
 
-#include "engine/cpu/guarded_buffer.h"
-#include "engine/cpu/kernel_tester.h"
-#include "engine/graph/random_layers.h"
-#include "engine/graph/reductions/random_reductions.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cases/random_reductions.h"
+#include "engine/testing/cpu/guarded_buffer.h"
+#include "engine/testing/cpu/kernel_tester.h"
 #include "gtest/gtest.h"
 
 namespace qconv::cpu {

@@ -8,9 +8,10 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "engine/graph/errors.h"
-#include "engine/graph/layer_sizes.h"
 #include "engine/graph/wiring.h"
+#include "engine/ops/operators.h"
+#include "engine/tensor/errors.h"
+#include "kernels/layers/types.h"
 
 namespace qconv {
 namespace {

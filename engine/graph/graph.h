@@ -8,16 +8,17 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/graph/layer_check.h"
-#include "engine/graph/limits.h"
+#include "engine/graph/dataflow.h"
 #include "engine/graph/spec.h"
-#include "engine/graph/tensor.h"
-#include "kernels/any_layer.h"
+#include "engine/ops/checked_layer.h"
+#include "engine/tensor/limits.h"
+#include "engine/tensor/tensor.h"
+#include "kernels/layers/any_layer.h"
 
 namespace qconv {
 
 struct GraphNode {
-  // As in CheckedLayer.
+  // These three come from CheckedLayer.
   Layer layer;
   std::vector<Preparation> preparations;
   bool is_copy = false;
@@ -29,14 +30,14 @@ struct GraphNode {
   // The nodes that it computes, by their outputs: itself, and those that have
   // been folded into it.
   std::vector<int> computes;
-  // As in Operation.
-  bool joins_previous = false;
 };
 
 struct Graph {
   // Checks `spec` and copies what it needs of it.
   static absl::StatusOr<Graph> Create(const ModelSpec& spec,
                                       const Limits& limits);
+
+  Dataflow Flow() const { return {nodes, tensors.size(), outputs}; }
 
   // The model's inputs come first.
   std::vector<TensorInfo> tensors;

@@ -12,8 +12,11 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "engine/graph/errors.h"
-#include "engine/graph/graph.h"
+#include "engine/tensor/errors.h"
+#include "engine/tensor/tensor.h"
+#include "kernels/layers/any_layer.h"
+#include "kernels/layers/conv.h"
+#include "kernels/layers/types.h"
 
 namespace qconv {
 namespace {

@@ -1,5 +1,6 @@
 #include "engine/graph/spec.h"
 
+#include <cstdint>
 #include <utility>
 
 namespace qconv {

@@ -5,24 +5,12 @@
 #define QCONV_ENGINE_GRAPH_SPEC_H_
 
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "engine/graph/elementwise/specs.h"
-#include "engine/graph/layer_specs.h"
-#include "engine/graph/movement/specs.h"
-#include "engine/graph/reductions/specs.h"
-#include "engine/graph/tensor.h"
+#include "engine/ops/operators.h"
+#include "engine/tensor/tensor.h"
 
 namespace qconv {
-
-// std::monostate is a node whose layer is unset.
-using LayerSpec =
-    std::variant<std::monostate, ConvSpec, BinaryConvSpec, QuantizeSpec,
-                 DequantizeSpec, ElementwiseSpec, RequantizeSpec, TableSpec,
-                 ActivateSpec, SignSpec, MaxPoolSpec, AveragePoolSpec, MeanSpec,
-                 FullyConnectedSpec, SoftmaxSpec, ConcatenateSpec, PadSpec,
-                 ReshapeSpec, TransposeSpec, SliceSpec, ResizeSpec>;
 
 struct NodeSpec {
   std::string name;

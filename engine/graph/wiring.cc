@@ -13,8 +13,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "engine/graph/errors.h"
-#include "engine/graph/limits.h"
+#include "engine/tensor/errors.h"
+#include "engine/tensor/limits.h"
 
 namespace qconv {
 namespace {

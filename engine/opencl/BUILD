@@ -1,4 +1,4 @@
-load("//bazel:embed.bzl", "cc_embed")
+load("@conda//:defs.bzl", "PREFIX")
 
 package(default_visibility = [
     "//bench:__subpackages__",
@@ -7,11 +7,20 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
-cc_embed(
-    name = "spin_source",
-    files = {"kSpinSource": "spin.cl"},
-    namespace = "qconv::opencl",
-    visibility = ["//visibility:private"],
+cc_library(
+    name = "device_factory",
+    srcs = ["device_factory.cc"],
+    hdrs = ["device_factory.h"],
+    deps = [
+        ":interface",
+        "//base",
+        "//engine/model",
+        "//engine/opencl/execution",
+        "//engine/opencl/runtime",
+        "//engine/tensor",
+        "//kernels/opencl:variant",
+        "@conda//:absl",
+    ],
 )
 
 cc_library(
@@ -19,63 +28,9 @@ cc_library(
     hdrs = ["opencl_device.h"],
     deps = [
         "//engine:device",
+        "//engine/model",
+        "//engine/tensor",
         "@conda//:absl",
-    ],
-)
-
-# Everything but the kernels. OpenCL itself is loaded at run time.
-cc_library(
-    name = "device_factory",
-    srcs = [
-        "api.cc",
-        "compiler.cc",
-        "device_factory.cc",
-        "disk_cache.cc",
-        "lane.cc",
-        "lane.h",
-        "lane_pool.cc",
-        "lane_pool.h",
-        "memory_pool.cc",
-        "memory_pool.h",
-        "opencl_model.cc",
-        "opencl_model.h",
-        "platform.cc",
-        "platform.h",
-        "program_cache.cc",
-        "program_cache.h",
-        "runtime.cc",
-        "runtime.h",
-        "sample.cc",
-        "sample.h",
-        "slots.cc",
-        "slots.h",
-        "step.cc",
-        "step.h",
-        "stopwatch.cc",
-        "stopwatch.h",
-        "tuner.cc",
-        "tuner.h",
-    ],
-    hdrs = [
-        "api.h",
-        "compiler.h",
-        "device_factory.h",
-        "disk_cache.h",
-    ],
-    linkopts = ["-ldl"],
-    visibility = ["//visibility:private"],
-    deps = [
-        ":interface",
-        ":spin_source",
-        "//base",
-        "//engine:lru_order",
-        "//engine:worker_pool",
-        "//engine/cpu:processor",
-        "//engine/graph",
-        "//kernels/opencl:variant",
-        "//kernels/reference",
-        "@conda//:absl",
-        "@conda//:crypto",
     ],
 )
 
@@ -92,16 +47,84 @@ cc_library(
     ],
 )
 
-cc_library(
-    name = "device_tester",
-    testonly = True,
-    srcs = ["device_tester.cc"],
-    hdrs = ["device_tester.h"],
+cc_test(
+    name = "device_test",
+    srcs = ["device_test.cc"],
+    deps = [
+        ":device_factory",
+        ":opencl",
+        "//engine/model",
+        "//engine/opencl/programs",
+        "//engine/opencl/runtime",
+        "//engine/ops",
+        "//engine/tensor",
+        "//engine/testing/cases",
+        "//engine/testing/opencl",
+        "//engine/testing/opencl:test_rig",
+        "//kernels/layers",
+        "//kernels/opencl:variant",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "elementwise_nodes_test",
+    srcs = ["elementwise_nodes_test.cc"],
+    deps = [
+        "//engine/testing/cases",
+        "//engine/testing/opencl",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "fallback_test",
+    srcs = ["fallback_test.cc"],
+    deps = [
+        "//base",
+        "//engine",
+        "//engine/testing:fakes",
+        "//engine/testing/opencl:test_rig",
+    ],
+)
+
+cc_test(
+    name = "movement_nodes_test",
+    srcs = ["movement_nodes_test.cc"],
     deps = [
         ":opencl",
-        "//base",
-        "//engine/graph:random_layers",
-        "//engine/graph:reference_run",
+        "//engine/testing/cases",
+        "//engine/testing/opencl",
+        "//kernels/layers",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "nvidia_kernels_test",
+    srcs = ["nvidia_kernels_test.cc"],
+    deps = [
+        "//engine/testing/opencl",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "nvidia_sources_test",
+    srcs = ["nvidia_sources_test.cc"],
+    env = {"QCONV_CLANG": PREFIX + "/bin/clang"},
+    deps = [
+        "//engine/model",
+        "//engine/opencl/execution",
+        "//engine/testing/cases",
+        "//engine/testing/opencl",
+        "//kernels/layers",
+        "//kernels/opencl:variant",
+        "//kernels/opencl/nvidia",
+        "//kernels/opencl/portable",
         "@conda//:absl",
         "@conda//:gtest_main",
     ],
@@ -112,54 +135,25 @@ cc_test(
     srcs = ["portable_kernels_test.cc"],
     deps = [
         ":device_factory",
-        ":device_tester",
-        "//engine/graph:random_layers",
+        "//engine/opencl/runtime",
+        "//engine/ops",
+        "//engine/tensor",
+        "//engine/testing/cases",
+        "//engine/testing/opencl",
+        "//kernels/layers",
+        "//kernels/opencl:variant",
         "//kernels/opencl/portable",
         "@conda//:absl",
         "@conda//:gtest_main",
     ],
 )
 
-[
-    cc_test(
-        name = source.removesuffix(".cc"),
-        srcs = [source],
-        deps = [
-            ":device_tester",
-            "//engine/graph:random_layers",
-            "@conda//:absl",
-            "@conda//:gtest_main",
-        ],
-    )
-    for source in glob(["*_nodes_test.cc"])
-]
-
 cc_test(
-    name = "nvidia_kernels_test",
-    srcs = ["nvidia_kernels_test.cc"],
+    name = "reductions_nodes_test",
+    srcs = ["reductions_nodes_test.cc"],
     deps = [
-        ":device_tester",
-        "//engine/graph:random_layers",
-        "@conda//:gtest_main",
-    ],
-)
-
-cc_test(
-    name = "device_test",
-    srcs = [
-        "device_test.cc",
-        "disk_cache_test.cc",
-        "fallback_test.cc",
-        "test_rig.cc",
-        "test_rig.h",
-    ],
-    deps = [
-        ":device_factory",
-        ":device_tester",
-        "//base",
-        "//engine",
-        "//engine:fakes",
-        "@conda//:absl",
+        "//engine/testing/cases",
+        "//engine/testing/opencl",
         "@conda//:gtest_main",
     ],
 )

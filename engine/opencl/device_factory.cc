@@ -1,15 +1,28 @@
 #include "engine/opencl/device_factory.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/log/log.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "engine/opencl/opencl_model.h"
-#include "engine/opencl/runtime.h"
-#include "engine/opencl/tuner.h"
+#include "engine/model/model.h"
+#include "engine/opencl/execution/opencl_model.h"
+#include "engine/opencl/execution/runtime.h"
+#include "engine/opencl/execution/tuner.h"
+#include "engine/opencl/opencl_device.h"
+#include "engine/opencl/runtime/api.h"
+#include "engine/opencl/runtime/command_queue.h"
+#include "engine/opencl/runtime/platform.h"
+#include "engine/tensor/limits.h"
+#include "kernels/opencl/variant.h"
 
 namespace qconv::opencl {
 namespace {
@@ -37,8 +50,11 @@ class RuntimeDevice final : public OpenClDevice {
         tuner_(*runtime_) {}
 
   const DeviceInfo& info() const override { return info_; }
-  int lanes() const override { return kServingLanes; }
+  int concurrent_batches() const override { return kBatchQueues; }
   int preparers() const override { return std::max(BuildThreads(), 2); }
+  int64_t kernel_fallbacks() const override {
+    return runtime_->kernel_fallbacks;
+  }
   absl::Status health() const override { return runtime_->health(); }
 
   absl::StatusOr<std::unique_ptr<OpenClModel>> PrepareOpenCl(
@@ -55,9 +71,10 @@ class RuntimeDevice final : public OpenClDevice {
 absl::StatusOr<std::unique_ptr<OpenClDevice>> CreateDevice(
     std::string id, std::unique_ptr<Context>& context,
     const OpenClOptions& options, std::span<const Variant> variants) {
-  std::vector<std::unique_ptr<Lane>> lanes(kLanes);
-  for (int index = 0; index < kLanes; ++index) {
-    QCONV_ASSIGN_OR_RETURN(lanes[index], Lane::Create(*context, index));
+  std::vector<std::unique_ptr<CommandQueue>> queues(kQueues);
+  for (int index = 0; index < kQueues; ++index) {
+    QCONV_ASSIGN_OR_RETURN(queues[index],
+                           CommandQueue::Create(*context, index));
   }
   std::vector<Variant> usable;
   for (const Variant& variant : variants) {
@@ -65,7 +82,7 @@ absl::StatusOr<std::unique_ptr<OpenClDevice>> CreateDevice(
   }
   return std::make_unique<RuntimeDevice>(
       std::make_unique<Runtime>(std::move(id), std::move(context),
-                                std::move(lanes), options, std::move(usable)));
+                                std::move(queues), options, std::move(usable)));
 }
 
 }  // namespace

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/opencl/api.h"
 #include "engine/opencl/opencl_device.h"
+#include "engine/opencl/runtime/api.h"
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl {

@@ -2,17 +2,35 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "engine/opencl/compiler.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/model/images.h"
+#include "engine/model/inputs.h"
+#include "engine/model/plan.h"
 #include "engine/opencl/device_factory.h"
-#include "engine/opencl/device_tester.h"
-#include "engine/opencl/test_rig.h"
+#include "engine/opencl/opencl_device.h"
+#include "engine/opencl/programs/compiler.h"
+#include "engine/opencl/runtime/api.h"
+#include "engine/ops/elementwise/dequantize.h"
+#include "engine/ops/elementwise/elementwise.h"
+#include "engine/tensor/limits.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/opencl/device_tester.h"
+#include "engine/testing/opencl/test_rig.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "kernels/layers/any_layer.h"
+#include "kernels/layers/types.h"
+#include "kernels/opencl/variant.h"
 
 namespace qconv::opencl {
 namespace {
@@ -45,7 +63,7 @@ absl::Status PrepareStatus(Device& device, const Limits& limits = {}) {
 
 std::string KernelOf(Device& device) {
   std::string kernel;
-  EXPECT_TRUE(Matches(device, CopyCase(20), &kernel));
+  EXPECT_TRUE(Matches(device, CopyCase(20), &kernel, /*may_fall_back=*/true));
   return kernel;
 }
 
@@ -65,30 +83,73 @@ TEST_F(DeviceTest, SaysWhyThereIsNone) {
                       "clCreateContext returned CL_DEVICE_NOT_AVAILABLE"));
 }
 
-TEST_F(DeviceTest, UsesTheFirstVariantThatBuildsAndProvesItself) {
-  EXPECT_EQ(KernelOf(*Open({kUnbuildable, kWrong, kProved, kTiled})), "good");
+TEST_F(DeviceTest, UsesTheFirstVariantThatBuildsAndChecksItself) {
+  EXPECT_EQ(KernelOf(*Open({kUnbuildable, kWrong, kChecked, kTiled})), "good");
   EXPECT_THAT(PrepareStatus(*Open({kUnbuildable})),
               IsError(StatusCode::kInternal, "abacus"));
   EXPECT_THAT(PrepareStatus(*Open({kGood, kWrong}, {.variant = "wrong"})),
               IsError(StatusCode::kInternal, "differs from the reference"));
-  EXPECT_TRUE(PrepareStatus(*Open({kWrong}, {.skip_proof = true})).ok());
+  EXPECT_TRUE(PrepareStatus(*Open({kWrong}, {.skip_self_check = true})).ok());
   EXPECT_EQ(KernelOf(*Open({kTiled}, {.tile = 7})), "good");
 }
 
+TEST_F(DeviceTest, CountsFallbacksAndTheTesterFailsOnOne) {
+  const auto device = Open({kUnbuildable, kWrong, kChecked});
+  EXPECT_THAT(Matches(*device, CopyCase(5)).message(),
+              HasSubstr("a slower one"));
+  EXPECT_EQ(device->kernel_fallbacks(), 2);
+}
+
+TEST_F(DeviceTest, AKeptSelfCheckDoesNotVouchForOtherPacking) {
+  const OpenClOptions options = {.cache_dir = Folder()};
+  ASSERT_TRUE(PrepareStatus(*Open({kChecked}, options)).ok());
+  EXPECT_THAT(PrepareStatus(*Open({kMispacked}, options)),
+              IsError(StatusCode::kInternal, "differs from the reference"));
+}
+
+TEST_F(DeviceTest, RunsALayerWithoutAKernelOnTheReference) {
+  testing::RandomCase test = CopyCase(40, 3);
+  test.spec.nodes.push_back({"", {"output"}, "floats", DequantizeSpec{}});
+  test.spec.nodes.push_back({"",
+                             {"floats", "floats"},
+                             "squares",
+                             ElementwiseSpec{.op = Operator::kMultiply}});
+  test.spec.outputs = {"squares"};
+  Variant only_convolutions = kGood;
+  only_convolutions.lower = [](const Layer& layer, const DeviceTraits& device) {
+    return ConvShapeOf(layer) != nullptr ? kGood.lower(layer, device) : nullptr;
+  };
+  EXPECT_TRUE(Matches(*Open({only_convolutions}), test));
+}
+
+TEST_F(DeviceTest, TimesEachKernelWithoutWaitingForIt) {
+  const auto device = Open({kGood});
+  const Prepared prepared(*device, 100);
+  std::vector<KernelTime> times;
+  Image image = prepared.images().front();
+  image.times = &times;
+  const int waits = Calls("clFinish");
+  ASSERT_TRUE(prepared.model->Execute(prepared.run->plan, {&image, 1}).ok());
+  EXPECT_EQ(Calls("clFinish"), waits + 1);
+  ASSERT_EQ(times.size(), 1);
+  EXPECT_GT(times[0].time.count(), 0);
+}
+
 TEST_F(DeviceTest, TheTesterSeesAWritePastAnOutput) {
-  const auto device = Open({kOverrunning}, {.soil_buffers = true});
+  const auto device = Open({kOverrunning}, {.poison_buffers = true});
   EXPECT_THAT(Matches(*device, CopyCase(5)).message(),
               HasSubstr("past the end"));
 }
 
-TEST_F(DeviceTest, BuildsAndProvesOnceForEveryModelSizeAndThread) {
-  const auto device = Open({kWrong, kProved});
+TEST_F(DeviceTest, BuildsAndChecksOnceForEveryModelSizeAndThread) {
+  const auto device = Open({kWrong, kChecked});
   {
     std::vector<std::jthread> threads(6);
     for (int i = 0; i < 6; ++i) {
       threads[i] = std::jthread([&, i] {
         for (int batch = 1; batch <= 10; ++batch)
-          EXPECT_TRUE(Matches(*device, CopyCase(100 + i, batch)));
+          EXPECT_TRUE(Matches(*device, CopyCase(100 + i, batch), nullptr,
+                              /*may_fall_back=*/true));
       });
     }
   }
@@ -135,7 +196,7 @@ TEST_F(DeviceTest, SplitsBatchesToStayWithinItsMemory) {
       });
     }
   }
-  // Each lane has a byte to probe the device with.
+  // Each queue has a byte to probe the device with.
   EXPECT_LE(PeakBufferBytes(), kLimit + 3 * Calls("clCreateContext"));
   EXPECT_THAT(Prepared(*device, 60'000).Execute().status(),
               IsError(StatusCode::kResourceExhausted, "opencl_memory_bytes"));
@@ -182,7 +243,7 @@ TEST_F(DeviceTest, ReportsAndSurvivesAFailureOfEachCall) {
         "clEnqueueMapBuffer", "clEnqueueNDRangeKernel", "clEnqueueReadBuffer",
         "clEnqueueWriteBuffer", "clFinish", "clFlush", "clSetKernelArg",
         "clWaitForEvents"}) {
-    const auto device = Open({kProved});
+    const auto device = Open({kChecked});
     Fail(function, CL_OUT_OF_HOST_MEMORY);
     EXPECT_THAT(attempt(*device),
                 IsError(StatusCode::kResourceExhausted,
@@ -193,22 +254,22 @@ TEST_F(DeviceTest, ReportsAndSurvivesAFailureOfEachCall) {
   }
 }
 
-TEST_F(DeviceTest, KeepsProgramsAndProofsOnDisk) {
+TEST_F(DeviceTest, KeepsProgramsAndSelfChecksOnDisk) {
   const OpenClOptions options = {.cache_dir = Folder()};
-  EXPECT_EQ(KernelOf(*Open({kProved}, options)), "good");
-  EXPECT_EQ(KernelOf(*Open({kProved}, options)), "good");
+  EXPECT_EQ(KernelOf(*Open({kChecked}, options)), "good");
+  EXPECT_EQ(KernelOf(*Open({kChecked}, options)), "good");
   EXPECT_EQ(Calls("clCreateProgramWithSource"), 1);
   EXPECT_EQ(Calls("clEnqueueNDRangeKernel"), 1 + 2);
 
   Fail("clCreateProgramWithBinary", CL_INVALID_BINARY);
-  EXPECT_EQ(KernelOf(*Open({kProved}, options)), "good");
+  EXPECT_EQ(KernelOf(*Open({kChecked}, options)), "good");
   EXPECT_EQ(Calls("clCreateProgramWithSource"), 2);
 
   for (const auto& file :
        std::filesystem::directory_iterator(options.cache_dir)) {
     std::fstream(file.path()).seekp(10) << "corrupt";
   }
-  EXPECT_EQ(KernelOf(*Open({kProved}, options)), "good");
+  EXPECT_EQ(KernelOf(*Open({kChecked}, options)), "good");
   EXPECT_EQ(Calls("clCreateProgramWithSource"), 3);
   EXPECT_EQ(Calls("clEnqueueNDRangeKernel"), 2 + 4);
 }
@@ -224,7 +285,7 @@ TEST_F(DeviceTest, TimesEveryRepeat) {
   EXPECT_EQ(Calls("clEnqueueReadBuffer"), 0);
 }
 
-TEST_F(DeviceTest, RunsAndProvesAJoinedPairAsOneKernel) {
+TEST_F(DeviceTest, RunsAndChecksAJoinedPairAsOneKernel) {
   const auto joined = [](Operator op) {
     testing::RandomCase test = CopyCase(40, 3);
     const std::vector<uint8_t>& bytes = *test.storage[0];

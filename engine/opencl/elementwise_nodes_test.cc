@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "engine/graph/elementwise/random_elementwise.h"
-#include "engine/graph/random_layers.h"
-#include "engine/opencl/device_tester.h"
+#include "engine/testing/cases/random_elementwise.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/opencl/device_tester.h"
 #include "gtest/gtest.h"
 
 namespace qconv::opencl {

@@ -9,8 +9,8 @@
 
 #include "base/status_macros.h"
 #include "engine/engine.h"
-#include "engine/fake_device.h"
-#include "engine/opencl/test_rig.h"
+#include "engine/testing/fake_device.h"
+#include "engine/testing/opencl/test_rig.h"
 
 namespace qconv::opencl {
 namespace {

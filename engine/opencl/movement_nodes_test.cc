@@ -2,9 +2,13 @@
 
 #include <random>
 
-#include "engine/graph/movement/random_movement.h"
-#include "engine/opencl/device_tester.h"
+#include "absl/status/status.h"
+#include "engine/opencl/opencl_device.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cases/random_movement.h"
+#include "engine/testing/opencl/device_tester.h"
 #include "gtest/gtest.h"
+#include "kernels/layers/movement.h"
 
 namespace qconv::opencl {
 namespace {
@@ -14,8 +18,8 @@ using ::qconv::testing::kMovementGenerators;
 class MovementNodesTest : public ::testing::Test {
  protected:
   // Shared, so that each of its programs is built once.
-  static Device& Portable() {
-    static Device* const kDevice =
+  static OpenClDevice& Portable() {
+    static OpenClDevice* const kDevice =
         TestDevice({.variant = "portable", .tile = 0}).release();
     return *kDevice;
   }
@@ -36,6 +40,25 @@ TEST_F(MovementNodesTest, LargeResize) {
   for (int i = 0; i < 40; ++i) {
     ASSERT_TRUE(
         Matches(Portable(), testing::RandomResize(rng_, {.elements = 20'000})));
+  }
+}
+
+TEST_F(MovementNodesTest, RandomNetworks) {
+  for (int i = 0; i < 40; ++i)
+    ASSERT_TRUE(Matches(Portable(), testing::RandomNetwork(rng_)));
+}
+
+// Each input of a concatenation has a size of its own.
+TEST_F(MovementNodesTest, TunesAConcatenation) {
+  for (int i = 0; i < 10; ++i) {
+    const testing::RandomCase test =
+        testing::RandomConcatenate(rng_, {.elements = 50'000, .inputs = 3});
+    const auto run = CaseRun::Create(test).value();
+    const auto model = Portable().PrepareOpenCl(run->model, {}).value();
+    const auto steps = model->Tune(run->plan, run->images->images()).value();
+    for (const auto& tiles : steps) {
+      EXPECT_EQ(tiles.at(0).seconds.status(), absl::OkStatus());
+    }
   }
 }
 

@@ -15,6 +15,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/device.h"
+#include "engine/model/images.h"
+#include "engine/model/model.h"
+#include "engine/model/plan.h"
+#include "engine/tensor/limits.h"
 
 namespace qconv {
 
@@ -34,10 +38,10 @@ struct OpenClOptions {
   std::string variant;
   // The tile that every operation uses, modulo its number of tiles.
   std::optional<int> tile;
-  bool skip_proof = false;
-  // Whether a batch's buffers are filled with junk before it runs, and a write
-  // just past an output is an error.
-  bool soil_buffers = false;
+  bool skip_self_check = false;
+  // Whether a batch's buffers are filled with poison before it runs, and a
+  // write just past an output is an error.
+  bool poison_buffers = false;
 };
 
 struct TileTiming {
@@ -50,7 +54,7 @@ struct TileTiming {
 // device at once.
 class OpenClModel : public PreparedModel {
  public:
-  // Per Model::operations, the kernel that `batch` images get.
+  // Per step, the kernel that `batch` images get.
   virtual std::vector<std::string> KernelNames(const Plan& plan,
                                                int64_t batch) = 0;
 
@@ -61,9 +65,9 @@ class OpenClModel : public PreparedModel {
                                               std::span<const Image> images,
                                               int repeats) = 0;
 
-  // Builds, verifies and times every tile of each operation, on random inputs
+  // Builds, verifies and times every tile of each step, on random inputs
   // of the size of `images`. The fastest serve that size from then on. The
-  // result is per Model::operations, then per tile.
+  // result is per step, then per tile.
   virtual absl::StatusOr<std::vector<std::vector<TileTiming>>> Tune(
       const Plan& plan, std::span<const Image> images) = 0;
 };

@@ -18,16 +18,28 @@
 #include <vector>
 
 #include "absl/log/check.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "engine/graph/elementwise/random_elementwise.h"
-#include "engine/graph/random_layers.h"
-#include "engine/graph/reductions/random_reductions.h"
-#include "engine/opencl/api.h"
 #include "engine/opencl/device_factory.h"
-#include "engine/opencl/device_tester.h"
+#include "engine/opencl/runtime/api.h"
+#include "engine/ops/conv/binary_conv.h"
+#include "engine/ops/conv/conv.h"
+#include "engine/ops/elementwise/dequantize.h"
+#include "engine/ops/elementwise/elementwise.h"
+#include "engine/ops/elementwise/quantize.h"
+#include "engine/ops/reductions/pooling.h"
+#include "engine/tensor/tensor.h"
+#include "engine/testing/cases/random_elementwise.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cases/random_reductions.h"
+#include "engine/testing/opencl/device_tester.h"
 #include "gtest/gtest.h"
+#include "kernels/layers/any_layer.h"
+#include "kernels/layers/conv.h"
+#include "kernels/layers/types.h"
 #include "kernels/opencl/portable/variants.h"
+#include "kernels/opencl/variant.h"
 
 namespace qconv::opencl {
 namespace {
@@ -155,9 +167,9 @@ class GemmTest : public ::testing::TestWithParam<Gemm> {
                         std::initializer_list<int> outputs) {
     const auto& [variant, kind] = GetParam();
     const bool plain = variant == "portable";
-    // The proof would turn a wrong tile into a refusal.
+    // The self-check would turn a wrong tile into a refusal.
     const std::unique_ptr<Device> own =
-        TestDevice({.variant = variant, .tile = tile, .skip_proof = true});
+        TestDevice({.variant = variant, .tile = tile, .skip_self_check = true});
     const Names kernels =
         Check(plain && tile == 0 ? Portable() : *own, plain ? 40 : 200,
               [&](std::mt19937& rng) {

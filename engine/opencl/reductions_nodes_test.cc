@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "engine/graph/random_layers.h"
-#include "engine/graph/reductions/random_reductions.h"
-#include "engine/opencl/device_tester.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cases/random_reductions.h"
+#include "engine/testing/opencl/device_tester.h"
 #include "gtest/gtest.h"
 
 namespace qconv::opencl {

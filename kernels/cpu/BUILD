@@ -6,32 +6,32 @@ _OPTIMIZE = ["-O3"]
 cc_library(
     name = "templates",
     hdrs = [
-        "activation.h",
-        "byte_elements.h",
-        "elementwise.h",
-        "epilogue.h",
-        "floats.h",
-        "general_epilogue.h",
-        "make_kernels.h",
-        "microkernel.h",
-        "product_tile.h",
-        "sliding_depthwise.h",
-        "staging.h",
-        "tile_dispatch.h",
-        "vector.h",
-        "vector_set.h",
-        "winograd.h",
+        "conv/byte_elements.h",
+        "conv/epilogue.h",
+        "conv/general_epilogue.h",
+        "conv/microkernel.h",
+        "conv/product_tile.h",
+        "conv/sliding_depthwise.h",
+        "conv/staging.h",
+        "conv/tile_dispatch.h",
+        "conv/winograd.h",
+        "conversions/scaling.h",
+        "isa/make_kernels.h",
+        "simd/activation.h",
+        "simd/floats.h",
+        "simd/vector.h",
+        "simd/vector_set.h",
     ],
-    deps = ["//kernels:layers"],
+    deps = ["//kernels/layers"],
 )
 
 cc_library(
     name = "simd",
     hdrs = [
-        "simd.h",
-        "simd_avx2.h",
-        "simd_avx512.h",
-        "simd_portable.h",
+        "simd/simd.h",
+        "simd/simd_avx2.h",
+        "simd/simd_avx512.h",
+        "simd/simd_portable.h",
     ],
     visibility = [":__subpackages__"],
     deps = [":templates"],
@@ -42,32 +42,32 @@ cc_library(
     cc_library(
         name = name,
         srcs = [
-            name + ".cc",
+            "isa/" + name + ".cc",
             simd,
         ],
         copts = _OPTIMIZE + flags + ["-fomit-frame-pointer"],
-        deps = [":templates"] + (["//kernels/cpu/lines"] if name == "avx512vnni" else []),
+        deps = [":templates"] + (["//kernels/cpu/shallow"] if name == "avx512vnni" else []),
     )
     for name, simd, flags in [
-        ("portable", "simd_portable.h", []),
+        ("portable", "simd/simd_portable.h", []),
         (
             "avx2",
-            "simd_avx2.h",
+            "simd/simd_avx2.h",
             ["-march=x86-64-v3"],
         ),
         (
             "avxvnni",
-            "simd_avx2.h",
+            "simd/simd_avx2.h",
             ["-march=x86-64-v3"],
         ),
         (
             "avx512",
-            "simd_avx512.h",
+            "simd/simd_avx512.h",
             ["-march=x86-64-v4"],
         ),
         (
             "avx512vnni",
-            "simd_avx512.h",
+            "simd/simd_avx512.h",
             [
                 "-march=x86-64-v4",
                 "-mavx512vnni",
@@ -75,7 +75,7 @@ cc_library(
         ),
         (
             "avx512popcount",
-            "simd_avx512.h",
+            "simd/simd_avx512.h",
             [
                 "-march=x86-64-v4",
                 "-mavx512vpopcntdq",
@@ -88,8 +88,8 @@ cc_library(
 cc_library(
     name = "neon",
     srcs = [
-        "neon.cc",
-        "simd_neon.h",
+        "isa/neon.cc",
+        "simd/simd_neon.h",
     ],
     copts = _OPTIMIZE + select({
         "//bazel:aarch64": ["-march=armv8.2-a+dotprod"],
@@ -101,33 +101,35 @@ cc_library(
 cc_library(
     name = "cpu",
     srcs = [
-        "bit_relayout.cc",
-        "instruction_sets.cc",
-        "pack_binary.cc",
-        "pack_float.cc",
-        "pack_int8.cc",
-        "packed_conv.cc",
-        "relayout.cc",
+        "conv/pack_binary.cc",
+        "conv/pack_float.cc",
+        "conv/pack_int8.cc",
+        "conv/packed_conv.cc",
+        "conversions/bit_relayout.cc",
+        "conversions/relayout.cc",
+        "isa/instruction_sets.cc",
     ],
     hdrs = [
         "aligned_buffer.h",
-        "instruction_sets.h",
-        "pack.h",
-        "packed_conv.h",
-        "relayout.h",
+        "conv/pack.h",
+        "conv/packed_conv.h",
+        "conversions/relayout.h",
+        "isa/instruction_sets.h",
     ],
     copts = _OPTIMIZE,
     visibility = [
         "//bench:__pkg__",
-        "//engine/cpu:__pkg__",
+        "//engine/cpu:__subpackages__",
+        "//engine/testing/cpu:__pkg__",
+        "//tests/aarch64:__pkg__",
     ],
     deps = [
         ":portable",
         ":templates",
         "//base",
-        "//kernels:algebra",
-        "//kernels:layers",
-        "//kernels/cpu/matrix",
+        "//kernels/cpu/amx",
+        "//kernels/layers",
+        "//kernels/layers:algebra",
     ] + select({
         "//bazel:aarch64": [":neon"],
         "//conditions:default": [
@@ -136,7 +138,7 @@ cc_library(
             ":avx512popcount",
             ":avx512vnni",
             ":avxvnni",
-            "//kernels/cpu/matrix:amx",
+            "//kernels/cpu/amx:kernels",
         ],
     }),
 )

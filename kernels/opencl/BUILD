@@ -3,7 +3,8 @@ cc_library(
     hdrs = ["variant.h"],
     visibility = [
         "//engine/opencl:__subpackages__",
+        "//engine/testing/opencl:__pkg__",
         "//kernels/opencl:__subpackages__",
     ],
-    deps = ["//kernels:layers"],
+    deps = ["//kernels/layers"],
 )

@@ -2,14 +2,15 @@
 // calls OpenCL: a variant only says what to build, upload and launch.
 //
 // Every kernel is named `run`, and its arguments are, in order:
-//   1. the operation's inputs, then its output;
+//   1. the operation's inputs, the other inputs of each follower that it has
+//      claimed, and then the output of the last of them all;
 //   2. if Lowering::takes_image_indices, each image's Image::index, as ints;
 //   3. Lowering::Constants();
 //   4. Launch::scalars, as ints.
 //
 // A tensor is the batch's images one after another with no gap, each as
-// kernels/layers.h describes. It starts on a multiple of 256 bytes, is smaller
-// than 2^31 bytes, and may be read for kTensorSlackBytes past its end.
+// kernels/layers/conv.h describes. It starts on a multiple of 256 bytes, is
+// smaller than 2^31 bytes, and may be read for kTensorSlackBytes past its end.
 
 #ifndef QCONV_KERNELS_OPENCL_VARIANT_H_
 #define QCONV_KERNELS_OPENCL_VARIANT_H_
@@ -18,12 +19,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "kernels/any_layer.h"
-#include "kernels/types.h"
+#include "kernels/layers/any_layer.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::opencl {
 
@@ -63,19 +65,22 @@ struct Launch {
   std::vector<int32_t> scalars;
 };
 
+// A layer that is the only reader of the one before it.
+struct Follower {
+  const Layer* layer = nullptr;
+  // Which of its inputs is the output of the layer before it.
+  int own_input = 0;
+};
+
 // One layer by one variant. Its tiles are programs that take the same constants
 // and give the same result. The layers must outlive it.
 class Lowering {
  public:
   virtual ~Lowering() = default;
 
-  // Offers a convolution the layer that joins it, whose input `own_input` is
-  // its output. If this accepts, its kernels take the follower's other input
-  // after their own and write the follower's output. It comes before any other
-  // call.
-  virtual bool Join(const Elementwise& /*follower*/, int /*own_input*/) {
-    return false;
-  }
+  // Offers the layers that follow its own, and returns how many of them, from
+  // the first, its kernels will compute too. It comes before any other call.
+  virtual int Claim(std::span<const Follower> /*followers*/) { return 0; }
 
   // About the size of Constants(), known before they are made.
   virtual int64_t constant_bytes() const = 0;
@@ -108,8 +113,8 @@ struct Variant {
   std::unique_ptr<Lowering> (*lower)(const Layer& layer,
                                      const DeviceTraits& device) = nullptr;
   // Whether it leans on a vendor's instructions or an extension. If so, each of
-  // its programs is proved against the reference before it serves.
-  bool needs_proof = false;
+  // its programs is checked against the reference before it serves.
+  bool needs_self_check = false;
 };
 
 }  // namespace qconv::opencl

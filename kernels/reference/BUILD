@@ -20,8 +20,8 @@ cc_library(
     ],
     deps = [
         "//base",
-        "//kernels:layers",
-        "//kernels:reduction_terms",
+        "//kernels/layers",
+        "//kernels/layers:reduction_terms",
         "@conda//:absl",
     ],
 )
@@ -32,7 +32,7 @@ cc_test(
     srcs = ["reference_test.cc"],
     deps = [
         ":reference",
-        "//kernels:layers",
+        "//kernels/layers",
         "@conda//:gtest_main",
     ],
 )

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "kernels/types.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::reference {
 

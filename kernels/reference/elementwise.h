@@ -1,4 +1,4 @@
-// The layers of kernels/elementwise.h, for one image.
+// The layers of kernels/layers/elementwise.h, for one image.
 
 #ifndef QCONV_KERNELS_REFERENCE_ELEMENTWISE_H_
 #define QCONV_KERNELS_REFERENCE_ELEMENTWISE_H_
@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/elementwise.h"
-#include "kernels/types.h"
+#include "kernels/layers/elementwise.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::reference {
 

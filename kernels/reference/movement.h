@@ -1,4 +1,4 @@
-// The layers of kernels/movement.h, for one image.
+// The layers of kernels/layers/movement.h, for one image.
 
 #ifndef QCONV_KERNELS_REFERENCE_MOVEMENT_H_
 #define QCONV_KERNELS_REFERENCE_MOVEMENT_H_
@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/movement.h"
-#include "kernels/types.h"
+#include "kernels/layers/movement.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::reference {
 

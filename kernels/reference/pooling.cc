@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "kernels/reduction_terms.h"
+#include "kernels/layers/reduction_terms.h"
 #include "kernels/reference/elements.h"
 #include "kernels/reference/output_stage.h"
 #include "kernels/reference/reductions.h"

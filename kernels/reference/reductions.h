@@ -1,4 +1,4 @@
-// The layers of kernels/reductions.h, for one image.
+// The layers of kernels/layers/reductions.h, for one image.
 
 #ifndef QCONV_KERNELS_REFERENCE_REDUCTIONS_H_
 #define QCONV_KERNELS_REFERENCE_REDUCTIONS_H_
@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/reductions.h"
-#include "kernels/types.h"
+#include "kernels/layers/reductions.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::reference {
 

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/any_layer.h"
-#include "kernels/types.h"
+#include "kernels/layers/any_layer.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::reference {
 

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "kernels/layers.h"
-#include "kernels/types.h"
+#include "kernels/layers/conv.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::reference {
 

@@ -7,7 +7,7 @@
 #include <numbers>
 #include <vector>
 
-#include "kernels/fixed_softmax.h"
+#include "kernels/layers/fixed_softmax.h"
 #include "kernels/reference/elements.h"
 #include "kernels/reference/output_stage.h"
 #include "kernels/reference/reductions.h"

@@ -10,6 +10,7 @@ cc_library(
     ],
     deps = [
         "//engine/graph",
+        "//engine/tensor",
         "//proto:messages",
         "@conda//:absl",
         "@conda//:protobuf",
@@ -23,9 +24,9 @@ cc_test(
     deps = [
         ":convert",
         "//base",
-        "//engine/graph",
-        "//engine/graph:reference_run",
-        "//tests:vectors",
+        "//engine/model",
+        "//engine/tensor",
+        "//tests/support:vectors",
         "@conda//:absl",
         "@conda//:gtest_main",
         "@conda//:protobuf",
@@ -38,7 +39,7 @@ cc_library(
     hdrs = ["model_id.h"],
     visibility = [
         "//client/cli:__pkg__",
-        "//server:__pkg__",
+        "//server/rpc:__pkg__",
     ],
     deps = [
         ":convert",

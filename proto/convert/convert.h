@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "engine/graph/selection.h"
 #include "engine/graph/spec.h"
-#include "engine/graph/tensor.h"
+#include "engine/tensor/tensor.h"
 #include "google/protobuf/message.h"
 #include "qconv/v1/inspection.pb.h"
 #include "qconv/v1/layers.pb.h"

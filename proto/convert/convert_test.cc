@@ -1,16 +1,17 @@
 #include "proto/convert/convert.h"
 
+#include <map>
 #include <string>
 #include <variant>
 
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
-#include "engine/graph/errors.h"
-#include "engine/graph/model.h"
-#include "engine/graph/reference_run.h"
+#include "engine/model/model.h"
+#include "engine/model/reference_run.h"
+#include "engine/tensor/errors.h"
 #include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
-#include "tests/vectors.h"
+#include "tests/support/vectors.h"
 
 namespace qconv::testing {
 namespace {
@@ -38,25 +39,39 @@ v1::Model TwoNodes() {
   return model;
 }
 
-// A cast converts an enum, so both sides must number their values alike.
 template <typename Enum>
-void ExpectSameNumbers(const google::protobuf::EnumDescriptor* proto) {
-  for (int i = 1; i < proto->value_count(); ++i) {
-    const auto* value = proto->value(i);
-    const std::string suffix =
-        absl::StrCat("_", Text(static_cast<Enum>(value->number())));
-    EXPECT_TRUE(absl::EndsWith(value->name(), suffix)) << value->name();
-  }
+std::string_view TextOf(int number) {
+  return Text(static_cast<Enum>(number));
 }
 
+// A cast converts an enum, so both sides must number their values alike. Every
+// enum of the files that a model is made of has to be listed.
 TEST(ConvertTest, EnumsAgree) {
-  ExpectSameNumbers<DataType>(v1::DataType_descriptor());
-  ExpectSameNumbers<Layout>(v1::Layout_descriptor());
-  ExpectSameNumbers<BitOrder>(v1::BitOrder_descriptor());
-  ExpectSameNumbers<AutoPad>(v1::AutoPad_descriptor());
-  ExpectSameNumbers<PadMode>(v1::PadMode_descriptor());
-  ExpectSameNumbers<Activation>(v1::Activation_descriptor());
-  ExpectSameNumbers<Rounding>(v1::Rounding_descriptor());
+  const std::map<std::string_view, std::string_view (*)(int)> texts = {
+      {"Activation", TextOf<Activation>},   {"Arithmetic", TextOf<Arithmetic>},
+      {"AutoPad", TextOf<AutoPad>},         {"BitOrder", TextOf<BitOrder>},
+      {"Coordinates", TextOf<Coordinates>}, {"DataType", TextOf<DataType>},
+      {"Layout", TextOf<Layout>},           {"Nearest", TextOf<Nearest>},
+      {"Operator", TextOf<Operator>},       {"PadMode", TextOf<PadMode>},
+      {"Rounding", TextOf<Rounding>},
+  };
+  const auto& model = *v1::Model::descriptor()->file();
+  size_t checked = 0;
+  for (int f = 0; f < model.dependency_count(); ++f) {
+    for (int e = 0; e < model.dependency(f)->enum_type_count();
+         ++e, ++checked) {
+      const auto& proto = *model.dependency(f)->enum_type(e);
+      ASSERT_TRUE(texts.contains(proto.name())) << proto.name();
+      for (int i = 1; i < proto.value_count(); ++i) {
+        const auto& value = *proto.value(i);
+        EXPECT_TRUE(absl::EndsWith(
+            value.name(),
+            absl::StrCat("_", texts.at(proto.name())(value.number()))))
+            << value.name();
+      }
+    }
+  }
+  EXPECT_EQ(checked, texts.size());
 }
 
 TEST(ConvertTest, KeepsAModelsStructureAndWhatIsUnset) {

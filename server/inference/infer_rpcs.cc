@@ -18,15 +18,15 @@
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "engine/graph/errors.h"
 #include "engine/graph/graph.h"
-#include "engine/overload.h"
+#include "engine/support/overload.h"
+#include "engine/tensor/errors.h"
 #include "inference/inference.pb.h"
-#include "server/computation.h"
 #include "server/inference/inference_service.h"
 #include "server/inference/parameters.h"
 #include "server/inference/tensors.h"
-#include "server/requests.h"
+#include "server/rpc/computation.h"
+#include "server/transport/requests.h"
 
 namespace qconv::server {
 namespace {
@@ -51,10 +51,10 @@ absl::flat_hash_map<std::string_view, size_t> PlacesOf(
 
 class Inference final : public Computation {
  public:
-  Inference(Exchange& exchange, ModelHandle model, SharedMemory& shared_memory,
-            std::shared_ptr<const Request> request,
+  Inference(PendingRequest& pending, ModelHandle model,
+            SharedMemory& shared_memory, std::shared_ptr<const Request> request,
             const RequestParameters& parameters, int64_t max_output_bytes)
-      : Computation(exchange, parameters.priority, std::move(model)),
+      : Computation(pending, parameters.priority, std::move(model)),
         shared_memory_(shared_memory),
         request_(std::move(request)),
         parameters_(parameters),
@@ -73,7 +73,7 @@ class Inference final : public Computation {
   absl::StatusOr<RunSpec> Decode() override {
     RunSpec spec = {.device = parameters_.device};
     if (parameters_.timeout.count() > 0) {
-      spec.deadline = exchange().start() + parameters_.timeout;
+      spec.deadline = pending().start() + parameters_.timeout;
     }
     QCONV_ASSIGN_OR_RETURN(spec.inputs, DecodeInputs());
     QCONV_ASSIGN_OR_RETURN(spec.selection, DecodeOutputs());
@@ -81,7 +81,7 @@ class Inference final : public Computation {
   }
 
   absl::StatusOr<std::vector<TensorView>> DecodeInputs() {
-    const Model& declared = *model().graph();
+    const Model& declared = *model().model();
     if (std::cmp_not_equal(request_->inputs_size(), declared.inputs.size())) {
       return WrongField("the number of inputs", request_->inputs_size(),
                         "the model's ", declared.inputs.size());
@@ -172,14 +172,14 @@ class Inference final : public Computation {
     const std::optional<RangeSpec>& wanted = *spec;
     if (!wanted.has_value()) return std::nullopt;
     absl::StatusOr<SharedRange> range = shared_memory_.FindByName(
-        exchange().record(), *wanted, kRegionParameters);
+        pending().record(), *wanted, kRegionParameters);
     if (!range.ok()) return WithPrefix(": ", range.status());
     return *std::move(range);
   }
 
   // Whatever is not an output of the model is asked of its nodes.
   absl::StatusOr<SelectionSpec> DecodeOutputs() {
-    const Model& declared = *model().graph();
+    const Model& declared = *model().model();
     wishes_.resize(declared.outputs.size());
     SelectionSpec selection;
     if (request_->outputs().empty()) {
@@ -245,7 +245,7 @@ class Inference final : public Computation {
     response.set_model_version(kModelVersion);
     response.set_id(request_->id());
     Parameters& parameters = *response.mutable_parameters();
-    if (exchange().on_stream()) {
+    if (pending().on_stream()) {
       parameters["triton_final_response"].set_bool_param(true);
     }
     if (const auto warnings = Warnings(stats); !warnings.empty()) {
@@ -286,16 +286,17 @@ class Inference final : public Computation {
 };
 
 absl::Status Infer(Engine& engine, SharedMemory& shared_memory,
-                   Exchange& exchange, std::shared_ptr<const Request> request) {
+                   PendingRequest& pending,
+                   std::shared_ptr<const Request> request) {
   QCONV_ASSIGN_OR_RETURN(const RequestParameters parameters,
                          ReadRequestParameters(request->parameters()));
-  QCONV_RETURN_IF_ERROR(Admit(exchange, parameters.priority));
+  QCONV_RETURN_IF_ERROR(Admit(pending, parameters.priority));
   QCONV_ASSIGN_OR_RETURN(ModelHandle model,
                          FindModel(engine.models(), request->model_name(),
                                    request->model_version()));
   Computation::Start(
       engine, std::make_shared<Inference>(
-                  exchange, std::move(model), shared_memory, std::move(request),
+                  pending, std::move(model), shared_memory, std::move(request),
                   parameters, engine.limits().output_bytes));
   return absl::OkStatus();
 }
@@ -320,10 +321,10 @@ Envelope MakeEnvelope(grpc::ByteBuffer& request) {
 void AddInferRpcs(Engine& engine, SharedMemory& shared_memory,
                   Transport& transport) {
   const Handler handler = ParsingHandler<Request>(
-      [&engine, &shared_memory](Exchange& exchange, auto request) {
+      [&engine, &shared_memory](PendingRequest& pending, auto request) {
         absl::Status started =
-            Infer(engine, shared_memory, exchange, std::move(request));
-        if (!started.ok()) exchange.Finish(std::move(started));
+            Infer(engine, shared_memory, pending, std::move(request));
+        if (!started.ok()) pending.Finish(std::move(started));
       });
   transport.AddUnary(InferenceMethod("ModelInfer"), handler);
   transport.AddStream(InferenceMethod("ModelStreamInfer"), handler,

@@ -12,7 +12,7 @@
 #include "engine/options.h"
 #include "google/protobuf/descriptor.h"
 #include "server/shared_memory/shared_memory.h"
-#include "server/transport.h"
+#include "server/transport/transport.h"
 
 namespace qconv::server {
 

@@ -14,12 +14,12 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "engine/graph/errors.h"
+#include "engine/tensor/errors.h"
 #include "inference/inference.pb.h"
 #include "server/inference/inference_service.h"
 #include "server/inference/parameters.h"
 #include "server/inference/tensors.h"
-#include "server/requests.h"
+#include "server/transport/requests.h"
 
 namespace qconv::server {
 namespace {
@@ -55,7 +55,7 @@ Reply ModelMetadata(ModelStore& store,
                     const inference::ModelMetadataRequest& request) {
   QCONV_ASSIGN_OR_RETURN(const ModelHandle model,
                          FindModel(store, request.name(), request.version()));
-  const Model& graph = *model->graph();
+  const Model& graph = *model->model();
   inference::ModelMetadataResponse response;
   response.set_name(request.name());
   response.add_versions(kModelVersion);
@@ -88,7 +88,7 @@ Reply ModelConfig(ModelStore& store, const BatchOptions& batch,
                   const inference::ModelConfigRequest& request) {
   QCONV_ASSIGN_OR_RETURN(const ModelHandle model,
                          FindModel(store, request.name(), request.version()));
-  const Model& graph = *model->graph();
+  const Model& graph = *model->model();
   const bool batched = std::ranges::all_of(graph.inputs, [&](int input) {
     return graph.values[input].shape.front() == kAnySize;
   });
@@ -216,8 +216,8 @@ void AddMetadataRpcs(Engine& engine, const BatchOptions& batch,
   transport.AddUnary(
       InferenceMethod("ServerMetadata"),
       ParsingHandler<inference::ServerMetadataRequest>(
-          [&shared_memory](Exchange& exchange, const auto& /*request*/) {
-            exchange.Finish(ServerMetadata(shared_memory));
+          [&shared_memory](PendingRequest& pending, const auto& /*request*/) {
+            pending.Finish(ServerMetadata(shared_memory));
           }));
   ModelStore& store = engine.models();
   transport.AddUnary(InferenceMethod("ModelReady"),
@@ -227,8 +227,8 @@ void AddMetadataRpcs(Engine& engine, const BatchOptions& batch,
   transport.AddUnary(
       InferenceMethod("ModelConfig"),
       ParsingHandler<inference::ModelConfigRequest>(
-          [&store, batch](Exchange& exchange, const auto& request) {
-            exchange.Finish(ModelConfig(store, batch, *request));
+          [&store, batch](PendingRequest& pending, const auto& request) {
+            pending.Finish(ModelConfig(store, batch, *request));
           }));
   transport.AddUnary(InferenceMethod("ModelStatistics"),
                      StoreHandler(store, ModelStatistics));

@@ -8,7 +8,7 @@
 #include "base/integers.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "engine/graph/errors.h"
+#include "engine/tensor/errors.h"
 
 namespace qconv::server {
 namespace {

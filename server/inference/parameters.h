@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "engine/priority.h"
+#include "engine/support/priority.h"
 #include "inference/inference.pb.h"
 #include "server/shared_memory/shared_memory.h"
 

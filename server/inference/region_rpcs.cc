@@ -8,7 +8,7 @@
 #include "base/status_macros.h"
 #include "inference/inference.pb.h"
 #include "server/inference/inference_service.h"
-#include "server/requests.h"
+#include "server/transport/requests.h"
 
 namespace qconv::server {
 namespace {
@@ -54,8 +54,8 @@ Handler RegionHandler(SharedMemory& shared_memory,
                       Reply (*answer)(SharedMemory&, const CallRecord&,
                                       const Request&)) {
   return ParsingHandler<Request>(
-      [&shared_memory, answer](Exchange& exchange, const auto& request) {
-        exchange.Finish(answer(shared_memory, exchange.record(), *request));
+      [&shared_memory, answer](PendingRequest& pending, const auto& request) {
+        pending.Finish(answer(shared_memory, pending.record(), *request));
       });
 }
 

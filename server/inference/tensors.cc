@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
 #include "base/text.h"
-#include "engine/graph/errors.h"
+#include "engine/tensor/errors.h"
 #include "google/protobuf/descriptor.h"
 
 namespace qconv::server {

@@ -14,7 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/graph/tensor.h"
+#include "engine/tensor/tensor.h"
 #include "inference/inference.pb.h"
 
 namespace qconv::server {

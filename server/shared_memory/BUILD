@@ -24,9 +24,9 @@ cc_library(
     deps = [
         ":options",
         "//base",
-        "//engine",
-        "//engine/graph",
-        "//server:call_record",
+        "//engine/support",
+        "//engine/tensor",
+        "//server/monitoring",
         "@conda//:absl",
     ],
 )

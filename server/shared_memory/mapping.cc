@@ -16,7 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
-#include "engine/graph/errors.h"
+#include "engine/tensor/errors.h"
 
 namespace qconv::server {
 namespace {

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "engine/graph/errors.h"
-#include "engine/overload.h"
+#include "engine/support/overload.h"
+#include "engine/tensor/errors.h"
 
 namespace qconv::server {
 namespace {

@@ -23,7 +23,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "server/call_record.h"
+#include "server/monitoring/call_record.h"
 #include "server/shared_memory/local_users.h"
 #include "server/shared_memory/mapping.h"
 #include "server/shared_memory/options.h"

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
-#include "engine/graph/errors.h"
+#include "engine/tensor/errors.h"
 #include "server/shared_memory/fault_guard.h"
 
 namespace qconv::server {

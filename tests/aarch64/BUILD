@@ -4,7 +4,9 @@ cc_binary(
     testonly = True,
     srcs = ["check_kernels.cc"],
     deps = [
-        "//engine/cpu:reference_check",
+        "//engine/testing/cases",
+        "//engine/testing/cpu",
+        "//kernels/cpu",
         "@conda//:absl",
     ],
 )

@@ -12,10 +12,10 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "engine/cpu/reference_check.h"
-#include "engine/graph/elementwise/random_elementwise.h"
-#include "engine/graph/random_layers.h"
-#include "kernels/cpu/instruction_sets.h"
+#include "engine/testing/cases/random_elementwise.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cpu/reference_check.h"
+#include "kernels/cpu/isa/instruction_sets.h"
 
 namespace qconv::cpu {
 namespace {

@@ -126,7 +126,7 @@ cc_test(
     deps = [
         ":with_server",
         "//client/cli:npy",
-        "//engine:fakes",
+        "//engine/testing:fakes",
         "//proto:load_report",
     ],
 )

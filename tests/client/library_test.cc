@@ -148,7 +148,7 @@ TEST(VerifyTest, NoticesAWrongOutput) {
   const v1::ConvolveRequest request = ConvolveDouble(Pixel(3));
   EXPECT_EQ(VerifyConvolve(request, Pixel(6)), absl::OkStatus());
   EXPECT_THAT(VerifyConvolve(request, Pixel(7)).message(),
-              HasSubstr("at byte 0"));
+              HasSubstr("byte 0 of"));
   v1::Tensor other_layout = Pixel(6);
   other_layout.set_layout(v1::LAYOUT_NCHW);
   EXPECT_TRUE(absl::IsDataLoss(VerifyConvolve(request, other_layout)));

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/npy.h"
-#include "engine/fake_device.h"
+#include "engine/testing/fake_device.h"
 #include "gmock/gmock.h"
 #include "google/protobuf/json/json.h"
 #include "gtest/gtest.h"

@@ -1,7 +1,7 @@
 // Fuzzes the server's own reading of the wire format. It must give the same
 // message however the bytes are sliced, and the one that generated code gives.
 
-#include "server/wire.h"
+#include "server/transport/wire.h"
 
 #include <algorithm>
 #include <cstddef>

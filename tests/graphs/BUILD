@@ -9,7 +9,7 @@ cc_test(
     deps = [
         "//base:read_file",
         "//proto/convert:model_file",
-        "//tests:test_server",
+        "//tests/support:test_server",
         "@conda//:protobuf",
     ],
 )

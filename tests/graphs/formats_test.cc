@@ -6,7 +6,7 @@
 
 #include "base/read_file.h"
 #include "qconv/model_file.h"
-#include "tests/test_server.h"
+#include "tests/support/test_server.h"
 
 namespace qconv::testing {
 namespace {

@@ -8,6 +8,6 @@ vector_library(
         "kernels.cc",
     ],
     hdrs = ["kernels.h"],
-    visibility = ["//engine/cpu:__pkg__"],
-    deps = ["//kernels:layers"],
+    visibility = ["//engine/cpu:__subpackages__"],
+    deps = ["//kernels/layers"],
 )

@@ -1,4 +1,5 @@
-// Each Formula of kernels/elementwise.h, on vectors. For kernels.cc only.
+// Each Formula of kernels/layers/elementwise.h, on vectors. For kernels.cc
+// only.
 
 #ifndef QCONV_KERNELS_CPU_ELEMENTWISE_BYTE_FORMULAS_H_
 #define QCONV_KERNELS_CPU_ELEMENTWISE_BYTE_FORMULAS_H_
@@ -6,10 +7,10 @@
 #include <cstdint>
 
 #include "kernels/cpu/elementwise/byte_vectors.h"
-#include "kernels/cpu/floats.h"
-#include "kernels/cpu/vector.h"
-#include "kernels/elementwise.h"
-#include "kernels/types.h"
+#include "kernels/cpu/simd/floats.h"
+#include "kernels/cpu/simd/vector.h"
+#include "kernels/layers/elementwise.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::cpu {
 

@@ -9,8 +9,8 @@
 
 #include <cstdint>
 
-#include "kernels/cpu/simd.h"
-#include "kernels/cpu/vector.h"
+#include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/simd/vector.h"
 
 namespace qconv::cpu {
 

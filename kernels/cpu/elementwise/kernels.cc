@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <limits>
 
-#include "kernels/cpu/activation.h"
 #include "kernels/cpu/elementwise/byte_formulas.h"
 #include "kernels/cpu/elementwise/byte_vectors.h"
-#include "kernels/cpu/floats.h"
-#include "kernels/cpu/simd.h"
-#include "kernels/cpu/vector.h"
-#include "kernels/cpu/vector_set.h"
+#include "kernels/cpu/simd/activation.h"
+#include "kernels/cpu/simd/floats.h"
+#include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/vector_set.h"
 
 namespace qconv::cpu {
 namespace {
@@ -18,14 +18,20 @@ using Simd = ByteSimd;
 using U8 = Simd::U8;
 using F32 = Simd::F32;
 
+QCONV_INLINE void NextRun(ElementRuns& runs) {
+  --runs.rows;
+  runs.a += runs.a_step;
+  runs.b += runs.b_step;
+  runs.output += runs.output_step;
+}
+
 // Sets each vector of the output to `function` of those of `a` and `b`.
 template <typename Function>
 QCONV_INLINE void MapBytes(ElementRuns runs, const Function& function) {
   const int64_t tail = runs.count % Simd::kBytes;
-  for (int64_t row = 0; row < runs.rows; ++row) {
-    int64_t i = row * runs.row_step;
-    for (const int64_t end = i + runs.count - tail; i < end;
-         i += Simd::kBytes) {
+  for (; runs.rows > 0; NextRun(runs)) {
+    int64_t i = 0;
+    for (const int64_t end = runs.count - tail; i < end; i += Simd::kBytes) {
       Store(function(Load<U8>(runs.a + i), Load<U8>(runs.b + i)),
             runs.output + i);
     }
@@ -52,9 +58,9 @@ QCONV_INLINE void MapFloats(ElementRuns runs, DataType input_type,
                       count, runs.output + i * output_bytes);
   };
   const auto tail = static_cast<int>(runs.count % Simd::kLanes);
-  for (int64_t row = 0; row < runs.rows; ++row) {
-    int64_t i = row * runs.row_step;
-    for (const int64_t end = i + runs.count - tail; i < end; i += Simd::kLanes)
+  for (; runs.rows > 0; NextRun(runs)) {
+    int64_t i = 0;
+    for (const int64_t end = runs.count - tail; i < end; i += Simd::kLanes)
       map(i, Simd::kLanes);
     if (tail > 0) map(i, tail);
   }
@@ -109,6 +115,7 @@ void LookUp(const Lookup& layer, ElementRuns runs) {
   // A copy, which no store can change, may stay in registers.
   const auto table = layer.entries;
   runs.b = runs.a;
+  runs.b_step = runs.a_step;
   MapBytes(runs, [&](U8 bytes, U8 /*unused*/) {
     return Simd::LookUp(reinterpret_cast<const uint8_t*>(&table), bytes);
   });
@@ -116,6 +123,7 @@ void LookUp(const Lookup& layer, ElementRuns runs) {
 
 void Apply(const Unary& layer, ElementRuns runs) {
   runs.b = runs.a;
+  runs.b_step = runs.a_step;
   MapFloats(runs, layer.input_type, layer.output_type,
             [layer](F32 value, F32 /*unused*/) {
               if (layer.takes_sign) {

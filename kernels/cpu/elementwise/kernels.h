@@ -1,16 +1,16 @@
-// The kernels of kernels/elementwise.h. They need no alignment, touch no byte
-// outside their runs, and may write over an input.
+// The kernels of kernels/layers/elementwise.h. They need no alignment, touch no
+// byte outside their runs, and may write over an input.
 
 #ifndef QCONV_KERNELS_CPU_ELEMENTWISE_KERNELS_H_
 #define QCONV_KERNELS_CPU_ELEMENTWISE_KERNELS_H_
 
 #include <cstdint>
 
-#include "kernels/elementwise.h"
+#include "kernels/layers/elementwise.h"
 
 namespace qconv::cpu {
 
-// `rows` runs of `count` elements, `row_step` elements apart in every tensor.
+// `rows` runs of `count` elements.
 struct ElementRuns {
   // The operands as the arithmetic takes them, after any swap.
   const uint8_t* a = nullptr;
@@ -18,7 +18,10 @@ struct ElementRuns {
   uint8_t* output = nullptr;
   int64_t count = 0;
   int64_t rows = 1;
-  int64_t row_step = 0;
+  // The bytes from one run to the next.
+  int64_t a_step = 0;
+  int64_t b_step = 0;
+  int64_t output_step = 0;
 };
 
 // For KernelsFor.

@@ -3,6 +3,6 @@ cc_library(
     srcs = ["blocks.cc"],
     hdrs = ["blocks.h"],
     copts = ["-O3"],
-    visibility = ["//engine/cpu:__pkg__"],
-    deps = ["//kernels:layers"],
+    visibility = ["//engine/cpu:__subpackages__"],
+    deps = ["//kernels/layers"],
 )

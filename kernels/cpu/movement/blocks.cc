@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "kernels/types.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/movement.h"
+#include "kernels/layers/movement.h"
 
 namespace qconv::cpu {
 

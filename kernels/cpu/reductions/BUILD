@@ -7,9 +7,9 @@ vector_library(
         "softmax.cc",
     ],
     hdrs = ["reductions.h"],
-    visibility = ["//engine/cpu:__pkg__"],
+    visibility = ["//engine/cpu:__subpackages__"],
     deps = [
-        "//kernels:layers",
-        "//kernels:reduction_terms",
+        "//kernels/layers",
+        "//kernels/layers:reduction_terms",
     ],
 )

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "kernels/cpu/activation.h"
-#include "kernels/cpu/floats.h"
-#include "kernels/cpu/general_epilogue.h"
+#include "kernels/cpu/conv/general_epilogue.h"
 #include "kernels/cpu/reductions/reductions.h"
-#include "kernels/cpu/simd.h"
-#include "kernels/cpu/vector.h"
+#include "kernels/cpu/simd/activation.h"
+#include "kernels/cpu/simd/floats.h"
+#include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/simd/vector.h"
 
 namespace qconv::cpu {
 namespace {

@@ -1,14 +1,14 @@
-// The CPU's kernels for the layers of kernels/reductions.h. Get them from
-// KernelsFor. They touch no byte outside their elements.
+// The CPU's kernels for the layers of kernels/layers/reductions.h. Get them
+// from KernelsFor. They touch no byte outside their elements.
 
 #ifndef QCONV_KERNELS_CPU_REDUCTIONS_REDUCTIONS_H_
 #define QCONV_KERNELS_CPU_REDUCTIONS_REDUCTIONS_H_
 
 #include <cstdint>
 
-#include "kernels/cpu/vector_set.h"
-#include "kernels/reduction_terms.h"
-#include "kernels/reductions.h"
+#include "kernels/cpu/simd/vector_set.h"
+#include "kernels/layers/reduction_terms.h"
+#include "kernels/layers/reductions.h"
 
 namespace qconv::cpu {
 

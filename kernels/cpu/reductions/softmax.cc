@@ -3,13 +3,13 @@
 
 #include <cstdint>
 
-#include "kernels/cpu/activation.h"
-#include "kernels/cpu/floats.h"
-#include "kernels/cpu/general_epilogue.h"
+#include "kernels/cpu/conv/general_epilogue.h"
 #include "kernels/cpu/reductions/reductions.h"
-#include "kernels/cpu/simd.h"
-#include "kernels/cpu/vector.h"
-#include "kernels/fixed_softmax.h"
+#include "kernels/cpu/simd/activation.h"
+#include "kernels/cpu/simd/floats.h"
+#include "kernels/cpu/simd/simd.h"
+#include "kernels/cpu/simd/vector.h"
+#include "kernels/layers/fixed_softmax.h"
 
 namespace qconv::cpu {
 namespace {

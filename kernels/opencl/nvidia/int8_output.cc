@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/algebra.h"
+#include "kernels/layers/algebra.h"
 
 namespace qconv::opencl::nvidia {
 namespace {

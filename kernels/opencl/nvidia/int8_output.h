@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/layers.h"
+#include "kernels/layers/conv.h"
 #include "kernels/opencl/nvidia/source_builder.h"
 
 namespace qconv::opencl::nvidia {

@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "kernels/layers.h"
-#include "kernels/opencl/nvidia/gemm_tiles.h"
+#include "kernels/layers/conv.h"
+#include "kernels/opencl/nvidia/gemm/gemm_tiles.h"
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl::nvidia {

@@ -13,7 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
-#include "kernels/layers.h"
+#include "kernels/layers/conv.h"
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl::nvidia {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
+#include "kernels/layers/types.h"
 #include "kernels/opencl/portable/sources.h"
-#include "kernels/types.h"
 
 namespace qconv::opencl::portable {
 namespace {

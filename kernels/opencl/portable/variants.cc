@@ -5,9 +5,9 @@
 #include <string_view>
 #include <variant>
 
-#include "kernels/any_layer.h"
-#include "kernels/opencl/portable/conv.h"
-#include "kernels/opencl/portable/conversions.h"
+#include "kernels/layers/any_layer.h"
+#include "kernels/opencl/portable/conv/conv.h"
+#include "kernels/opencl/portable/conversions/lowerings.h"
 #include "kernels/opencl/portable/elementwise/lowerings.h"
 #include "kernels/opencl/portable/movement/lowerings.h"
 #include "kernels/opencl/portable/program.h"
@@ -49,15 +49,23 @@ std::unique_ptr<Lowering> LowerWithDot(const Layer& layer,
 std::unique_ptr<Lowering> LowerAny(const Layer& layer,
                                    const DeviceTraits& device) {
   return std::visit(
-      [&](const auto& kind) { return portable::Lower(kind, device); }, layer);
+      [&](const auto& kind) -> std::unique_ptr<Lowering> {
+        if constexpr (requires { portable::Lower(kind, device); }) {
+          return portable::Lower(kind, device);
+        }
+        // The engine runs such a layer on the reference.
+        return nullptr;
+      },
+      layer);
 }
 
 constexpr Variant kVariants[] = {
-    {"dp4a", HasDp4a, LowerWithDot<portable::kDp4aDot>, /*needs_proof=*/true},
+    {"dp4a", HasDp4a, LowerWithDot<portable::kDp4aDot>,
+     /*needs_self_check=*/true},
     {"khr_dot", HasKhrDot, LowerWithDot<portable::kKhrDot>,
-     /*needs_proof=*/true},
+     /*needs_self_check=*/true},
     {"arm_dot", HasArmDot, LowerWithDot<portable::kArmDot>,
-     /*needs_proof=*/true},
+     /*needs_self_check=*/true},
     {"portable", FitsWorkGroups, LowerAny},
 };
 

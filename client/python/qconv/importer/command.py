@@ -7,8 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 from qconv import save_model, v1
+from qconv._errors import printable
 from qconv.importer import summary
-from qconv.importer.errors import ModelError, printable
+from qconv.importer.errors import ModelError
 
 _SHARED_OPTIONS = ("inputs", "outputs", "wrap_sums")
 

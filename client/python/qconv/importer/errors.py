@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-
-def printable(text: str) -> str:
-    """Escapes what a terminal would obey, such as ESC or a change of direction."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+from qconv._errors import printable
 
 
 class ModelError(Exception):

@@ -20,7 +20,7 @@ cc_library(
     deps = [
         ":sources",
         "//base",
-        "//kernels:layers",
+        "//kernels/layers",
         "//kernels/opencl:variant",
         "//kernels/opencl/portable:program",
     ],

@@ -1,6 +1,6 @@
 // Elementwise on 8-bit operands. A work item takes sixteen elements.
 
-// As in kernels/elementwise.h.
+// As in kernels/layers/elementwise.h.
 struct ByteArithmetic {
   int formula;
   int a_zero_point;

@@ -1,11 +1,11 @@
-// Lowers the layers of kernels/elementwise.h.
+// Lowers the layers of kernels/layers/elementwise.h.
 
 #ifndef QCONV_KERNELS_OPENCL_PORTABLE_ELEMENTWISE_LOWERINGS_H_
 #define QCONV_KERNELS_OPENCL_PORTABLE_ELEMENTWISE_LOWERINGS_H_
 
 #include <memory>
 
-#include "kernels/elementwise.h"
+#include "kernels/layers/elementwise.h"
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl::portable {

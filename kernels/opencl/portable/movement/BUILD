@@ -19,7 +19,7 @@ cc_library(
     visibility = ["//kernels/opencl/portable:__pkg__"],
     deps = [
         ":sources",
-        "//kernels:layers",
+        "//kernels/layers",
         "//kernels/opencl:variant",
         "//kernels/opencl/portable:program",
         "@conda//:absl",

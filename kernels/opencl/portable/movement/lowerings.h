@@ -1,11 +1,11 @@
-// Lowers the layers of kernels/movement.h.
+// Lowers the layers of kernels/layers/movement.h.
 
 #ifndef QCONV_KERNELS_OPENCL_PORTABLE_MOVEMENT_LOWERINGS_H_
 #define QCONV_KERNELS_OPENCL_PORTABLE_MOVEMENT_LOWERINGS_H_
 
 #include <memory>
 
-#include "kernels/movement.h"
+#include "kernels/layers/movement.h"
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl::portable {

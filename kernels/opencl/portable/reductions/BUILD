@@ -20,8 +20,8 @@ cc_library(
     deps = [
         ":sources",
         "//base",
-        "//kernels:layers",
-        "//kernels:reduction_terms",
+        "//kernels/layers",
+        "//kernels/layers:reduction_terms",
         "//kernels/opencl:variant",
         "//kernels/opencl/portable:program",
     ],

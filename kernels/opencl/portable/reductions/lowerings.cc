@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "base/integers.h"
+#include "kernels/layers/reduction_terms.h"
 #include "kernels/opencl/portable/program.h"
 #include "kernels/opencl/portable/reductions/sources.h"
 #include "kernels/opencl/portable/settings.h"
-#include "kernels/reduction_terms.h"
 
 namespace qconv::opencl::portable {
 namespace {

@@ -1,12 +1,12 @@
-// Lowers the layers of kernels/reductions.h.
+// Lowers the layers of kernels/layers/reductions.h.
 
 #ifndef QCONV_KERNELS_OPENCL_PORTABLE_REDUCTIONS_LOWERINGS_H_
 #define QCONV_KERNELS_OPENCL_PORTABLE_REDUCTIONS_LOWERINGS_H_
 
 #include <memory>
 
+#include "kernels/layers/reductions.h"
 #include "kernels/opencl/variant.h"
-#include "kernels/reductions.h"
 
 namespace qconv::opencl::portable {
 

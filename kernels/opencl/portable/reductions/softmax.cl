@@ -41,7 +41,7 @@ DEFINE_ACROSS_TEAM(TeamSum, long, PLUS)
 
 #if FLOATS
 
-// The same operations as Exp of kernels/cpu/activation.h.
+// The same operations as Exp of kernels/cpu/simd/activation.h.
 static float8 Exp(float8 x) {
   const float8 shifted = x * 1.44269504f + 0x1.8p23f;
   const float8 n = shifted - 0x1.8p23f;

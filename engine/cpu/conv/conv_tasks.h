@@ -1,0 +1,90 @@
+// Runs a packed convolution as tasks for a team, in the way that its form
+// needs.
+
+#ifndef QCONV_ENGINE_CPU_CONV_CONV_TASKS_H_
+#define QCONV_ENGINE_CPU_CONV_CONV_TASKS_H_
+
+#include <cstdint>
+#include <span>
+
+#include "engine/cpu/conv/conv_tiling.h"
+#include "engine/cpu/image_buffers.h"
+#include "engine/cpu/threads/workers.h"
+#include "kernels/cpu/conv/microkernel.h"
+#include "kernels/cpu/conv/packed_conv.h"
+#include "kernels/reference/reference.h"
+
+namespace qconv::cpu {
+
+// For PackedConv::Form::kDense and kDenseRows.
+void RunDenseConv(const PackedConv& conv, const ConvTiling& tiling,
+                  std::span<const ImageBuffers> images, Team team);
+
+// For PackedConv::Form::kDepthwise.
+void RunDepthwiseConv(const PackedConv& conv, const ConvTiling& tiling,
+                      std::span<const ImageBuffers> images, Team team);
+
+// For PackedConv::Form::kTapGroups.
+void RunMatrixConv(const PackedConv& conv, const ConvTiling& tiling,
+                   std::span<const ImageBuffers> images, Team team);
+
+// For PackedConv::Form::kWinograd.
+void RunWinogradConv(const PackedConv& conv, const ConvTiling& tiling,
+                     std::span<const ImageBuffers> images, Team team);
+
+// The part of a job that depends only on the block and the image.
+inline void AimJob(const PackedConv& conv, const ChannelBlock& block,
+                   const ImageBuffers& image, int64_t first_pixel,
+                   TileJob& job) {
+  const int64_t element =
+      first_pixel * conv.shape.output_channels() + block.first_channel;
+  const int64_t offset = conv.OutputOffset(block.first_channel);
+  job.first_channel = block.first_channel;
+  job.channels = block.channels;
+  job.output = image.output.At(first_pixel) + offset;
+  job.output_bytes = static_cast<int>(
+      conv.OutputOffset(block.first_channel + block.channels) - offset);
+  job.full_bias =
+      image.full_bias == nullptr ? nullptr : image.full_bias + element * 4;
+  job.epilogue = &conv.epilogue;
+}
+
+// Every task ends with this, which runs the image's followers on what the task
+// wrote while that is still in the core's cache.
+inline void RunFollowers(const PackedConv& conv, const ConvTiling& tiling,
+                         const ConvTask& task, const ImageBuffers& image) {
+  if (image.follower == nullptr || image.Cancelled()) return;
+  const int64_t first_channel = conv.blocks[task.blocks.first].first_channel;
+  const ChannelBlock& last = conv.blocks[task.blocks.end - 1];
+  // The pixels of whole rows follow each other.
+  const int64_t rows =
+      task.columns.size() == tiling.x.outputs ? task.rows.size() : 1;
+  for (int64_t row = task.rows.first; row < task.rows.end; row += rows) {
+    const Piece piece = {
+        .first_pixel = row * tiling.x.outputs + task.columns.first,
+        .pixels = rows * task.columns.size(),
+        .first_channel = first_channel,
+        .channels = last.first_channel + last.channels - first_channel};
+    for (const ImageBuffers* link = &image; link->follower != nullptr;
+         link = link->follower_buffers) {
+      link->follower->RunPiece(*link->follower_buffers, piece);
+    }
+  }
+}
+
+// Calls run(task, image, scratch) for each task of an image that is wanted.
+template <typename Run>
+void RunTasks(const PackedConv& conv, const ConvTiling& tiling,
+              std::span<const ImageBuffers> images, Team team, Run run) {
+  team.Run(tiling.task_count(), [&](int64_t index, Scratch& scratch) {
+    const ConvTask task = tiling.Task(index);
+    const ImageBuffers& image = images[task.image];
+    if (image.Cancelled()) return;
+    run(task, image, scratch);
+    RunFollowers(conv, tiling, task, image);
+  });
+}
+
+}  // namespace qconv::cpu
+
+#endif  // QCONV_ENGINE_CPU_CONV_CONV_TASKS_H_

@@ -1,0 +1,26 @@
+package(default_visibility = ["//engine/cpu:__subpackages__"])
+
+cc_library(
+    name = "drivers",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    copts = ["-ftree-vectorize"],
+    deps = [
+        "//base",
+        "//engine/cpu:image_buffers",
+        "//engine/cpu/conv",
+        "//engine/cpu/threads",
+        "//engine/model",
+        "//kernels/cpu",
+        "//kernels/cpu/elementwise",
+        "//kernels/cpu/movement",
+        "//kernels/cpu/reductions",
+        "//kernels/layers",
+        "//kernels/layers:reduction_terms",
+        "//kernels/reference",
+        "@conda//:absl",
+    ],
+)

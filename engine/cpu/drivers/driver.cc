@@ -1,0 +1,67 @@
+#include "engine/cpu/drivers/driver.h"
+
+#include <iterator>
+#include <optional>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "engine/cpu/drivers/conversions.h"
+#include "engine/cpu/drivers/convolution.h"
+#include "engine/cpu/drivers/elementwise.h"
+#include "engine/cpu/drivers/movement.h"
+#include "engine/cpu/drivers/reductions.h"
+#include "kernels/cpu/conv/pack.h"
+#include "kernels/cpu/conv/packed_conv.h"
+#include "kernels/reference/reference.h"
+
+namespace qconv::cpu {
+namespace {
+
+class ReferenceDriver : public Driver {
+ public:
+  explicit ReferenceDriver(const Layer& layer) : layer_(layer) {}
+
+  std::string_view kernel_name() const override { return "reference"; }
+
+  void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
+           Team team) const override {
+    team.Run(std::ssize(images), [&](int64_t i, Scratch&) {
+      const ImageBuffers& image = images[i];
+      if (image.Cancelled()) return;
+      std::vector<const uint8_t*> inputs = {image.input.data};
+      for (const InputPixels& other : image.other_inputs)
+        inputs.push_back(other.data);
+      reference::Run(layer_, geometry, inputs, image.output.data, image.index);
+    });
+  }
+
+ private:
+  const Layer& layer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> MakeReferenceDriver(const Layer& layer) {
+  return std::make_unique<ReferenceDriver>(layer);
+}
+
+std::unique_ptr<Driver> Driver::Create(const Layer& layer,
+                                       const KernelSet& kernels,
+                                       int64_t max_bytes) {
+  return std::visit(
+      [&]<typename Kind>(const Kind& kind) -> std::unique_ptr<Driver> {
+        if constexpr (Convolution<Kind>) {
+          std::optional<PackedConv> packed = Pack(kind, kernels, max_bytes);
+          if (!packed.has_value()) return nullptr;
+          return std::make_unique<ConvDriver>(layer, *std::move(packed));
+        } else if constexpr (requires { MakeDriver(kind, kernels); }) {
+          return MakeDriver(kind, kernels);
+        } else {
+          return MakeReferenceDriver(layer);
+        }
+      },
+      layer);
+}
+
+}  // namespace qconv::cpu

@@ -1,0 +1,47 @@
+// One operation of a model, ready to run on the CPU.
+
+#ifndef QCONV_ENGINE_CPU_DRIVERS_DRIVER_H_
+#define QCONV_ENGINE_CPU_DRIVERS_DRIVER_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "engine/cpu/image_buffers.h"
+#include "engine/cpu/threads/workers.h"
+#include "engine/model/views.h"
+#include "kernels/cpu/conv/microkernel.h"
+#include "kernels/layers/any_layer.h"
+#include "kernels/layers/types.h"
+#include "kernels/reference/reference.h"
+
+namespace qconv::cpu {
+
+class Driver {
+ public:
+  // The layer's own driver, or its reference if it has none. Returns null if
+  // packing would take more than `max_bytes`. `layer` must outlive the driver.
+  static std::unique_ptr<Driver> Create(const Layer& layer,
+                                        const KernelSet& kernels,
+                                        int64_t max_bytes);
+
+  virtual ~Driver() = default;
+
+  virtual std::string_view kernel_name() const = 0;
+  // The memory that it holds.
+  virtual int64_t size_bytes() const { return 0; }
+  virtual ViewSupport view_support() const { return {}; }
+  // Null unless it can follow a convolution.
+  virtual const Follower* AsFollower() const { return nullptr; }
+
+  virtual void Run(const Geometry& geometry,
+                   std::span<const ImageBuffers> images, Team team) const = 0;
+};
+
+// Runs `layer` on the reference, an image to a thread.
+std::unique_ptr<Driver> MakeReferenceDriver(const Layer& layer);
+
+}  // namespace qconv::cpu
+
+#endif  // QCONV_ENGINE_CPU_DRIVERS_DRIVER_H_

@@ -1,0 +1,71 @@
+// The memory that one operation reads and writes for one image.
+
+#ifndef QCONV_ENGINE_CPU_IMAGE_BUFFERS_H_
+#define QCONV_ENGINE_CPU_IMAGE_BUFFERS_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+
+namespace qconv::cpu {
+
+// Pixels that start `stride` bytes apart, row after row. The stride is more
+// than a pixel's size in a view into a wider tensor.
+template <typename Byte>
+struct Pixels {
+  Byte* At(int64_t pixel) const { return data + pixel * stride; }
+  // The same memory, from `pixel` on.
+  Pixels From(int64_t pixel) const { return {At(pixel), stride}; }
+
+  Byte* data = nullptr;
+  int64_t stride = 0;
+};
+
+using InputPixels = Pixels<const uint8_t>;
+using OutputPixels = Pixels<uint8_t>;
+
+// Some neighbouring channels of some neighbouring pixels.
+struct Piece {
+  int64_t first_pixel = 0;
+  int64_t pixels = 0;
+  int64_t first_channel = 0;
+  int64_t channels = 0;
+};
+
+struct ImageBuffers;
+
+// An operation that can run on each piece of a convolution's output as soon as
+// that is written, while it is still in the core's cache.
+class Follower {
+ public:
+  virtual ~Follower() = default;
+  // Every input has the output's size, and may be in the output's place.
+  virtual void RunPiece(const ImageBuffers& image,
+                        const Piece& piece) const = 0;
+};
+
+struct ImageBuffers {
+  bool Cancelled() const {
+    return cancelled != nullptr && cancelled->load(std::memory_order_relaxed);
+  }
+
+  // The tensors are views only where the driver's ViewSupport allows that.
+  // Every image of a call has the same strides.
+  InputPixels input;
+  absl::InlinedVector<InputPixels, 1> other_inputs = {};
+  OutputPixels output;
+  // Image::index, which selects a full bias.
+  int64_t index = 0;
+  // A convolution's driver sets it, from `index`, for its tasks.
+  const uint8_t* full_bias = nullptr;
+  const std::atomic<bool>* cancelled = nullptr;
+  // If set, a convolution owes the follower every element of the output, once.
+  // The follower's buffers may name another, which then runs after it.
+  const Follower* follower = nullptr;
+  const ImageBuffers* follower_buffers = nullptr;
+};
+
+}  // namespace qconv::cpu
+
+#endif  // QCONV_ENGINE_CPU_IMAGE_BUFFERS_H_

@@ -1,0 +1,108 @@
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "engine/cpu/drivers/driver.h"
+#include "engine/cpu/steps/band_step.h"
+#include "engine/cpu/steps/conv_step.h"
+#include "engine/cpu/steps/step.h"
+#include "engine/cpu/threads/workers.h"
+#include "engine/graph/dataflow.h"
+#include "engine/model/arena.h"
+#include "engine/model/images.h"
+#include "engine/model/model.h"
+#include "engine/model/plan.h"
+#include "engine/model/reference_run.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cpu/kernel_tester.h"
+#include "gtest/gtest.h"
+#include "kernels/layers/any_layer.h"
+
+namespace qconv::cpu {
+namespace {
+
+using StepsTest = KernelTester;
+
+TEST_P(StepsTest, RandomNetworks) {
+  for (int i = 0; i < 150; ++i)
+    ASSERT_TRUE(Matches(testing::RandomNetwork(rng_)));
+}
+
+// Bands are claimed only for large images, so these are made by hand.
+TEST_P(StepsTest, BandsOfAnyHeightEqualWholeImages) {
+  int chains = 0;
+  for (int trial = 0; trial < 100; ++trial) {
+    const testing::RandomCase test = testing::RandomNetwork(rng_, 12);
+    const Model model = Model::Create(test.spec, {}).value();
+    const Dataflow flow = model.Flow();
+    const Plan plan = Plan::Create(model, test.inputs, {}).value();
+    std::vector<std::unique_ptr<Driver>> drivers;
+    for (const Operation& operation : model.operations) {
+      drivers.push_back(
+          ConvShapeOf(operation.layer) != nullptr || Draw(0, 3) > 0
+              ? Driver::Create(operation.layer, kernels(), INT64_MAX)
+              : MakeReferenceDriver(operation.layer));
+    }
+    const Offer offer = {model, flow, plan, drivers};
+    std::vector<std::unique_ptr<Step>> steps;
+    std::vector<OperationRun> runs;
+    for (std::unique_ptr<Step>& step : ClaimSteps(offer)) {
+      if (!runs.empty() && step->run().first < runs.back().end()) continue;
+      std::vector<std::unique_ptr<ConvStep>> stages;
+      for (int next = step->run().first;
+           stages.size() < 3 && (stages.empty() || offer.ContinuesAt(next));) {
+        std::unique_ptr<ConvStep> stage = ConvStep::Claim(offer, next);
+        if (stage == nullptr || !stage->conv().RunsRows(plan.geometries[next]))
+          break;
+        next = stage->run().end();
+        stages.push_back(std::move(stage));
+      }
+      if (stages.size() > 1) {
+        step = std::make_unique<BandStep>(std::move(stages), Draw(1, 5));
+        ++chains;
+      }
+      runs.push_back(step->run());
+      steps.push_back(std::move(step));
+    }
+
+    const std::vector<OwnedTensor> expected =
+        RunReference(model, test.inputs).value();
+    std::vector<std::vector<uint8_t>> actual;
+    for (const OwnedTensor& tensor : expected)
+      actual.emplace_back(tensor.data.size());
+    const RequestImages request(
+        model, plan, test.inputs,
+        std::vector<std::span<uint8_t>>(actual.begin(), actual.end()), nullptr);
+    const ArenaLayout layout =
+        ArenaLayout::Create(model, plan.image_bytes, runs);
+    std::vector<uint8_t> arenas(request.images().size() * layout.size_bytes);
+    for (const std::unique_ptr<Step>& step : steps) {
+      step->Run({model, plan, layout, request.images(), arenas.data()},
+                Team(three_threads_));
+    }
+    for (size_t i = 0; i < expected.size(); ++i)
+      ASSERT_EQ(actual[i], expected[i].data) << test.description;
+  }
+  EXPECT_GT(chains, 30);
+}
+
+// The reference takes seconds over these, so one instruction set runs them.
+using LargeStepsTest = KernelTester;
+
+TEST_P(LargeStepsTest, RandomNetworks) {
+  for (int i = 0; i < 6; ++i)
+    ASSERT_TRUE(Matches(testing::RandomNetwork(rng_, 130)));
+}
+
+INSTANTIATE_TEST_SUITE_P(InstructionSets, LargeStepsTest,
+                         KernelTester::BestInstructionSet(),
+                         KernelTester::Name);
+INSTANTIATE_TEST_SUITE_P(InstructionSets, StepsTest,
+                         KernelTester::AllInstructionSets(),
+                         KernelTester::Name);
+
+}  // namespace
+}  // namespace qconv::cpu

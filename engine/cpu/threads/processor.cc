@@ -1,0 +1,75 @@
+#include "engine/cpu/threads/processor.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+
+namespace qconv::cpu {
+namespace {
+
+// "max" and -1, which mean no quota, fail the checks.
+std::optional<double> QuotaIn(const std::filesystem::path& folder) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
+    std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder / "cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return quota / period;
+}
+
+}  // namespace
+
+std::string ProcessorName() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    if (line.starts_with("model name")) {
+      return std::string(absl::StripAsciiWhitespace(
+          std::string_view(line).substr(line.find(':') + 1)));
+    }
+  }
+  return "CPU";
+}
+
+std::optional<double> CgroupCpuQuota(const std::filesystem::path& root) {
+  std::optional<double> tightest;
+  std::ifstream memberships(root / "proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {
+    // id:controllers:path, where version 2 names no controllers.
+    const std::vector<std::string> fields =
+        absl::StrSplit(line, absl::MaxSplits(':', 2));
+    if (fields.size() != 3) continue;
+    // A container may see its own group at the top, under another path.
+    std::filesystem::path folder = root / "sys/fs/cgroup" / fields[1];
+    for (const std::string_view name : absl::StrSplit(fields[2], '/')) {
+      folder /= name;
+      if (const std::optional<double> quota = QuotaIn(folder)) {
+        tightest = std::min(*quota, tightest.value_or(*quota));
+      }
+    }
+  }
+  return tightest;
+}
+
+int UsableCores() {
+  cpu_set_t mask;
+  // The call fails only where there are more cores than the mask has bits.
+  const double cores = sched_getaffinity(0, sizeof(mask), &mask) == 0
+                           ? CPU_COUNT(&mask)
+                           : std::thread::hardware_concurrency();
+  return static_cast<int>(
+      std::clamp(CgroupCpuQuota().value_or(cores), 1.0, cores));
+}
+
+}  // namespace qconv::cpu

@@ -1,0 +1,112 @@
+#include "engine/cpu/threads/thread_pool.h"
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <thread>
+
+#include "absl/log/check.h"
+
+namespace qconv::cpu {
+namespace {
+
+// Longer than the gap between two layers of a model, and about what waking a
+// thread costs.
+constexpr std::chrono::microseconds kSpinTime(60);
+
+constexpr int kEndShift = 32;
+
+std::optional<int64_t> Claim(std::atomic<uint64_t>& share, bool from_front) {
+  uint64_t range = share.load(std::memory_order_relaxed);
+  while (true) {
+    const auto first = static_cast<uint32_t>(range);
+    const auto end = static_cast<uint32_t>(range >> kEndShift);
+    if (first == end) return std::nullopt;
+    const uint64_t rest =
+        from_front ? range + 1 : range - (uint64_t{1} << kEndShift);
+    if (share.compare_exchange_weak(range, rest, std::memory_order_acquire)) {
+      return from_front ? first : end - 1;
+    }
+  }
+}
+
+// Returns whether `done` became true within kSpinTime.
+template <typename Done>
+bool Spin(Done done) {
+  if (done()) return true;
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 64; ++i) {
+      if (done()) return true;
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+    // On a small machine the RPC threads want this core.
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) : shares_(threads) {
+  for (int thread = 1; thread < threads; ++thread) {
+    workers_.emplace_back([this, thread] { Work(thread); });
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  ++generation_;
+  generation_.notify_all();
+}
+
+void ThreadPool::Run(int64_t count, Task task) {
+  if (count <= 1 || size() == 1) {
+    for (int64_t i = 0; i < count; ++i) task(i, 0);
+    return;
+  }
+  CHECK_LE(count, UINT32_MAX);
+  task_ = &task;
+  unfinished_.store(count, std::memory_order_relaxed);
+  for (int thread = 0; thread < size(); ++thread) {
+    const uint64_t first = count * thread / size();
+    const uint64_t end = count * (thread + 1) / size();
+    shares_[thread].range.store(end << kEndShift | first,
+                                std::memory_order_release);
+  }
+  ++generation_;
+  generation_.notify_all();
+
+  Drain(0);
+  if (Spin([&] { return unfinished_ == 0; })) return;
+  for (int64_t left = unfinished_; left != 0; left = unfinished_) {
+    unfinished_.wait(left);
+  }
+}
+
+void ThreadPool::Work(int thread) {
+  for (uint32_t seen = 0;;) {
+    if (!Spin([&] { return generation_ != seen; })) generation_.wait(seen);
+    seen = generation_;
+    if (stopping_) return;
+    Drain(thread);
+  }
+}
+
+void ThreadPool::Drain(int thread) {
+  int64_t finished = 0;
+  for (int i = 0; i < size(); ++i) {
+    Share& share = shares_[(thread + i) % size()];
+    while (const auto task = Claim(share.range, /*from_front=*/i == 0)) {
+      (*task_)(*task, thread);
+      ++finished;
+    }
+  }
+  if (finished != 0 && unfinished_.fetch_sub(finished) == finished) {
+    unfinished_.notify_one();
+  }
+}
+
+}  // namespace qconv::cpu

@@ -1,0 +1,92 @@
+// The threads of the CPU device, with their scratch memory.
+
+#ifndef QCONV_ENGINE_CPU_THREADS_WORKERS_H_
+#define QCONV_ENGINE_CPU_THREADS_WORKERS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/cpu/threads/thread_pool.h"
+#include "kernels/cpu/aligned_buffer.h"
+#include "kernels/reference/reference.h"
+
+namespace qconv::cpu {
+
+// The output pixels that a driver lists at once.
+inline constexpr int kMaxListedPixels = 512;
+
+// Its size depends on a layer's kernel, never on the image. Nothing in it
+// lasts from one task to the next.
+struct alignas(64) Scratch {
+  // Staged input.
+  AlignedBuffer patch;
+  // Where the rows and columns of a depthwise patch come from.
+  AlignedBuffer patch_sources;
+  // The rows between the convolutions of a BandStep.
+  AlignedBuffer bands;
+  int64_t source_offsets[kMaxListedPixels];
+  int64_t output_offsets[kMaxListedPixels];
+  uint32_t pixel_sums[kMaxListedPixels];
+};
+
+struct Workers {
+  explicit Workers(int threads) : pool(threads), scratch(threads) {}
+
+  int64_t ScratchBytes() const {
+    int64_t bytes = 0;
+    for (const Scratch& one : scratch) {
+      bytes += sizeof(one) + one.patch.size() + one.patch_sources.size() +
+               one.bands.size();
+    }
+    return bytes;
+  }
+
+  // Frees the buffers that an unusual batch has grown.
+  void ReleaseOutsized() {
+    constexpr int64_t kKeptArenaBytes = 64 << 20;
+    constexpr int64_t kKeptPatchBytes = 1 << 20;
+    if (arena.size() > kKeptArenaBytes) arena = {};
+    for (Scratch& one : scratch) {
+      if (one.patch.size() > kKeptPatchBytes) one.patch = {};
+    }
+  }
+
+  ThreadPool pool;
+  // The intermediate tensors of the images being run.
+  AlignedBuffer arena;
+  // Per thread.
+  std::vector<Scratch> scratch;
+};
+
+// The threads that run a driver: all the workers, or the calling thread alone.
+class Team {
+ public:
+  explicit Team(Workers& workers)
+      : pool_(&workers.pool), scratch_(workers.scratch.data()) {}
+  // `scratch` is the calling thread's.
+  explicit Team(Scratch& scratch) : scratch_(&scratch) {}
+
+  int size() const { return pool_ == nullptr ? 1 : pool_->size(); }
+
+  // Calls `task(index, scratch)` for each index below `count`, and waits.
+  template <typename Task>
+  void Run(int64_t count, Task task) const {
+    if (pool_ == nullptr) {
+      for (int64_t index = 0; index < count; ++index) task(index, *scratch_);
+    } else {
+      pool_->Run(count, [&](int64_t index, int thread) {
+        task(index, scratch_[thread]);
+      });
+    }
+  }
+
+ private:
+  ThreadPool* pool_ = nullptr;
+  Scratch* scratch_;
+};
+
+}  // namespace qconv::cpu
+
+#endif  // QCONV_ENGINE_CPU_THREADS_WORKERS_H_

@@ -1,0 +1,365 @@
+#include "engine/opencl/execution/opencl_model.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "base/integers.h"
+#include "base/status_macros.h"
+#include "engine/model/images.h"
+#include "engine/model/model.h"
+#include "engine/model/plan.h"
+#include "engine/model/size_cache.h"
+#include "engine/opencl/execution/buffer_assignment.h"
+#include "engine/opencl/execution/kernel_step.h"
+#include "engine/opencl/execution/steps.h"
+#include "engine/opencl/runtime/api.h"
+#include "engine/opencl/runtime/command_queue.h"
+#include "engine/opencl/runtime/memory_pool.h"
+#include "engine/opencl/runtime/queue_pool.h"
+#include "engine/tensor/limits.h"
+#include "kernels/opencl/variant.h"
+
+namespace qconv::opencl {
+namespace {
+
+// Queued kernels cannot be stopped, so these bound the multiply-adds of the
+// images that run between two looks at their cancellation.
+constexpr int64_t kGpuGroupWork = int64_t{1} << 38;
+constexpr int64_t kCpuGroupWork = int64_t{1} << 32;
+
+// A model is charged so much for each step of each schedule that it may keep.
+constexpr int64_t kCallBytes = 256;
+
+// What one input size and batch launch.
+struct Schedule {
+  // Per step.
+  std::vector<KernelStep::Call> calls;
+  std::vector<std::string> kernels;
+  // The step that does most of the arithmetic.
+  size_t busiest = 0;
+};
+
+std::vector<OperationRun> RunsOf(std::span<const Step> steps) {
+  std::vector<OperationRun> runs;
+  runs.reserve(steps.size());
+  for (const Step& step : steps) runs.push_back(step.task.run());
+  return runs;
+}
+
+class DeviceModel final : public OpenClModel {
+ public:
+  DeviceModel(std::shared_ptr<const Model> model, std::vector<Step> steps,
+              int64_t weight_bytes, Runtime& runtime, Tuner& tuner)
+      : model_(std::move(model)),
+        steps_(std::move(steps)),
+        assignment_(*model_, RunsOf(steps_)),
+        weight_bytes_(weight_bytes),
+        runtime_(runtime),
+        tuner_(tuner) {}
+
+  int64_t size_bytes() const override {
+    return weight_bytes_ + std::ssize(steps_) *
+                               int64_t{SizeCache<Schedule>::kMaxEntries} *
+                               kCallBytes;
+  }
+
+  absl::StatusOr<std::string> Execute(const Plan& plan,
+                                      std::span<const Image> images) override {
+    QCONV_RETURN_IF_ERROR(runtime_.health());
+    const int64_t group_size = GroupSize(plan, std::ssize(images));
+    std::string kernel;
+    std::vector<Image> group;
+    while (!images.empty()) {
+      group.clear();
+      for (; !images.empty() && std::ssize(group) < group_size;
+           images = images.subspan(1)) {
+        if (!images.front().IsCancelled()) group.push_back(images.front());
+      }
+      if (group.empty()) break;
+      QCONV_ASSIGN_OR_RETURN(std::string name,
+                             Diagnosed(RunGroup(plan, group)));
+      if (kernel.empty()) kernel = std::move(name);
+    }
+    return kernel;
+  }
+
+  std::vector<std::string> KernelNames(const Plan& plan,
+                                       int64_t batch) override {
+    return ScheduleFor(plan, batch)->kernels;
+  }
+
+  absl::StatusOr<double> TimeOnDevice(const Plan& plan,
+                                      std::span<const Image> images,
+                                      int repeats) override {
+    if (images.empty() || repeats < 1) {
+      return absl::InvalidArgumentError("timing needs an image and a repeat");
+    }
+    return Diagnosed(Time(plan, images, repeats));
+  }
+
+  absl::StatusOr<std::vector<std::vector<TileTiming>>> Tune(
+      const Plan& plan, std::span<const Image> images) override {
+    if (images.empty())
+      return absl::InvalidArgumentError("tuning needs an image");
+    QCONV_RETURN_IF_ERROR(Diagnosed(Borrow(plan, std::ssize(images))).status());
+    std::vector<std::vector<TileTiming>> timings(steps_.size());
+    for (size_t s = 0; s < steps_.size(); ++s) {
+      const auto& [task, kernel] = steps_[s];
+      if (kernel == nullptr) continue;
+      QCONV_ASSIGN_OR_RETURN(
+          timings[s], Diagnosed(tuner_.Tune(*kernel, task.GeometriesIn(plan),
+                                            std::ssize(images))));
+    }
+    return timings;
+  }
+
+ private:
+  // As BufferAssignment numbers them.
+  using Buffers = std::vector<Buffer>;
+
+  // One trip of some images through the steps.
+  struct Trip {
+    CommandQueue& queue;
+    const Plan& plan;
+    const Schedule& schedule;
+    std::span<const Image> images;
+    const Buffers& buffers;
+  };
+
+  template <typename T>
+  absl::StatusOr<T> Diagnosed(absl::StatusOr<T> result) {
+    if (result.ok()) return result;
+    return runtime_.Diagnose(result.status());
+  }
+
+  // How many of `count` images run at once.
+  int64_t GroupSize(const Plan& plan, int64_t count) const {
+    const int64_t work =
+        runtime_.context->traits.is_gpu ? kGpuGroupWork : kCpuGroupWork;
+    const int64_t most =
+        std::min(runtime_.memory.ImagesThatFit(assignment_.ImageBytes(plan),
+                                               kBatchQueues),
+                 work / std::max<int64_t>(plan.multiply_adds, 1));
+    if (most <= 1 || count <= 1) return 1;
+    return CeilDiv(count, CeilDiv(count, most));
+  }
+
+  std::shared_ptr<const Schedule> ScheduleFor(const Plan& plan, int64_t batch) {
+    const int64_t generation = tuner_.generation();
+    if (generation_.exchange(generation) != generation) schedules_.Clear();
+    return schedules_.Get(*model_, plan, batch,
+                          [&] { return MakeSchedule(plan, batch); });
+  }
+
+  Schedule MakeSchedule(const Plan& plan, int64_t batch) {
+    Schedule schedule;
+    for (const auto& [task, kernel] : steps_) {
+      if (task.run().first <= plan.busiest_operation)
+        schedule.busiest = schedule.calls.size();
+      KernelStep::Call& call = schedule.calls.emplace_back();
+      std::string& name = schedule.kernels.emplace_back("reference");
+      if (kernel == nullptr) continue;
+      call = kernel->CallFor(task.GeometriesIn(plan).front(), batch);
+      name = kernel->lowering().KernelName(call.tile.index);
+      if (runtime_.options.tune)
+        tuner_.Request(kernel, task.GeometriesIn(plan), batch);
+    }
+    return schedule;
+  }
+
+  absl::StatusOr<MemoryPool::Loan> Borrow(const Plan& plan, int64_t batch) {
+    std::vector<int64_t> sizes = assignment_.ImageBytes(plan);
+    for (int64_t& size : sizes) size = SaturatingProduct({size, batch});
+    return runtime_.memory.Borrow(sizes);
+  }
+
+  cl_mem BufferOf(const Buffers& buffers, int value) const {
+    return buffers[assignment_.of(value)].memory.get();
+  }
+
+  absl::StatusOr<std::string> RunGroup(const Plan& plan,
+                                       std::span<const Image> images) {
+    QCONV_ASSIGN_OR_RETURN(const MemoryPool::Loan buffers,
+                           Borrow(plan, std::ssize(images)));
+    const auto schedule = ScheduleFor(plan, std::ssize(images));
+    const std::string& kernel = schedule->kernels[schedule->busiest];
+    // Only the utility queue records times, as that slows its launches.
+    const bool timed = WantsTimes(images);
+    const QueuePool::Loan queue =
+        timed ? runtime_.queues.Utility() : runtime_.queues.ForBatch();
+    const Trip trip = {*queue, plan, *schedule, images, *buffers};
+    QCONV_RETURN_IF_ERROR(Upload(*queue, plan, images, *buffers));
+    std::vector<Handle<cl_event>> events(timed ? steps_.size() : 0);
+    for (size_t s = 0; s < steps_.size(); ++s) {
+      if (std::ranges::all_of(images, &Image::IsCancelled)) return kernel;
+      QCONV_RETURN_IF_ERROR(Enqueue(trip, s, timed ? &events[s] : nullptr));
+    }
+    QCONV_RETURN_IF_ERROR(Download(*queue, plan, images, *buffers));
+    QCONV_RETURN_IF_ERROR(RecordTimes(trip, events));
+    if (runtime_.options.poison_buffers) {
+      QCONV_RETURN_IF_ERROR(
+          CheckSlack(*queue, plan, std::ssize(images), *buffers));
+    }
+    return kernel;
+  }
+
+  // `events` are per step, or none. A step on the host has recorded its own
+  // time.
+  absl::Status RecordTimes(const Trip& trip,
+                           std::span<const Handle<cl_event>> events) const {
+    for (size_t s = 0; s < events.size(); ++s) {
+      cl_event event = events[s].get();
+      if (event == nullptr) continue;
+      QCONV_ASSIGN_OR_RETURN(
+          const std::chrono::nanoseconds time,
+          trip.queue.TimeBetween(event, CL_PROFILING_COMMAND_START, event));
+      RecordTime(trip.images,
+                 {steps_[s].task.run(), trip.schedule.kernels[s], time});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<double> Time(const Plan& plan, std::span<const Image> images,
+                              int repeats) {
+    if (steps_.back().kernel == nullptr) {
+      return absl::UnimplementedError(
+          "the model ends on the host, where the device's clock does not "
+          "reach");
+    }
+    QCONV_ASSIGN_OR_RETURN(const MemoryPool::Loan buffers,
+                           Borrow(plan, std::ssize(images)));
+    const auto schedule = ScheduleFor(plan, std::ssize(images));
+    const auto run = [&](CommandQueue& queue, Handle<cl_event>* event) {
+      for (size_t s = 0; s < steps_.size(); ++s) {
+        QCONV_RETURN_IF_ERROR(
+            Enqueue({queue, plan, *schedule, images, *buffers}, s,
+                    s + 1 == steps_.size() ? event : nullptr));
+      }
+      return absl::OkStatus();
+    };
+    {
+      // The first run pays for whatever the driver has put off.
+      const QueuePool::Loan queue = runtime_.queues.Utility();
+      QCONV_RETURN_IF_ERROR(Upload(*queue, plan, images, *buffers));
+      QCONV_RETURN_IF_ERROR(run(*queue, nullptr));
+      QCONV_RETURN_IF_ERROR(queue->Finish());
+    }
+    return runtime_.stopwatch.Time(repeats, static_cast<int>(steps_.size()),
+                                   run);
+  }
+
+  absl::Status Upload(CommandQueue& queue, const Plan& plan,
+                      std::span<const Image> images,
+                      const Buffers& buffers) const {
+    if (runtime_.options.poison_buffers) {
+      for (const Buffer& buffer : buffers) {
+        QCONV_RETURN_IF_ERROR(
+            queue.Fill(buffer.memory.get(), buffer.size_bytes, kPoison));
+      }
+    }
+    std::vector<const uint8_t*> parts(images.size());
+    for (size_t i = 0; i < model_->inputs.size(); ++i) {
+      const int value = model_->inputs[i];
+      for (size_t n = 0; n < images.size(); ++n) parts[n] = images[n].inputs[i];
+      QCONV_RETURN_IF_ERROR(queue.Write(BufferOf(buffers, value), parts,
+                                        plan.image_bytes[value]));
+    }
+    if (std::ranges::none_of(steps_, [](const auto& step) {
+          return step.kernel != nullptr &&
+                 step.kernel->lowering().takes_image_indices();
+        })) {
+      return absl::OkStatus();
+    }
+    std::vector<int32_t> indices(images.size());
+    std::ranges::transform(images, indices.begin(), &Image::index);
+    return queue.Write(buffers.back().memory.get(), indices);
+  }
+
+  absl::Status Enqueue(const Trip& trip, size_t step,
+                       Handle<cl_event>* event) const {
+    const auto& [task, kernel] = steps_[step];
+    absl::InlinedVector<cl_mem, 4> tensors;
+    for (const int value : task.values())
+      tensors.push_back(BufferOf(trip.buffers, value));
+    if (kernel != nullptr) {
+      return kernel->Enqueue(trip.queue, trip.schedule.calls[step], tensors,
+                             trip.buffers.back().memory.get(), event);
+    }
+    QCONV_RETURN_IF_ERROR(trip.queue.Finish());
+    const auto start = std::chrono::steady_clock::now();
+    QCONV_RETURN_IF_ERROR(
+        RunOnHost(task, trip.plan, trip.images, tensors, trip.queue));
+    RecordTime(trip.images, {task.run(), trip.schedule.kernels[step],
+                             std::chrono::steady_clock::now() - start});
+    return absl::OkStatus();
+  }
+
+  absl::Status Download(CommandQueue& queue, const Plan& plan,
+                        std::span<const Image> images,
+                        const Buffers& buffers) const {
+    std::vector<uint8_t*> parts(images.size());
+    for (size_t i = 0; i < model_->outputs.size(); ++i) {
+      const int value = model_->outputs[i];
+      for (size_t n = 0; n < images.size(); ++n)
+        parts[n] = images[n].outputs[i];
+      QCONV_RETURN_IF_ERROR(
+          queue.Read(BufferOf(buffers, value), parts, plan.image_bytes[value]));
+    }
+    return queue.Finish();
+  }
+
+  // Whether the poison past each output is still there.
+  absl::Status CheckSlack(CommandQueue& queue, const Plan& plan, int64_t batch,
+                          const Buffers& buffers) const {
+    for (const int value : model_->outputs) {
+      std::array<uint8_t, kTensorSlackBytes> slack = {};
+      QCONV_RETURN_IF_ERROR(queue.Read(BufferOf(buffers, value), slack,
+                                       batch * plan.image_bytes[value]));
+      QCONV_RETURN_IF_ERROR(queue.Finish());
+      if (std::ranges::count(slack, kPoison) != kTensorSlackBytes) {
+        return absl::InternalError("a kernel wrote past the end of its output");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<const Model> model_;
+  const std::vector<Step> steps_;
+  const BufferAssignment assignment_;
+  const int64_t weight_bytes_;
+  Runtime& runtime_;
+  Tuner& tuner_;
+
+  // By the batch too.
+  SizeCache<Schedule> schedules_;
+  // The tuner's generation when `schedules_` were made.
+  std::atomic<int64_t> generation_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<OpenClModel>> PrepareModel(
+    std::shared_ptr<const Model> model, const Limits& limits, Runtime& runtime,
+    Tuner& tuner) {
+  QCONV_RETURN_IF_ERROR(runtime.health());
+  std::atomic<int64_t> bytes_left = limits.model_bytes;
+  absl::StatusOr<std::vector<Step>> steps =
+      PrepareSteps(runtime, model, bytes_left);
+  if (!steps.ok()) return runtime.Diagnose(steps.status());
+  return std::make_unique<DeviceModel>(std::move(model), *std::move(steps),
+                                       limits.model_bytes - bytes_left, runtime,
+                                       tuner);
+}
+
+}  // namespace qconv::opencl

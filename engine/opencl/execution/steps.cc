@@ -1,0 +1,180 @@
+#include "engine/opencl/execution/steps.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
+#include "base/status_macros.h"
+#include "engine/graph/dataflow.h"
+#include "engine/tensor/errors.h"
+#include "kernels/layers/any_layer.h"
+#include "kernels/opencl/variant.h"
+#include "kernels/reference/reference.h"
+
+namespace qconv::opencl {
+namespace {
+
+// No lowering is offered more followers.
+constexpr int kMaxFollowers = 8;
+
+// A variant's offer to compute a task.
+struct Claim {
+  const Variant* variant = nullptr;
+  std::unique_ptr<Lowering> lowering = nullptr;
+  OperationRun run;
+};
+
+class StepMaker {
+ public:
+  StepMaker(Runtime& runtime, std::shared_ptr<const Model> model,
+            std::atomic<int64_t>& bytes_left)
+      : runtime_(runtime),
+        model_(std::move(model)),
+        flow_(model_->Flow()),
+        bytes_left_(bytes_left) {}
+
+  // The claim, from `within.first` on, of the first variant after `after` that
+  // takes that operation. It has no variant if there is none.
+  Claim NextClaim(OperationRun within, const Variant* after = nullptr) const {
+    const Layer& layer = model_->operations[within.first].layer;
+    OperationRun chain = {.first = within.first};
+    while (chain.count < std::min(within.count, 1 + kMaxFollowers) &&
+           flow_.SoleReader(model_->operations[chain.last()].output) ==
+               chain.end()) {
+      ++chain.count;
+    }
+    const std::vector<const Variant*> variants = Candidates(layer);
+    auto next = after == nullptr ? variants.begin()
+                                 : std::ranges::find(variants, after) + 1;
+    for (; next != variants.end(); ++next) {
+      std::unique_ptr<Lowering> lowering =
+          (*next)->lower(layer, runtime_.context->traits);
+      if (lowering == nullptr) continue;
+      chain.count = 1 + lowering->Claim(Task(*model_, chain).Followers());
+      return {*next, std::move(lowering), chain};
+    }
+    return {.run = {.first = within.first}};
+  }
+
+  // Steps for the operations of `claim`: its own, or those of later variants if
+  // it fails.
+  absl::StatusOr<std::vector<Step>> Prepare(Claim claim) const {
+    std::vector<Step> steps;
+    for (OperationRun left = claim.run; left.count > 0;) {
+      if (!steps.empty()) claim = NextClaim(left);
+      absl::StatusOr<Step> step = PrepareFirst(std::exchange(claim, {}), left);
+      if (!step.ok()) {
+        return WithPrefix(model_->operations[left.first].error_prefix,
+                          step.status());
+      }
+      left = {step->task.run().end(), left.end() - step->task.run().end()};
+      steps.push_back(*std::move(step));
+    }
+    return steps;
+  }
+
+ private:
+  // In the order in which they are tried.
+  std::vector<const Variant*> Candidates(const Layer& layer) const {
+    const std::string& only = runtime_.options.variant;
+    std::vector<const Variant*> candidates;
+    for (const Variant& variant : runtime_.variants) {
+      if (variant.name == only) {
+        candidates.insert(candidates.begin(), &variant);
+      } else if (only.empty() || ConvShapeOf(layer) == nullptr) {
+        candidates.push_back(&variant);
+      }
+    }
+    return candidates;
+  }
+
+  absl::StatusOr<Step> PrepareFirst(Claim claim, OperationRun within) const {
+    // The host would be far too slow for a convolution.
+    if (claim.variant == nullptr &&
+        ConvShapeOf(model_->operations[within.first].layer) == nullptr) {
+      return Step{Task(*model_, claim.run)};
+    }
+    absl::Status failure =
+        absl::UnimplementedError("no variant takes the layer");
+    for (; claim.variant != nullptr; claim = NextClaim(within, claim.variant)) {
+      const int64_t size = claim.lowering->constant_bytes();
+      if (bytes_left_.fetch_sub(size) < size) {
+        bytes_left_ += size;
+        failure = absl::ResourceExhaustedError(
+            "weights: packed for the device, the model would pass "
+            "max_model_bytes");
+        continue;
+      }
+      const Task task(*model_, claim.run);
+      auto kernel = KernelStep::Create(runtime_, model_, task, *claim.variant,
+                                       std::move(claim.lowering));
+      if (kernel.ok()) return Step{task, *std::move(kernel)};
+      bytes_left_ += size;
+      ++runtime_.kernel_fallbacks;
+      failure =
+          WithPrefix(absl::StrCat(claim.variant->name, ": "), kernel.status());
+      LOG_EVERY_N_SEC(WARNING, 1)
+          << runtime_.id << " passes over " << failure.message();
+    }
+    return failure;
+  }
+
+  Runtime& runtime_;
+  const std::shared_ptr<const Model> model_;
+  const Dataflow flow_;
+  std::atomic<int64_t>& bytes_left_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Step>> PrepareSteps(
+    Runtime& runtime, const std::shared_ptr<const Model>& model,
+    std::atomic<int64_t>& bytes_left) {
+  const StepMaker maker(runtime, model, bytes_left);
+  const int count = static_cast<int>(model->operations.size());
+  std::vector<Claim> claims;
+  for (int first = 0; first < count; first = claims.back().run.end()) {
+    claims.push_back(maker.NextClaim({first, count - first}));
+  }
+  std::vector<absl::StatusOr<std::vector<Step>>> parts(claims.size(),
+                                                       std::vector<Step>());
+  std::atomic<bool> failed = false;
+  InParallel(static_cast<int>(claims.size()), [&](int index) {
+    if (failed) return;
+    parts[index] = maker.Prepare(std::move(claims[index]));
+    if (!parts[index].ok()) failed = true;
+  });
+  std::vector<Step> steps;
+  for (absl::StatusOr<std::vector<Step>>& part : parts) {
+    if (!part.ok()) return part.status();
+    std::ranges::move(*part, std::back_inserter(steps));
+  }
+  return steps;
+}
+
+absl::Status RunOnHost(const Task& task, const Plan& plan,
+                       std::span<const Image> images,
+                       std::span<const cl_mem> tensors, CommandQueue& queue) {
+  std::vector<std::vector<uint8_t>> copies;
+  for (const int value : task.values())
+    copies.emplace_back(images.size() * plan.image_bytes[value]);
+  const size_t inputs = copies.size() - 1;
+  for (size_t k = 0; k < inputs; ++k)
+    QCONV_RETURN_IF_ERROR(queue.Read(tensors[k], copies[k]));
+  QCONV_RETURN_IF_ERROR(queue.Finish());
+  for (size_t n = 0; n < images.size(); ++n) {
+    const auto image_of = [&](size_t k) {
+      return copies[k].data() + n * plan.image_bytes[task.values()[k]];
+    };
+    std::vector<const uint8_t*> sources(inputs);
+    for (size_t k = 0; k < inputs; ++k) sources[k] = image_of(k);
+    reference::Run(task.first().layer, task.GeometriesIn(plan).front(), sources,
+                   image_of(inputs), images[n].index);
+  }
+  return queue.Write(tensors.back(), copies.back());
+}
+
+}  // namespace qconv::opencl

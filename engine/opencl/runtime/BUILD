@@ -1,0 +1,20 @@
+package(default_visibility = [
+    "//engine/opencl:__subpackages__",
+    "//engine/testing:__subpackages__",
+])
+
+cc_library(
+    name = "runtime",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
+    deps = [
+        "//base",
+        "//kernels/opencl:variant",
+        "//kernels/reference",
+        "@conda//:absl",
+    ],
+)

@@ -1,0 +1,30 @@
+// What every node of reductions.proto asks of its input.
+
+#ifndef QCONV_ENGINE_OPS_REDUCTIONS_INPUT_CHECK_H_
+#define QCONV_ENGINE_OPS_REDUCTIONS_INPUT_CHECK_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "engine/tensor/errors.h"
+#include "engine/tensor/tensor.h"
+#include "kernels/layers/types.h"
+
+namespace qconv {
+
+inline absl::Status CheckReducedInput(const TensorInfo& input,
+                                      std::string_view layer) {
+  if (!Is8Bit(input.data_type) && !IsFloat(input.data_type)) {
+    return WrongField("input.data_type", Text(input.data_type),
+                      "INT8, UINT8, FLOAT32 or FLOAT16 for ", layer);
+  }
+  if (input.shape.size() < 2) {
+    return WrongField("input.shape", Text(input.shape),
+                      "an axis after the batch for ", layer);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace qconv
+
+#endif  // QCONV_ENGINE_OPS_REDUCTIONS_INPUT_CHECK_H_

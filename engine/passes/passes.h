@@ -1,0 +1,49 @@
+// The rewrites of a graph, which every device shares. None changes the bytes of
+// an output, and passes_test.cc checks that for each on random graphs.
+//
+// Only `Graph::outputs` are sure to be computed afterwards. A run that inspects
+// an inner tensor makes it an output first.
+
+#ifndef QCONV_ENGINE_PASSES_PASSES_H_
+#define QCONV_ENGINE_PASSES_PASSES_H_
+
+#include <span>
+#include <string_view>
+
+#include "engine/graph/graph.h"
+
+namespace qconv {
+
+struct Pass {
+  std::string_view name;
+  // It may leave nodes that no output needs any more.
+  void (*rewrite)(Graph& graph) = nullptr;
+};
+
+// In the order in which they run.
+std::span<const Pass> AllPasses();
+
+// Runs each pass, and drops the nodes that it has left unread.
+void RunPasses(std::span<const Pass> passes, Graph& graph);
+
+// Turns a convolution and its WideSums back into one convolution, where a
+// smaller bias gives the same bytes.
+void NarrowWideSums(Graph& graph);
+
+// Lets a convolution do the padding of its input.
+void FoldPadding(Graph& graph);
+
+// Makes one table of any 8-bit function of one 8-bit tensor, however many nodes
+// and float tensors it takes.
+void Tabulate(Graph& graph);
+
+// Moves a clamp or a float activation into the node that writes its input.
+void FoldActivations(Graph& graph);
+
+// Moves a convolution to just before the elementwise node that alone reads it,
+// so that a device can claim the two as one step.
+void SinkConvolutions(Graph& graph);
+
+}  // namespace qconv
+
+#endif  // QCONV_ENGINE_PASSES_PASSES_H_

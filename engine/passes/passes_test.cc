@@ -1,0 +1,257 @@
+#include "engine/passes/passes.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <random>
+#include <span>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "engine/graph/graph.h"
+#include "engine/graph/selection.h"
+#include "engine/graph/spec.h"
+#include "engine/model/graph_lowering.h"
+#include "engine/model/model.h"
+#include "engine/model/plan.h"
+#include "engine/model/reference_run.h"
+#include "engine/ops/conv/binary_conv.h"
+#include "engine/ops/conv/conv.h"
+#include "engine/ops/elementwise/activate.h"
+#include "engine/ops/elementwise/dequantize.h"
+#include "engine/ops/elementwise/elementwise.h"
+#include "engine/ops/elementwise/quantize.h"
+#include "engine/ops/elementwise/table.h"
+#include "engine/ops/movement/pad.h"
+#include "engine/ops/operators.h"
+#include "engine/ops/output_spec.h"
+#include "engine/tensor/tensor.h"
+#include "engine/testing/cases/random_layers.h"
+#include "engine/testing/test_specs.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "kernels/layers/types.h"
+
+namespace qconv::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+constexpr int kChannels = 5;
+constexpr int kZeroPoint = -3;
+
+class PassesTest : public SpecTest {
+ protected:
+  PassesTest() {
+    input_ = Random(Named("x", Info({2, 6, 7, kChannels})));
+    input_.info.quantization = Quantized().quantization;
+    spec_.inputs = {input_.info};
+  }
+
+  static OutputSpec Quantized() {
+    return {.quantization = {{0.1F}, {kZeroPoint}, std::nullopt}};
+  }
+
+  TensorView Random(const TensorInfo& info) {
+    std::vector<uint8_t> bytes(ByteSize(info));
+    std::ranges::generate(bytes, [&] { return static_cast<uint8_t>(rng_()); });
+    return Tensor(info, std::move(bytes));
+  }
+
+  ConvSpec RandomConv(int side = 1) {
+    ConvSpec conv;
+    conv.weights =
+        Random(Info({kChannels, side, side, kChannels}, Layout::kOhwi));
+    conv.weights->info.quantization.scales = {0.002F};
+    conv.output = Quantized();
+    return conv;
+  }
+
+  template <typename Function>
+  TableSpec TableOf(Function function) {
+    std::vector<uint8_t> entries(256);
+    for (int i = 0; i < 256; ++i)
+      entries[i] = static_cast<uint8_t>(function(i - 128));
+    return {Tensor({}, std::move(entries)).data, Quantized()};
+  }
+  TableSpec Relu() {
+    return TableOf([](int value) { return std::max(value, kZeroPoint); });
+  }
+
+  void Add(const std::string& output, std::vector<std::string> inputs,
+           LayerSpec layer) {
+    spec_.nodes.push_back({"", std::move(inputs), output, std::move(layer)});
+    spec_.outputs = {output};
+  }
+  void AddSum(const std::string& output, std::vector<std::string> inputs) {
+    Add(output, std::move(inputs),
+        ElementwiseSpec{.op = Operator::kAdd, .output = Quantized()});
+  }
+
+  // The nodes of each operation. Checks that the outputs are those of the nodes
+  // run one by one.
+  std::vector<std::string> Operations() {
+    const Model fused = Model::Create(spec_, {}).value();
+    const Model apart = LowerGraph(*fused.source);
+    const auto actual = RunReference(fused, {input_}).value();
+    const auto expected = RunReference(apart, {input_}).value();
+    for (size_t i = 0; i < actual.size(); ++i) {
+      EXPECT_EQ(actual[i].data, expected[i].data) << actual[i].info.name;
+    }
+    std::vector<std::string> operations;
+    for (const Operation& operation : fused.operations) {
+      operations.push_back(absl::StrJoin(
+          operation.nodes, " ",
+          [&](std::string* out, int node) { *out += fused.NodeName(node); }));
+    }
+    return operations;
+  }
+
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): repeatable on purpose.
+  std::mt19937 rng_{1};
+  TensorView input_;
+  ModelSpec spec_;
+};
+
+TEST_F(PassesTest, AResidualBlockBecomesItsConvolutions) {
+  Add("pad", {"x"}, PadSpec{{0, 0, 2, 0}, {0, 2, 0, 0}});
+  Add("a", {"pad"}, RandomConv(3));
+  Add("relu", {"a"}, Relu());
+  Add("b", {"relu"}, RandomConv());
+  Add("shortcut", {"x"}, RandomConv());
+  AddSum("sum", {"b", "shortcut"});
+  Add("out", {"sum"}, Relu());
+  EXPECT_THAT(Operations(),
+              ElementsAre("pad a relu", "b", "shortcut", "sum out"));
+}
+
+TEST_F(PassesTest, AConvolutionWaitsForTheOtherOperand) {
+  Add("a", {"x"}, RandomConv());
+  Add("other", {"x"}, Relu());
+  AddSum("sum", {"a", "other"});
+  EXPECT_THAT(Operations(), ElementsAre("other", "a", "sum"));
+}
+
+TEST_F(PassesTest, ALayoutChangesBeforeAConvolutionAndItsReader) {
+  input_.info.layout = Layout::kNchw;
+  input_.info.shape = {2, kChannels, 6, 7};
+  spec_.inputs = {input_.info};
+  Add("a", {"x"}, RandomConv());
+  AddSum("sum", {"x", "a"});
+  EXPECT_THAT(Operations(), ElementsAre("", "a", "sum", ""));
+}
+
+TEST_F(PassesTest, TablesThatAreNoClampCompose) {
+  Add("a", {"x"}, RandomConv());
+  Add("half", {"a"}, TableOf([](int value) { return value / 2; }));
+  Add("flip", {"half"}, TableOf([](int value) { return ~value; }));
+  EXPECT_THAT(Operations(), ElementsAre("a", "half flip"));
+}
+
+TEST_F(PassesTest, AClampOutsideTheConvolutionsRangeStays) {
+  ConvSpec conv = RandomConv();
+  conv.output.max = -20;
+  Add("a", {"x"}, conv);
+  Add("relu", {"a"}, Relu());
+  EXPECT_THAT(Operations(), ElementsAre("a", "relu"));
+}
+
+TEST_F(PassesTest, ATensorWithAnotherReaderStays) {
+  Add("a", {"x"}, RandomConv());
+  Add("relu", {"a"}, Relu());
+  Add("b", {"a"}, RandomConv());
+  AddSum("sum", {"relu", "b"});
+  EXPECT_THAT(Operations(), ElementsAre("a", "relu", "b", "sum"));
+  spec_.outputs = {"relu", "a"};
+  EXPECT_THAT(Operations(), ElementsAre("a", "relu"));
+}
+
+TEST_F(PassesTest, OnlyPaddingLikeTheConvolutionsOwnFolds) {
+  Add("pad", {"x"}, PadSpec{{0, 1, 1, 0}, {0, 1, 1, 0}, kZeroPoint + 1});
+  Add("a", {"pad"}, RandomConv(3));
+  EXPECT_THAT(Operations(), ElementsAre("pad", "a"));
+
+  std::get<PadSpec>(spec_.nodes[0].layer).value = kZeroPoint;
+  EXPECT_THAT(Operations(), ElementsAre("pad a"));
+  std::get<ConvSpec>(spec_.nodes[1].layer).window.auto_pad =
+      AutoPad::kSameUpper;
+  EXPECT_THAT(Operations(), ElementsAre("pad", "a"));
+}
+
+TEST_F(PassesTest, PaddingBecomesABinaryPadMode) {
+  for (const int value : {kZeroPoint - 1, kZeroPoint, kZeroPoint + 1}) {
+    for (const bool zero_is_positive : {false, true}) {
+      BinaryConvSpec conv;
+      conv.weights =
+          Random(Info({4, 3, 3, kChannels}, Layout::kOhwi, DataType::kBit));
+      conv.zero_is_positive = zero_is_positive;
+      spec_.nodes.clear();
+      Add("pad", {"x"}, PadSpec{{0, 1, 0, 0}, {0, 1, 2, 0}, value});
+      Add("a", {"pad"}, conv);
+      EXPECT_THAT(Operations(), ElementsAre("", "pad a"));
+      // Its own padding counts as nothing, which no input does.
+      std::get<BinaryConvSpec>(spec_.nodes[1].layer).window.pads = {1, 0, 0, 0};
+      EXPECT_THAT(Operations(), ElementsAre("pad", "", "a"));
+    }
+  }
+}
+
+TEST_F(PassesTest, AFunctionOfOneTensorBecomesOneTable) {
+  Add("real", {"x"}, DequantizeSpec{});
+  Add("gate", {"real"}, ActivateSpec{Activation::kSigmoid});
+  Add("silu", {"real", "gate"}, ElementwiseSpec{.op = Operator::kMultiply});
+  OutputSpec output = Quantized();
+  output.data_type = DataType::kUint8;
+  Add("y", {"silu"}, QuantizeSpec{.output = output});
+  EXPECT_THAT(Operations(), ElementsAre("real gate silu y"));
+  output.quantization.scales = {1, 2, 3, 4, 5};
+  spec_.nodes.back().layer = QuantizeSpec{.output = output};
+  EXPECT_THAT(Operations(), ElementsAre("real", "gate", "silu", "y"));
+}
+
+// The parameter is an index into AllPasses(). One past them stands for them
+// all.
+class EachPassTest : public ::testing::TestWithParam<size_t> {};
+
+TEST_P(EachPassTest, KeepsTheBytesOfRandomNetworks) {
+  std::span<const Pass> passes = AllPasses();
+  if (GetParam() < passes.size()) passes = passes.subspan(GetParam(), 1);
+  const auto outline = [](const Model& model) {
+    std::vector<std::vector<int>> nodes;
+    for (const Operation& operation : model.operations)
+      nodes.push_back(operation.nodes);
+    return nodes;
+  };
+  std::mt19937 rng(GTEST_FLAG_GET(random_seed));
+  int rewritten = 0;
+  for (int trial = 0; trial < 150; ++trial) {
+    const RandomCase test = RandomNetwork(rng, 5);
+    Graph graph = Graph::Create(test.spec, {}).value();
+    const Model before = LowerGraph(graph);
+    RunPasses(passes, graph);
+    const Model after = LowerGraph(graph);
+    if (outline(before) != outline(after)) ++rewritten;
+    const auto expected = RunReference(before, test.inputs).value();
+    const auto actual = RunReference(after, test.inputs).value();
+    for (size_t i = 0; i < expected.size(); ++i) {
+      ASSERT_EQ(actual[i].data, expected[i].data) << test.description;
+    }
+  }
+  EXPECT_GE(rewritten, 5);
+}
+
+INSTANTIATE_TEST_SUITE_P(Passes, EachPassTest,
+                         ::testing::Range(size_t{0}, AllPasses().size() + 1),
+                         [](const auto& info) {
+                           return std::string(info.param < AllPasses().size()
+                                                  ? AllPasses()[info.param].name
+                                                  : "all");
+                         });
+
+}  // namespace
+}  // namespace qconv::testing

@@ -1,0 +1,165 @@
+// Queues the requests for one device and runs them in batches.
+//
+// An idle device takes a request at once, and what arrives while it is busy
+// forms the next batch. A higher priority goes first. Within a priority models
+// take turns, a batch each. Within a model the oldest request goes first, with
+// the later ones that share its plan. A short request that finds the device
+// idle may run on the thread that brings it, which saves waking another.
+//
+// Under overload a plain queue would run only requests that are about to
+// expire. So the measured latency of each plan decides whether a request with a
+// deadline may wait at all, and how large its batch may grow.
+
+#ifndef QCONV_ENGINE_SCHEDULING_BATCHER_H_
+#define QCONV_ENGINE_SCHEDULING_BATCHER_H_
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/device.h"
+#include "engine/model/images.h"
+#include "engine/model/plan.h"
+#include "engine/options.h"
+#include "engine/support/clock.h"
+#include "engine/support/latency_estimate.h"
+#include "engine/support/priority.h"
+
+namespace qconv {
+
+// Tells when nobody waits for a result any more.
+struct Cancellation {
+  // A request that has not started by then never does.
+  Time deadline = Time::max();
+  // Also stops a request that is running. May be null.
+  const std::atomic<bool>* flag = nullptr;
+
+  // DEADLINE_EXCEEDED, CANCELLED or OK.
+  absl::Status Check(Time now) const;
+};
+
+struct RunStats {
+  std::string device;
+  std::string kernel;
+  // In images.
+  int64_t batch_size = 0;
+  // True for one request of each batch.
+  bool leads_batch = false;
+  std::chrono::nanoseconds queue_time{0};
+  std::chrono::nanoseconds compute_time{0};
+  // Not OK if it ran on the host because an accelerator failed.
+  absl::Status fallback_cause;
+};
+
+using RunCallback = absl::AnyInvocable<void(absl::StatusOr<RunStats>)>;
+
+// What it points to must live until `done` is called.
+struct Job {
+  PreparedModel* model = nullptr;
+  const Plan* plan = nullptr;
+  // Of the plan on this device. Only the batcher uses it.
+  LatencyEstimate* estimate = nullptr;
+  std::span<const Image> images;
+  Cancellation cancellation;
+  Priority priority = Priority::kNormal;
+  // Whether Submit may hold its caller for about kMaxCallerTime.
+  bool may_run_on_caller = false;
+  // Called once, on any thread, with no lock held. It must not block.
+  RunCallback done;
+};
+
+// Past this, the time that it takes to wake a thread is lost in the noise.
+inline constexpr std::chrono::milliseconds kMaxCallerTime{20};
+
+class Batcher {
+ public:
+  Batcher(const Device& device, const BatchOptions& options, Clock& clock);
+  // Finishes the running batches and fails the queued jobs.
+  ~Batcher();
+
+  void Submit(Job job);
+
+  // Fails the queued jobs that are cancelled or expired, which otherwise hold
+  // their places until the device is free.
+  void DropCancelled();
+
+ private:
+  struct QueuedJob {
+    Job job;
+    Time arrival;
+    // Whether it found work ahead of it. One that did not is always tried.
+    bool waits = false;
+  };
+  // A list, so that jobs move between queues and batches without allocation.
+  using Jobs = std::list<QueuedJob>;
+
+  struct Batch {
+    Jobs jobs;
+    int slot = 0;
+  };
+
+  struct Outcome {
+    absl::StatusOr<std::string> kernel;
+    int64_t image_count = 0;
+    Time start;
+    Time end;
+  };
+
+  // OK if there is room for `job`, and time for it to wait its turn.
+  absl::Status Admit(const Job& job, Time now) const;
+  // How long the device will be busy before it starts `job`.
+  std::chrono::nanoseconds ExpectedWait(const Job& job, Time now) const;
+  bool HasFreeSlot() const;
+  bool IsIdle() const;
+  bool RunsOnCaller(const Job& job, Time now) const;
+  // Puts a queue last among those of its priority.
+  void MoveToLastTurn(std::list<Jobs>::iterator queue);
+
+  void Dispatch();
+  // Waits for jobs to run and a slot for them, or for `late` ones, which can no
+  // longer meet their deadlines. Returns neither when it is time to stop.
+  Batch TakeBatch(Jobs& late);
+  // The next batch of `queue`, or none while it may still wait to fill.
+  Jobs TakeIfReady(Jobs& queue, Time now) const;
+  // Gives `jobs` a slot, of which one must be free.
+  Batch Occupy(Jobs jobs, Time now);
+
+  // Frees the slot, and then answers the jobs.
+  void Run(Batch batch);
+  // Answers and removes the jobs that nobody waits for, and runs the rest.
+  Outcome Execute(Jobs& jobs);
+  void Answer(Jobs& jobs, const Outcome& outcome) const;
+  // Updates the estimate of a batch that has run.
+  static void Measure(const Jobs& batch, Time start, Time end);
+
+  const std::string device_id_;
+  const BatchOptions options_;
+  Clock& clock_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  // One for each model and priority with waiting jobs, in the order of their
+  // turns.
+  std::list<Jobs> queues_;
+  // Per slot, when its batch is expected to end. Unset while it has none.
+  std::vector<std::optional<Time>> busy_until_;
+  bool stopping_ = false;
+
+  // Any of them takes any free slot.
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace qconv
+
+#endif  // QCONV_ENGINE_SCHEDULING_BATCHER_H_

@@ -1,0 +1,261 @@
+#include "engine/store/model_store.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "absl/strings/str_cat.h"
+#include "base/id_form.h"
+#include "base/status_macros.h"
+#include "base/text.h"
+
+namespace qconv {
+namespace {
+
+absl::Status CheckNameCount(std::string_view field, std::string_view name,
+                            const std::vector<std::string>& bound) {
+  if (std::ssize(bound) < kMaxNamesPerModel) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat(field, " ", Quoted(name), " is past the limit of ",
+                   kMaxNamesPerModel, " names for one model"));
+}
+
+}  // namespace
+
+absl::Status CheckModelName(std::string_view field, std::string_view name) {
+  if (std::ssize(name) > kMaxModelNameBytes) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat(field, " has ", name.size(), " bytes; the limit is ",
+                     kMaxModelNameBytes));
+  }
+  if (name.empty() || HasIdForm(name)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        field, " is ", Quoted(name),
+        "; expected a name, and not an id's 64 hexadecimal digits"));
+  }
+  return absl::OkStatus();
+}
+
+// Holds the store's lock. The models that leave meanwhile are announced and
+// freed once it has let go, since both may be slow.
+class ModelStore::Change {
+ public:
+  explicit Change(ModelStore& store)
+      : listener_(store.on_departure_), lock_(store.mutex_) {}
+  Change(const Change&) = delete;
+  Change& operator=(const Change&) = delete;
+
+  ~Change() {
+    lock_.unlock();
+    if (listener_ == nullptr) return;
+    for (const auto& [model, departure] : left_) listener_(*model, departure);
+  }
+
+  void Add(ModelHandle model, Departure departure) {
+    left_.emplace_back(std::move(model), departure);
+  }
+
+ private:
+  const Listener& listener_;
+  std::unique_lock<std::mutex> lock_;
+  std::vector<std::pair<ModelHandle, Departure>> left_;
+};
+
+int64_t ModelStore::Entry::SizeBytes() const {
+  return model->SizeBytes() + kCacheEntryBytes * (1 + std::ssize(names));
+}
+
+absl::StatusOr<ModelHandle> ModelStore::Find(const ModelReference& reference) {
+  const std::lock_guard lock(mutex_);
+  QCONV_ASSIGN_OR_RETURN(const auto entry, Locate(reference));
+  unnamed_.Touch(entry->first);
+  return entry->second.model;
+}
+
+absl::Status ModelStore::CheckName(const std::string& id,
+                                   const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return CheckNameLocked(id, name);
+}
+
+absl::Status ModelStore::Add(const ModelHandle& model, const std::string& name,
+                             bool pinned) {
+  Change change(*this);
+  const std::string& id = model->id();
+  QCONV_RETURN_IF_ERROR(CheckNameLocked(id, name));
+
+  const auto found = entries_.find(id);
+  Entry entry = found == entries_.end() ? Entry{.model = model} : found->second;
+  entry.pinned |= pinned;
+  if (!name.empty() && !ids_by_name_.contains(name)) {
+    entry.names.push_back(name);
+  }
+  if (found == entries_.end()) QCONV_RETURN_IF_ERROR(CheckRoomFor(entry));
+  if (!name.empty()) {
+    ids_by_name_.emplace(name, id);
+    if (pinned) pinned_ids_by_name_.emplace(name, id);
+  }
+  Charge(entries_[id] = std::move(entry), change);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> ModelStore::SetName(const std::string& id,
+                                                const std::string& name) {
+  QCONV_RETURN_IF_ERROR(CheckModelName("name", name));
+  Change change(*this);
+  QCONV_ASSIGN_OR_RETURN(const auto found, Locate({.text = id}));
+  Entry& entry = found->second;
+  if (std::ranges::count(entry.names, name) > 0) return id;
+  QCONV_RETURN_IF_ERROR(CheckNameCount("name", name, entry.names));
+
+  entry.names.push_back(name);
+  std::string previous_id = std::exchange(ids_by_name_[name], id);
+  if (previous_id.empty()) {
+    Charge(entry, change);
+    return previous_id;
+  }
+  // In this order the name's bytes never count twice, which could evict.
+  Entry& previous = entries_.at(previous_id);
+  std::erase(previous.names, name);
+  Discharge(previous);
+  Charge(entry, change);
+  Charge(previous, change);
+  return previous_id;
+}
+
+std::string ModelStore::PinnedAs(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = pinned_ids_by_name_.find(name);
+  return found == pinned_ids_by_name_.end() ? "" : found->second;
+}
+
+void ModelStore::Remeasure(const std::string& id) {
+  Change change(*this);
+  const auto found = entries_.find(id);
+  if (found != entries_.end()) Charge(found->second, change);
+}
+
+absl::Status ModelStore::Delete(const ModelReference& reference) {
+  Change change(*this);
+  QCONV_ASSIGN_OR_RETURN(const auto found, Locate(reference));
+  Entry& entry = found->second;
+  const bool by_name = reference.kind == ModelReference::Kind::kName;
+  const auto pin = pinned_ids_by_name_.find(reference.text);
+  if (by_name ? pin != pinned_ids_by_name_.end() && pin->second == found->first
+              : entry.pinned) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("model ", Quoted(reference.text),
+                     " comes from --model_dir and cannot be deleted"));
+  }
+  if (by_name && (entry.pinned || entry.names.size() > 1)) {
+    ids_by_name_.erase(reference.text);
+    std::erase(entry.names, reference.text);
+    Charge(entry, change);
+  } else {
+    change.Add(Remove(found), Departure::kDeleted);
+  }
+  return absl::OkStatus();
+}
+
+void ModelStore::DeleteWithPrefix(const std::string& prefix) {
+  Change change(*this);
+  auto entry = entries_.lower_bound(prefix);
+  while (entry != entries_.end() && entry->first.starts_with(prefix)) {
+    change.Add(Remove(entry++), Departure::kDeleted);
+  }
+}
+
+std::vector<ModelHandle> ModelStore::List(const std::string& after,
+                                          int64_t count) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<ModelHandle> models;
+  for (auto entry = entries_.upper_bound(after);
+       entry != entries_.end() && std::ssize(models) < count; ++entry) {
+    models.push_back(entry->second.model);
+  }
+  return models;
+}
+
+std::vector<std::string> ModelStore::NamesOf(const std::string& id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return {};
+  return found->second.names;
+}
+
+absl::Status ModelStore::CheckRoomFor(const Entry& entry) const {
+  const int64_t size_bytes = entry.SizeBytes();
+  if (entry.pinned || size_bytes <= capacity_bytes_ - named_bytes_) {
+    return absl::OkStatus();
+  }
+  std::string message =
+      absl::StrCat("model takes ", size_bytes, " bytes; the model cache holds ",
+                   capacity_bytes_);
+  if (size_bytes <= capacity_bytes_) {
+    absl::StrAppend(&message,
+                    ", and named models, which are never evicted, take ",
+                    named_bytes_, ": delete one, or raise --model_cache_bytes");
+  }
+  return absl::ResourceExhaustedError(message);
+}
+
+void ModelStore::Charge(Entry& entry, Change& change) {
+  const auto evict = [&](const std::vector<std::string>& ids) {
+    for (const std::string& id : ids) {
+      change.Add(Remove(entries_.find(id)), Departure::kEvicted);
+    }
+  };
+  Discharge(entry);
+  const int64_t size_bytes = entry.pinned ? 0 : entry.SizeBytes();
+  if (!entry.names.empty()) entry.named_bytes = size_bytes;
+  named_bytes_ += entry.named_bytes;
+  evict(unnamed_.SetCapacity(
+      std::max<int64_t>(0, capacity_bytes_ - named_bytes_)));
+  if (!entry.pinned && entry.names.empty()) {
+    evict(unnamed_.Put(entry.model->id(), size_bytes));
+  }
+}
+
+void ModelStore::Discharge(Entry& entry) {
+  named_bytes_ -= std::exchange(entry.named_bytes, 0);
+  unnamed_.Remove(entry.model->id());
+}
+
+ModelHandle ModelStore::Remove(Entries::iterator entry) {
+  for (const std::string& name : entry->second.names) ids_by_name_.erase(name);
+  Discharge(entry->second);
+  ModelHandle model = std::move(entry->second.model);
+  entries_.erase(entry);
+  return model;
+}
+
+absl::StatusOr<ModelStore::Entries::iterator> ModelStore::Locate(
+    const ModelReference& reference) {
+  const bool by_id = reference.kind == ModelReference::Kind::kId;
+  if (by_id) {
+    const auto entry = entries_.find(reference.text);
+    if (entry != entries_.end()) return entry;
+  } else {
+    const auto named = ids_by_name_.find(reference.text);
+    if (named != ids_by_name_.end()) return entries_.find(named->second);
+  }
+  return absl::NotFoundError(absl::StrCat("this server has no model with the ",
+                                          by_id ? "id " : "name ",
+                                          Quoted(reference.text)));
+}
+
+absl::Status ModelStore::CheckNameLocked(const std::string& id,
+                                         const std::string& name) const {
+  if (name.empty()) return absl::OkStatus();
+  QCONV_RETURN_IF_ERROR(CheckModelName("model.name", name));
+  if (const auto bound = ids_by_name_.find(name); bound != ids_by_name_.end()) {
+    if (bound->second == id) return absl::OkStatus();
+    return absl::AlreadyExistsError(absl::StrCat(
+        "model.name ", Quoted(name), " is bound to another model, with the id ",
+        bound->second, "; SetModelName moves a name"));
+  }
+  const auto entry = entries_.find(id);
+  if (entry == entries_.end()) return absl::OkStatus();
+  return CheckNameCount("model.name", name, entry->second.names);
+}
+
+}  // namespace qconv

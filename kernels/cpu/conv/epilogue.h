@@ -1,0 +1,167 @@
+// From a tile's sums to its output elements, in registers for the outputs
+// that most models have.
+
+#ifndef QCONV_KERNELS_CPU_CONV_EPILOGUE_H_
+#define QCONV_KERNELS_CPU_CONV_EPILOGUE_H_
+
+#include <cstdint>
+#include <cstring>
+
+#include "kernels/cpu/conv/general_epilogue.h"
+#include "kernels/cpu/conv/microkernel.h"
+#include "kernels/cpu/simd/vector.h"
+
+namespace qconv::cpu {
+
+// Epilogue::Path::kFloatScale, for the vector of channels from `channel`.
+template <typename Simd>
+struct FloatScale {
+  QCONV_INLINE static FloatScale Of(const Epilogue& epilogue, int64_t channel) {
+    return {Load<typename Simd::F32>(epilogue.scales + channel)};
+  }
+
+  QCONV_INLINE Simd::I32 Round(Simd::U32 sum) const {
+    return Simd::RoundToInt(
+        Convert<typename Simd::F32>(As<typename Simd::I32>(sum)) * scale);
+  }
+
+  Simd::F32 scale;
+};
+
+// Epilogue::Path::kFixedPoint, likewise.
+template <typename Simd>
+struct FixedPoint {
+  using I32 = Simd::I32;
+
+  QCONV_INLINE static FixedPoint Of(const Epilogue& epilogue, int64_t channel) {
+    const auto shift = Load<I32>(epilogue.right_shifts + channel);
+    return {epilogue.multipliers + channel, shift,
+            As<I32>(1U << As<typename Simd::U32>(shift) >> 1)};
+  }
+
+  QCONV_INLINE I32 Round(Simd::U32 sum) const {
+    const I32 high = Simd::MultiplyHighRounded(As<I32>(sum + sum), multipliers);
+    // The sign is -1 or 0, and sends negative ties down.
+    return (high + half + (high >> 31)) >> shift;
+  }
+
+  const int32_t* multipliers;
+  I32 shift;
+  I32 half;
+};
+
+// Holds what it needs of a job, because a store of bytes could alias the job
+// and so force it to be read again.
+template <typename Simd, template <typename> typename Scale, int kVectors>
+class ByteWriter {
+ public:
+  QCONV_INLINE explicit ByteWriter(const TileJob& job)
+      : range_(ByteRangeOf(job.epilogue->range)),
+        channels_(job.channels),
+        output_(job.output),
+        offsets_(job.output_offsets) {
+    QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+      scales_[v] =
+          Scale<Simd>::Of(*job.epilogue, job.first_channel + v * Simd::kLanes);
+    }
+  }
+
+  // Writes the job's pixels from `first`.
+  template <int kPixels>
+  QCONV_INLINE void Write(int64_t first,
+                          const Simd::U32 (&sums)[kPixels][kVectors]) const {
+    typename Simd::I32 rounded[kPixels][kVectors];
+    uint8_t* outputs[kPixels];
+    QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
+      outputs[p] = output_ + offsets_[first + p];
+      QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+        rounded[p][v] = scales_[v].Round(sums[p][v]);
+      }
+    }
+    Simd::StoreBytes(rounded, range_, channels_, outputs);
+  }
+
+ private:
+  Scale<Simd> scales_[kVectors];
+  const ByteRange range_;
+  const int channels_;
+  uint8_t* const output_;
+  const int64_t* const offsets_;
+};
+
+// Epilogue::Path::kFloatClamp.
+template <typename Simd, int kPixels, int kVectors>
+QCONV_INLINE void WriteFloats(
+    const TileJob& job, int64_t first,
+    const typename Simd::U32 (&sums)[kPixels][kVectors]) {
+  const float low = job.epilogue->low;
+  const float high = job.epilogue->high;
+  QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
+    uint8_t* const output = job.output + job.output_offsets[first + p];
+    QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+      Store(Clamp(As<typename Simd::F32>(sums[p][v]), low, high),
+            output + v * Simd::kBytes);
+    }
+  }
+}
+
+// Epilogue::Path::kSign.
+template <typename Simd, int kPixels, int kVectors>
+QCONV_INLINE void WriteSigns(
+    const TileJob& job, int64_t first,
+    const typename Simd::U32 (&mismatches)[kPixels][kVectors]) {
+  using I32 = Simd::I32;
+  uint64_t bits[kPixels] = {};
+  QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const I32 most = Load<I32>(job.initial + v * Simd::kLanes) >> 1;
+    QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
+      bits[p] |=
+          uint64_t{Simd::BitsWhereAtMost(As<I32>(mismatches[p][v]), most)}
+          << v * Simd::kLanes;
+    }
+  }
+  const uint64_t channels = ~uint64_t{0} >> (64 - job.channels);
+  const int bytes = job.output_bytes;
+  QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
+    uint8_t* const output = job.output + job.output_offsets[first + p];
+    constexpr int kWholeBytes = kVectors * Simd::kLanes / 8;
+    const uint64_t padded[2] = {bits[p] & channels};
+    if (bytes == kWholeBytes) {
+      std::memcpy(output, padded, kWholeBytes);
+    } else {
+      std::memcpy(output, padded, bytes % sizeof(padded));
+    }
+  }
+}
+
+// Writes the job's pixels from `first`.
+template <typename Simd, SumKind kKind, int kPixels, int kVectors>
+QCONV_INLINE void FinishTile(
+    const TileJob& job, int64_t first,
+    const typename Simd::U32 (&sums)[kPixels][kVectors]) {
+  const Epilogue::Path path = job.epilogue->path;
+  if constexpr (kKind == SumKind::kInteger) {
+    if (path == Epilogue::Path::kFloatScale) {
+      return ByteWriter<Simd, FloatScale, kVectors>(job).Write(first, sums);
+    }
+    if (path == Epilogue::Path::kFixedPoint) {
+      return ByteWriter<Simd, FixedPoint, kVectors>(job).Write(first, sums);
+    }
+  } else if constexpr (kKind == SumKind::kFloat) {
+    if (path == Epilogue::Path::kFloatClamp &&
+        job.channels == kVectors * Simd::kLanes) {
+      return WriteFloats<Simd>(job, first, sums);
+    }
+  } else if (path == Epilogue::Path::kSign) {
+    return WriteSigns<Simd>(job, first, sums);
+  }
+  typename Simd::U32 spilled[kPixels * kVectors];
+  QCONV_UNROLL for (int i = 0; i < kPixels * kVectors; ++i) {
+    spilled[i] = sums[i / kVectors][i % kVectors];
+  }
+  GeneralEpilogue<Simd, kKind>::Finish(job, first, kPixels, kVectors, spilled);
+}
+
+}  // namespace qconv::cpu
+
+#endif  // QCONV_KERNELS_CPU_CONV_EPILOGUE_H_

@@ -1,0 +1,26 @@
+// Chooses a kernel for a layer and packs the layer for it.
+
+#ifndef QCONV_KERNELS_CPU_CONV_PACK_H_
+#define QCONV_KERNELS_CPU_CONV_PACK_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "kernels/cpu/conv/microkernel.h"
+#include "kernels/cpu/conv/packed_conv.h"
+#include "kernels/layers/conv.h"
+
+namespace qconv::cpu {
+
+// They return nothing, before allocating, if that would take more than
+// `max_bytes`.
+std::optional<PackedConv> Pack(const Int8Conv& layer, const KernelSet& kernels,
+                               int64_t max_bytes);
+std::optional<PackedConv> Pack(const FloatConv& layer, const KernelSet& kernels,
+                               int64_t max_bytes);
+std::optional<PackedConv> Pack(const BinaryConv& layer,
+                               const KernelSet& kernels, int64_t max_bytes);
+
+}  // namespace qconv::cpu
+
+#endif  // QCONV_KERNELS_CPU_CONV_PACK_H_

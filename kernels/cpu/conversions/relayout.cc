@@ -1,0 +1,162 @@
+#include "kernels/cpu/conversions/relayout.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "kernels/cpu/simd/vector.h"
+
+namespace qconv::cpu {
+namespace {
+
+// Alternates the elements of one half of `a` and of `b`.
+template <int kHalf, typename V, int... kIndex>
+V Zip(V a, V b, std::integer_sequence<int, kIndex...>) {
+  constexpr int kSize = sizeof...(kIndex);
+  return __builtin_shufflevector(
+      a, b, (kHalf * kSize / 2 + kIndex / 2 + kIndex % 2 * kSize)...);
+}
+
+// Alternates the elements of all `rows`, by log2(kRows) perfect shuffles.
+template <typename V, int kRows>
+QCONV_INLINE void Interleave(V (&rows)[kRows]) {
+  constexpr auto kIndices =
+      std::make_integer_sequence<int, sizeof(V) / sizeof(rows[0][0])>();
+  QCONV_UNROLL for (int round = 1; round < kRows; round *= 2) {
+    V zipped[kRows];
+    QCONV_UNROLL for (int i = 0; i < kRows / 2; ++i) {
+      zipped[2 * i] = Zip<0>(rows[i], rows[i + kRows / 2], kIndices);
+      zipped[2 * i + 1] = Zip<1>(rows[i], rows[i + kRows / 2], kIndices);
+    }
+    std::ranges::copy(zipped, rows);
+  }
+}
+
+// A square of one vector a side.
+template <typename T, int kSide>
+void TransposeSquare(const uint8_t* source, int64_t source_step,
+                     uint8_t* destination, int64_t destination_step) {
+  using V = Vector<T, kSide>;
+  V rows[kSide];
+  QCONV_UNROLL for (int i = 0; i < kSide; ++i) {
+    rows[i] = Load<V>(source + i * source_step);
+  }
+  Interleave(rows);
+  QCONV_UNROLL for (int i = 0; i < kSide; ++i) {
+    Store(rows[i], destination + i * destination_step);
+  }
+}
+
+// Makes pixels of up to four planes, such as a photograph's, which are too few
+// for a square. Each is stored as four elements, and the next overwrites the
+// spare ones. Returns the first pixel that it leaves, so as to stay below
+// `end`.
+template <typename T>
+int64_t InterleaveFewPlanes(ImageShape shape, int64_t first, int64_t end,
+                            const uint8_t* input, uint8_t* output) {
+  constexpr int kSide = 16 / sizeof(T);
+  using V = Vector<T, kSide>;
+  for (; first + kSide + 3 <= end; first += kSide) {
+    V rows[4];
+    QCONV_UNROLL for (int i = 0; i < 4; ++i) {
+      const int64_t plane = std::min<int64_t>(i, shape.channels - 1);
+      rows[i] = Load<V>(input + (plane * shape.pixels() + first) * sizeof(T));
+    }
+    Interleave(rows);
+    const auto* quads = reinterpret_cast<const uint8_t*>(rows);
+    QCONV_UNROLL for (int i = 0; i < kSide; ++i) {
+      std::memcpy(output + (first + i) * shape.channels * sizeof(T),
+                  quads + sizeof(T) * 4 * i, 4 * sizeof(T));
+    }
+  }
+  return first;
+}
+
+// destination[column][row] = source[row][column]. Steps are in bytes.
+template <typename T>
+void Transpose(int64_t rows, int64_t columns, const uint8_t* source,
+               int64_t source_step, uint8_t* destination,
+               int64_t destination_step) {
+  constexpr int kSide = 16 / sizeof(T);
+  const auto from = [&](int64_t row, int64_t column) {
+    return source + row * source_step + column * sizeof(T);
+  };
+  const auto to = [&](int64_t row, int64_t column) {
+    return destination + column * destination_step + row * sizeof(T);
+  };
+  if (rows < kSide || columns < kSide) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < columns; ++column) {
+        Store(Load<T>(from(row, column)), to(row, column));
+      }
+    }
+    return;
+  }
+  // The last square of each axis overlaps the one before it.
+  for (int64_t i = 0; i < rows; i += kSide) {
+    for (int64_t j = 0; j < columns; j += kSide) {
+      const int64_t row = std::min(i, rows - kSide);
+      const int64_t column = std::min(j, columns - kSide);
+      TransposeSquare<T, kSide>(from(row, column), source_step, to(row, column),
+                                destination_step);
+    }
+  }
+}
+
+template <typename T>
+void MoveQuads(bool from_client, const ImageShape& shape, int64_t first,
+               int64_t end, const uint8_t* input, uint8_t* output) {
+  using Quad = Vector<T, 4>;
+  for (int64_t channel = 0; channel < shape.channels; channel += 4) {
+    const int64_t bytes = (shape.channels - channel) * sizeof(T);
+    for (int64_t pixel = first; pixel < end; ++pixel) {
+      const int64_t quad = (channel * shape.pixels() + pixel * 4) * sizeof(T);
+      const int64_t dense = (pixel * shape.channels + channel) * sizeof(T);
+      if (from_client) {
+        StoreFirst(Load<Quad>(input + quad), bytes, output + dense);
+      } else {
+        Store(LoadFirst<Quad>(input + dense, bytes), output + quad);
+      }
+    }
+  }
+}
+
+template <typename T>
+void Move(const Relayout& layer, const ImageShape& shape, int64_t first,
+          int64_t end, const uint8_t* input, uint8_t* output) {
+  const bool from_client = layer.direction == Relayout::Direction::kFromClient;
+  const int64_t plane = shape.pixels() * sizeof(T);
+  const int64_t pixel = shape.channels * sizeof(T);
+  if (layer.layout == Layout::kNc4hw4) {
+    MoveQuads<T>(from_client, shape, first, end, input, output);
+  } else if (layer.layout != Layout::kNchw) {
+    std::memcpy(output + first * pixel, input + first * pixel,
+                (end - first) * pixel);
+  } else if (from_client) {
+    if (shape.channels <= 4)
+      first = InterleaveFewPlanes<T>(shape, first, end, input, output);
+    Transpose<T>(shape.channels, end - first, input + first * sizeof(T), plane,
+                 output + first * pixel, pixel);
+  } else {
+    Transpose<T>(end - first, shape.channels, input + first * pixel, pixel,
+                 output + first * sizeof(T), plane);
+  }
+}
+
+}  // namespace
+
+void RelayoutPixels(const Relayout& layer, const ImageShape& shape,
+                    int64_t first, int64_t end, const uint8_t* input,
+                    uint8_t* output) {
+  switch (ElementBytes(layer.type)) {
+    case 1:
+      return Move<uint8_t>(layer, shape, first, end, input, output);
+    case 2:
+      return Move<uint16_t>(layer, shape, first, end, input, output);
+    default:
+      return Move<uint32_t>(layer, shape, first, end, input, output);
+  }
+}
+
+}  // namespace qconv::cpu

@@ -1,0 +1,64 @@
+// Kernels for AVX2. vpmaddubsw saturates its pair sums, so 8-bit layers are
+// widened and go through vpmaddwd, which is exact.
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+#include "kernels/cpu/conv/microkernel.h"
+#include "kernels/cpu/conv/staging.h"
+#include "kernels/cpu/isa/make_kernels.h"
+#include "kernels/cpu/simd/simd_avx2.h"
+#include "kernels/cpu/simd/vector.h"
+
+namespace qconv::cpu {
+namespace {
+
+struct ShortProduct : ShortElements<Avx2Simd> {
+  QCONV_INLINE static U32 Accumulate(U32 sum, U32 source, U32 weights) {
+    // One statement, or the scheduler hoists the products and spills the sums.
+    U32 products;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(sum), "=&x"(products)
+        : "x"(source), "x"(weights));
+    return sum;
+  }
+
+  QCONV_INLINE static __m256i Widen(const uint8_t* bytes) {
+    return _mm256_cvtepu8_epi16(Load<__m128i>(bytes));
+  }
+};
+
+// Looks up each nibble's count with vpshufb.
+struct BitCounter : ProductOf<Avx2Simd, SumKind::kMismatches, 32> {
+  static constexpr int MaxPixels(int /*vectors*/) { return 4; }
+
+  QCONV_INLINE static U32 AddBitCounts(U32 sum, U32 words) {
+    const auto count = [](U32 nibbles) {
+      const __m256i counts = _mm256_broadcastsi128_si256(
+          _mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+      return _mm256_shuffle_epi8(counts, As<__m256i>(nibbles & 0x0F0F0F0F));
+    };
+    const __m256i bytes = _mm256_add_epi8(count(words), count(words >> 4));
+    const __m256i shorts = _mm256_maddubs_epi16(bytes, _mm256_set1_epi8(1));
+    sum += As<U32>(_mm256_madd_epi16(shorts, _mm256_set1_epi16(1)));
+    asm volatile("" : "+x"(sum));  // As above.
+    return sum;
+  }
+};
+
+}  // namespace
+
+constinit const KernelSet kAvx2Kernels = {
+    .shorts = MakeKernelPair<ShortProduct>("int16_6x16c2_avx2",
+                                           "int16_depthwise_6x16c2_avx2"),
+    .winograd = MakeWinogradKernel<ShortProduct>("int16_winograd_6x16c2_avx2"),
+    .floats = MakeKernelPair<FloatProduct<Avx2Simd>>(
+        "float_6x16_avx2", "float_depthwise_6x16_avx2"),
+    .bits = MakeBinaryKernels<BitCounter>("binary_4x16c32_avx2",
+                                          "binary_masked_4x16c32_avx2"),
+    .elementwise = MakeElementwiseKernels<Avx2Simd>(),
+    .vectors = VectorSet::kAvx2,
+};
+
+}  // namespace qconv::cpu

@@ -1,0 +1,51 @@
+// What the kernels of lines.h share.
+
+#ifndef QCONV_KERNELS_CPU_SHALLOW_LINE_H_
+#define QCONV_KERNELS_CPU_SHALLOW_LINE_H_
+
+#include <immintrin.h>
+
+#include <cstdint>
+
+#include "kernels/cpu/simd/simd_avx512.h"
+#include "kernels/cpu/simd/vector.h"
+
+namespace qconv::cpu {
+
+// 64 sums, or the words that they are made from.
+struct Line {
+  using U32 = Avx512Simd::U32;
+  static constexpr int kVectors = 4;
+  static constexpr int kBytes = 64;
+
+  U32 vectors[kVectors];
+};
+
+// In assembly, as GCC copies each sum to another register and back around the
+// intrinsic.
+QCONV_INLINE Line::U32 AddProducts(Line::U32 sum, Line::U32 source,
+                                   Line::U32 weights) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(source), "vm"(weights));
+  return sum;
+}
+
+// Quarter q of the result holds quarter q of each vector in turn.
+template <typename Scale>
+QCONV_INLINE __m512i ToBytes(const Line& sums,
+                             const Scale (&scales)[Line::kVectors],
+                             ByteRange range) {
+  using U8 = Avx512Simd::U8;
+  const auto shorts = [&](int v) __attribute__((always_inline)) {
+    return _mm512_adds_epi16(
+        _mm512_packs_epi32(
+            As<__m512i>(scales[v].Round(sums.vectors[v])),
+            As<__m512i>(scales[v + 1].Round(sums.vectors[v + 1]))),
+        _mm512_set1_epi16(range.offset));
+  };
+  const auto bytes = As<U8>(_mm512_packus_epi16(shorts(0), shorts(2)));
+  return As<__m512i>(Min(bytes, Splat<U8>(range.span)) + range.low);
+}
+
+}  // namespace qconv::cpu
+
+#endif  // QCONV_KERNELS_CPU_SHALLOW_LINE_H_

@@ -1,0 +1,39 @@
+cc_library(
+    name = "layers",
+    hdrs = [
+        "any_layer.h",
+        "conv.h",
+        "elementwise.h",
+        "movement.h",
+        "reductions.h",
+        "shared_array.h",
+        "types.h",
+    ],
+    visibility = ["//:__subpackages__"],
+)
+
+cc_library(
+    name = "algebra",
+    srcs = ["algebra.cc"],
+    hdrs = ["algebra.h"],
+    copts = ["-O3"],
+    visibility = ["//kernels:__subpackages__"],
+    deps = [":layers"],
+)
+
+cc_library(
+    name = "reduction_terms",
+    srcs = [
+        "fixed_softmax.cc",
+        "reduction_terms.cc",
+    ],
+    hdrs = [
+        "fixed_softmax.h",
+        "reduction_terms.h",
+    ],
+    visibility = [
+        "//engine:__subpackages__",
+        "//kernels:__subpackages__",
+    ],
+    deps = [":layers"],
+)

@@ -1,0 +1,97 @@
+// Layers that combine many elements into one. docs/reductions.md defines the
+// results.
+
+#ifndef QCONV_KERNELS_LAYERS_REDUCTIONS_H_
+#define QCONV_KERNELS_LAYERS_REDUCTIONS_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "kernels/layers/conv.h"
+#include "kernels/layers/types.h"
+
+namespace qconv {
+
+// How several input elements become one output element of the same type.
+struct Reducer {
+  enum class Method {
+    kMax,
+    // These sum in float32: floats as they are, and 8-bit elements dequantized.
+    // The last adds the output's zero point before it rounds.
+    kFloat,
+    kDequantized,
+    kDequantizedAffine,
+    // These sum 8-bit elements exactly. The first ignores the quantization.
+    kQuotient,
+    kFloatScale,
+    kFloatAffine,
+    kFixedPoint,
+  };
+
+  bool sums_integers() const { return method >= Method::kQuotient; }
+
+  Method method = Method::kMax;
+  DataType type = DataType::kFloat32;
+  // For floats: kNone, kRelu or kRelu6.
+  Activation activation = Activation::kNone;
+  // For 8-bit elements.
+  int input_zero_point = 0;
+  float input_scale = 1;
+  float output_scale = 1;
+  OutputRange range;
+  // sx / sy, for kFixedPoint.
+  int32_t multiplier = 0;
+  int32_t shift = 0;
+};
+
+struct Pooling {
+  // The taps that an average divides by. With `ceil_mode` a window can overhang
+  // the padding.
+  enum class Counted { kOnImage, kOnPaddedImage, kAll };
+
+  WindowAxis y;
+  WindowAxis x;
+  AutoPad auto_pad = AutoPad::kUnspecified;
+  bool ceil_mode = false;
+  Counted counted = Counted::kOnImage;
+  Reducer reducer;
+};
+
+struct Mean {
+  // The input's axes after the batch. If it is empty they are the height, the
+  // width and the channels of the image.
+  std::vector<int64_t> sizes;
+  // The indices of the axes that remain, in the output's order.
+  std::vector<int> kept;
+  // Unset if it is the input's, with 1 along the other axes.
+  std::optional<ImageShape> output;
+  Reducer reducer;
+};
+
+// Along the channels of each pixel.
+struct Softmax {
+  enum class Method {
+    kFloat,
+    // rne(exponential * factor / sum).
+    kQuotient,
+    // rha(exponential * (1 / (sum * factor))).
+    kReciprocal,
+    kFixedPoint,
+  };
+
+  Method method = Method::kFloat;
+  DataType input_type = DataType::kFloat32;
+  DataType output_type = DataType::kFloat32;
+  // Beta for kFloat.
+  float factor = 1;
+  // The method's table, of 256 entries, by an 8-bit element's distance from the
+  // largest. No float is denormal; the integers have 31 fractional bits.
+  std::vector<float> exponentials;
+  std::vector<int32_t> fixed_exponentials;
+  OutputRange range;
+};
+
+}  // namespace qconv
+
+#endif  // QCONV_KERNELS_LAYERS_REDUCTIONS_H_

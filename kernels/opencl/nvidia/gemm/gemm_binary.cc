@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "base/integers.h"
+#include "kernels/layers/algebra.h"
+#include "kernels/opencl/nvidia/gemm/gemm_lowering.h"
+#include "kernels/opencl/nvidia/lowerings.h"
+#include "kernels/opencl/nvidia/sources.h"
+
+namespace qconv::opencl::nvidia {
+namespace {
+
+// The most taps of `axis` that miss the image on one side and need correcting.
+int Edge(const BinaryConv& layer, const WindowAxis& axis) {
+  if (layer.pad_value != 0) return 0;
+  const int64_t missing =
+      CeilDiv(MostPadding(axis, layer.shape.auto_pad), axis.dilation);
+  return static_cast<int>(std::min<int64_t>(missing, axis.taps));
+}
+
+int64_t ClassCount(const BinaryConv& layer) {
+  const int64_t one_corner = int64_t{Edge(layer, layer.shape.y) + 1} *
+                             (Edge(layer, layer.shape.x) + 1);
+  return one_corner * one_corner;
+}
+
+class BinaryGemm : public GemmLowering {
+ public:
+  BinaryGemm(const BinaryConv& layer, Instruction instruction,
+             const DeviceTraits& device)
+      : GemmLowering(
+            layer.shape, DataType::kBit,
+            {.input_sums = true, .signs = layer.output_type == DataType::kBit},
+            instruction, device),
+        layer_(layer),
+        edge_y_(Edge(layer, shape_.y)),
+        edge_x_(Edge(layer, shape_.x)) {}
+
+  int64_t constant_bytes() const override {
+    return packed_bytes() + table_entries() * 4;
+  }
+
+  std::vector<std::vector<uint8_t>> Constants() const override {
+    return {
+        PackWeights([&](int channel, int64_t tap, std::span<uint8_t> bytes) {
+          for (int word = 0; word < layer_.words_per_tap(); ++word) {
+            const uint32_t bits =
+                channel < 0 ? InputMask(layer_, word)
+                            : OrientedWeights(layer_, channel, tap, word);
+            std::memcpy(&bytes[word * 4], &bits, 4);
+          }
+        }),
+        Tables()};
+  }
+
+ private:
+  int64_t table_entries() const {
+    return (2 + ClassCount(layer_)) * layout_.channels;
+  }
+
+  bool OnImage(int pixel_class, int64_t tap) const {
+    const auto on_axis = [](int64_t index, int taps, int axis_class, int edge) {
+      return index >= axis_class / (edge + 1) &&
+             index < taps - axis_class % (edge + 1);
+    };
+    const int x_classes = (edge_x_ + 1) * (edge_x_ + 1);
+    return on_axis(tap / shape_.x.taps, shape_.y.taps, pixel_class / x_classes,
+                   edge_y_) &&
+           on_axis(tap % shape_.x.taps, shape_.x.taps, pixel_class % x_classes,
+                   edge_x_);
+  }
+
+  std::vector<uint8_t> Tables() const {
+    const bool signs = layer_.output_type == DataType::kBit;
+    std::vector<int32_t> tables(table_entries());
+    // The spare bits of a BIT output never reach their threshold.
+    std::fill(tables.begin() + 2 * layout_.channels, tables.end(), -1);
+    std::vector<int64_t> tap_sums(shape_.taps());
+    for (int channel = 0; channel < shape_.output_channels(); ++channel) {
+      tables[channel] = std::bit_cast<int32_t>(layer_.scales[channel]);
+      tables[layout_.channels + channel] =
+          std::bit_cast<int32_t>(layer_.offsets[channel]);
+      for (int64_t tap = 0; tap < shape_.taps(); ++tap)
+        tap_sums[tap] = TapSum(layer_, channel, tap);
+      const int64_t threshold = signs ? SignThreshold(layer_, channel) : 0;
+      for (int pixel_class = 0; pixel_class < ClassCount(layer_);
+           ++pixel_class) {
+        // The dot product where every input is -1.
+        int64_t constant = 0;
+        for (int64_t tap = 0; tap < shape_.taps(); ++tap) {
+          if (OnImage(pixel_class, tap)) constant -= tap_sums[tap];
+        }
+        if (signs) constant = (constant - threshold) >> 1;
+        tables[(2 + pixel_class) * layout_.channels + channel] =
+            static_cast<int32_t>(constant);
+      }
+    }
+    return BytesOf(tables);
+  }
+
+  std::string DefineOutput(SourceBuilder& source) const override {
+    source.Define("EDGE_Y", edge_y_);
+    source.Define("EDGE_X", edge_x_);
+    source.Define("BIT_OUTPUT", layer_.output_type == DataType::kBit);
+    source.Define("FLOAT_OUTPUT", layer_.output_type == DataType::kFloat32);
+    source.Define("JOINED", 0);
+    return absl::StrCat(kJoinedSumSource, kGemmBinarySource);
+  }
+
+  void AppendScalars(std::vector<int32_t>& scalars) const override {
+    Append({layer_.pad_value > 0 ? ~0 : 0, 0}, scalars);
+  }
+
+  const BinaryConv& layer_;
+  const int edge_y_;
+  const int edge_x_;
+};
+
+}  // namespace
+
+std::unique_ptr<Lowering> LowerBinaryGemm(const Layer& layer,
+                                          const DeviceTraits& device,
+                                          Instruction instruction) {
+  // Those of a 7x7 kernel that is padded by 3.
+  constexpr int64_t kMaxClasses = 256;
+  const auto* const conv = std::get_if<BinaryConv>(&layer);
+  if (conv == nullptr || conv->shape.groups != 1 ||
+      ClassCount(*conv) > kMaxClasses)
+    return nullptr;
+  const DataType type = conv->output_type;
+  if (type != DataType::kBit && type != DataType::kInt32 &&
+      type != DataType::kFloat32)
+    return nullptr;
+  if (!GemmLayout(conv->shape, DataType::kBit).Addressable()) return nullptr;
+  return std::make_unique<BinaryGemm>(*conv, instruction, device);
+}
+
+}  // namespace qconv::opencl::nvidia

@@ -1,0 +1,89 @@
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/opencl/nvidia/gemm/gemm_lowering.h"
+#include "kernels/opencl/nvidia/gemm/joined_sum.h"
+#include "kernels/opencl/nvidia/int8_output.h"
+#include "kernels/opencl/nvidia/lowerings.h"
+#include "kernels/opencl/nvidia/sources.h"
+
+namespace qconv::opencl::nvidia {
+namespace {
+
+class Int8Gemm : public GemmLowering {
+ public:
+  Int8Gemm(const Int8Conv& layer, const Int8Output& output,
+           Instruction instruction, const DeviceTraits& device)
+      : GemmLowering(
+            layer.shape, layer.input_type,
+            {.input_sums = output.input_sums(), .tables = output.tables_used()},
+            instruction, device),
+        output_(output) {}
+
+  int64_t constant_bytes() const override {
+    return packed_bytes() + output_.table_bytes();
+  }
+
+  std::vector<std::vector<uint8_t>> Constants() const override {
+    return {
+        PackWeights([&](int channel, int64_t tap, std::span<uint8_t> bytes) {
+          int64_t index = tap * shape_.group_inputs;
+          for (uint8_t& byte : bytes)
+            byte = channel < 0 ? 1 : output_.Weight(channel, index++);
+        }),
+        output_.Tables()};
+  }
+
+  int Claim(std::span<const Follower> followers) override {
+    // The other tensor is read in whole words.
+    if (followers.empty() || shape_.output_channels() % 8 != 0) return 0;
+    const auto* sum = std::get_if<Elementwise>(followers.front().layer);
+    if (sum == nullptr || !JoinedSum::Takes(*sum)) return 0;
+    sum_.emplace(*sum, followers.front().own_input);
+    ChooseTilesForJoin();
+    return 1;
+  }
+
+  std::string KernelName(int tile) const override {
+    return GemmLowering::KernelName(tile) + (sum_ ? "+add" : "");
+  }
+
+ private:
+  std::string DefineOutput(SourceBuilder& source) const override {
+    output_.Define(source);
+    source.Define("JOINED", sum_.has_value());
+    if (sum_) sum_->Define(source);
+    return absl::StrCat(kRequantizeSource, kJoinedSumSource, kGemmInt8Source);
+  }
+
+  void AppendScalars(std::vector<int32_t>& scalars) const override {
+    output_.AppendScalars(scalars);
+    if (sum_) sum_->AppendScalars(scalars);
+  }
+
+  const Int8Output output_;
+  std::optional<JoinedSum> sum_;
+};
+
+}  // namespace
+
+std::unique_ptr<Lowering> LowerInt8Gemm(const Layer& layer,
+                                        const DeviceTraits& device,
+                                        Instruction instruction) {
+  const auto* const conv = std::get_if<Int8Conv>(&layer);
+  if (conv == nullptr || conv->shape.groups != 1 || !Int8Output::Takes(*conv))
+    return nullptr;
+  const GemmLayout layout(conv->shape, conv->input_type);
+  if (!layout.Addressable()) return nullptr;
+  return std::make_unique<Int8Gemm>(*conv, Int8Output(*conv, layout.channels),
+                                    instruction, device);
+}
+
+}  // namespace qconv::opencl::nvidia

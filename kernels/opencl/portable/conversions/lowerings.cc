@@ -1,0 +1,166 @@
+#include "kernels/opencl/portable/conversions/lowerings.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/integers.h"
+#include "kernels/opencl/portable/program.h"
+#include "kernels/opencl/portable/settings.h"
+#include "kernels/opencl/portable/sources.h"
+
+namespace qconv::opencl::portable {
+namespace {
+
+// relayout.cl moves 2^kTileBits elements in a work group.
+constexpr int kTileBits = 10;
+
+Launch LaunchOf(const Binarize& layer, const ImageShape& image, int64_t batch) {
+  const int64_t pixels = batch * image.pixels();
+  return LinearLaunch(
+      pixels * CeilDiv(image.channels, kLanes), kWorkItems,
+      {pixels, image.channels, static_cast<int>(layer.input_type),
+       layer.zero_point, layer.zero_is_positive});
+}
+
+Launch LaunchOf(const Quantize& layer, const ImageShape& image, int64_t batch) {
+  const int64_t elements = batch * image.elements();
+  return LinearLaunch(
+      CeilDiv(elements, kLanes), kWorkItems,
+      {elements, image.channels, static_cast<int>(layer.input_type),
+       layer.multiplies, layer.ties_away, layer.min, layer.max});
+}
+
+Launch LaunchOf(const Dequantize& layer, const ImageShape& image,
+                int64_t batch) {
+  const int64_t elements = batch * image.elements();
+  return LinearLaunch(
+      CeilDiv(elements, kLanes), kWorkItems,
+      {elements, image.channels, static_cast<int>(layer.input_type),
+       static_cast<int>(layer.output_type)});
+}
+
+int CeilLog2(int64_t value) {
+  return std::bit_width(static_cast<uint64_t>(value - 1));
+}
+
+Launch LaunchOf(const Relayout& layer, const ImageShape& image, int64_t batch) {
+  const bool to_client = layer.direction == Relayout::Direction::kToClient;
+  if (layer.type == DataType::kBit) {
+    const int64_t client_bytes = CeilDiv(image.elements(), 8);
+    const int64_t inner_bytes =
+        image.pixels() * PixelBytes(DataType::kBit, image.channels);
+    const int64_t input_bytes = to_client ? inner_bytes : client_bytes;
+    const int64_t output_bytes = to_client ? client_bytes : inner_bytes;
+    return LinearLaunch(
+        batch * output_bytes, kWorkItems,
+        {batch, input_bytes, output_bytes, image.pixels(), image.channels,
+         layer.layout == Layout::kNchw, layer.msb_first, to_client});
+  }
+  // The tile is square, unless the image has few channels or few pixels.
+  const int lane_bits = layer.layout == Layout::kNc4hw4 ? 2 : 0;
+  const int channel_bits =
+      std::clamp(CeilLog2(image.channels), lane_bits,
+                 std::max(kTileBits / 2, kTileBits - CeilLog2(image.pixels())));
+  const int64_t tiles =
+      batch * CeilDiv(image.channels, 1 << channel_bits) *
+      CeilDiv(image.pixels(), 1 << (kTileBits - channel_bits));
+  return LinearLaunch(tiles * kWorkItems, kWorkItems,
+                      {image.pixels(), image.channels, lane_bits, channel_bits,
+                       ElementBytes(layer.type), to_client});
+}
+
+// Repeats the first channels after the last, so an octet may begin at any.
+template <typename T>
+std::vector<uint8_t> WrappedTable(const std::vector<T>& per_channel) {
+  std::vector<T> table(per_channel.size() + kLanes - 1);
+  for (size_t i = 0; i < table.size(); ++i) {
+    table[i] = per_channel[i % per_channel.size()];
+  }
+  return BytesOf(table);
+}
+
+template <typename Kind>
+class Conversion : public Lowering {
+ public:
+  Conversion(const Kind& layer, std::string_view name, std::string_view file,
+             const DeviceTraits& device)
+      : layer_(layer),
+        name_(name),
+        file_(file),
+        keeps_denormals_(device.keeps_denormals) {}
+
+  int64_t constant_bytes() const override {
+    if constexpr (kHasTables) {
+      return (layer_.scales.size() + kLanes - 1) *
+             (sizeof(float) + sizeof(int32_t));
+    }
+    return 0;
+  }
+
+  std::vector<std::vector<uint8_t>> Constants() const override {
+    if constexpr (kHasTables) {
+      return {WrappedTable(layer_.scales), WrappedTable(layer_.zero_points)};
+    }
+    return {};
+  }
+
+  std::string KernelName(int /*tile*/) const override {
+    return std::string(name_);
+  }
+
+  ProgramSource Source(int /*tile*/) const override {
+    ProgramSource source;
+    source.text = ProgramText(
+        keeps_denormals_,
+        {{"WORK_ITEMS", kWorkItems}, {"TILE_BITS", kTileBits}}, {file_});
+    return source;
+  }
+
+  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
+                   int64_t batch) const override {
+    return LaunchOf(layer_, geometry.input, batch);
+  }
+
+ private:
+  static constexpr bool kHasTables = requires(Kind layer) { layer.scales; };
+
+  const Kind& layer_;
+  std::string_view name_;
+  std::string_view file_;
+  bool keeps_denormals_;
+};
+
+}  // namespace
+
+std::unique_ptr<Lowering> Lower(const Binarize& layer,
+                                const DeviceTraits& device) {
+  return std::make_unique<Conversion<Binarize>>(layer, "binarize", kBinarizeCl,
+                                                device);
+}
+
+std::unique_ptr<Lowering> Lower(const Quantize& layer,
+                                const DeviceTraits& device) {
+  return std::make_unique<Conversion<Quantize>>(layer, "quantize", kQuantizeCl,
+                                                device);
+}
+
+std::unique_ptr<Lowering> Lower(const Dequantize& layer,
+                                const DeviceTraits& device) {
+  return std::make_unique<Conversion<Dequantize>>(layer, "dequantize",
+                                                  kDequantizeCl, device);
+}
+
+std::unique_ptr<Lowering> Lower(const Relayout& layer,
+                                const DeviceTraits& device) {
+  const bool bits = layer.type == DataType::kBit;
+  return std::make_unique<Conversion<Relayout>>(
+      layer, bits ? "bit_relayout" : "relayout",
+      bits ? kBitRelayoutCl : kRelayoutCl, device);
+}
+
+}  // namespace qconv::opencl::portable

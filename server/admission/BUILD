@@ -1,0 +1,13 @@
+package(default_visibility = ["//server:__subpackages__"])
+
+cc_library(
+    name = "admission",
+    hdrs = [
+        "call_limits.h",
+        "quota.h",
+    ],
+    deps = [
+        "//engine/support",
+        "@conda//:absl",
+    ],
+)

@@ -1,0 +1,20 @@
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+cc_library(
+    name = "auth",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//base",
+        "@conda//:absl",
+        "@conda//:crypto",
+        "@conda//:grpc++",
+        "@conda//:ssl",
+    ],
+)

@@ -1,0 +1,22 @@
+// Who may call the server.
+
+#ifndef QCONV_SERVER_AUTH_SECURITY_OPTIONS_H_
+#define QCONV_SERVER_AUTH_SECURITY_OPTIONS_H_
+
+#include <string>
+
+namespace qconv::server {
+
+// Paths, each of which may be empty. docs/security.md explains them under the
+// names of their flags.
+struct SecurityOptions {
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
+  std::string token_file;
+  std::string admin_token_file;
+};
+
+}  // namespace qconv::server
+
+#endif  // QCONV_SERVER_AUTH_SECURITY_OPTIONS_H_

@@ -1,0 +1,60 @@
+package(default_visibility = [
+    "//server:__subpackages__",
+    "//tests/fuzz:__pkg__",
+])
+
+cc_library(
+    name = "transport",
+    srcs = [
+        "call_watch.cc",
+        "raw_service.cc",
+        "rpc_status.cc",
+        "transport.cc",
+    ],
+    hdrs = [
+        "call_watch.h",
+        "pending_request.h",
+        "raw_service.h",
+        "requests.h",
+        "rpc_status.h",
+        "transport.h",
+    ],
+    deps = [
+        ":wire",
+        "//base",
+        "//engine/scheduling",
+        "//engine/store",
+        "//engine/support",
+        "//proto:rpc_status",
+        "//proto/convert",
+        "//server/admission",
+        "//server/monitoring",
+        "@conda//:absl",
+        "@conda//:grpc++",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_library(
+    name = "wire",
+    srcs = ["wire.cc"],
+    hdrs = ["wire.h"],
+    deps = [
+        "//base",
+        "@conda//:absl",
+        "@conda//:grpc++",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_test(
+    name = "transport_test",
+    srcs = ["wire_test.cc"],
+    deps = [
+        ":wire",
+        "//proto:conv_service",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+        "@conda//:protobuf",
+    ],
+)

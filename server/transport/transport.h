@@ -1,0 +1,97 @@
+// Admits calls and carries their messages to and from handlers.
+//
+// gRPC's unary handlers read a whole message before any of our code runs. So
+// every method is registered as a stream of raw buffers, which is the same on
+// the wire, and the read starts only once the call has been admitted.
+
+#ifndef QCONV_SERVER_TRANSPORT_TRANSPORT_H_
+#define QCONV_SERVER_TRANSPORT_TRANSPORT_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "engine/support/worker_pool.h"
+#include "google/protobuf/descriptor.h"
+#include "server/admission/call_limits.h"
+#include "server/admission/quota.h"
+#include "server/monitoring/call_record.h"
+#include "server/transport/call_watch.h"
+#include "server/transport/pending_request.h"
+
+namespace grpc {
+class ServerBuilder;
+}  // namespace grpc
+
+namespace qconv::server {
+
+class RawService;
+
+enum class ReplyOrder { kAsFinished, kAsRequested };
+
+// Serves any number of services under one set of limits. It must outlive the
+// gRPC server.
+class Transport {
+ public:
+  // `on_cancel` is called after a call's cancellation flag has been set.
+  Transport(const CallLimits& limits, CallLedger& ledger,
+            std::function<void()> on_cancel);
+  ~Transport();
+
+  void AddUnary(const google::protobuf::MethodDescriptor& method,
+                Handler handler, Role needed_role = Role::kUser);
+
+  // A unary method that is answered at once and to anyone, past every limit.
+  // Its request is never read.
+  void AddProbe(const google::protobuf::MethodDescriptor& method,
+                std::function<WireMessage()> answer);
+
+  // Each request gets one reply.
+  void AddStream(const google::protobuf::MethodDescriptor& method,
+                 Handler handler, EnvelopeMaker make_envelope,
+                 ReplyOrder order);
+
+  // Registers the methods added so far, and applies the limits.
+  void Configure(grpc::ServerBuilder& builder);
+
+  const CallLimits& limits() const { return limits_; }
+  const Quota& requests() const { return requests_; }
+  const Quota& memory() const { return memory_; }
+  const Quota& streams() const { return streams_; }
+  CallUsage usage() const {
+    return {requests_.used(), memory_.used(), streams_.used()};
+  }
+
+  // Has every stream end with UNAVAILABLE once it has answered what it has
+  // read. Returns when no call is left, or at `deadline`.
+  void Drain(Time deadline);
+
+  // For work on a message that would hold up one of gRPC's threads.
+  WorkerPool& decoders() { return decoders_; }
+
+ private:
+  class Call;
+  class UnaryCall;
+  class StreamCall;
+
+  RawService& ServiceOf(const google::protobuf::MethodDescriptor& method);
+
+  // Takes a request whose message has arrived.
+  void Dispatch(const Handler& handler, PendingRequest& pending);
+
+  const CallLimits limits_;
+  CallLedger& ledger_;
+  const std::function<void()> on_cancel_;
+  Quota requests_;
+  Quota memory_;
+  Quota streams_;
+  std::map<const google::protobuf::ServiceDescriptor*,
+           std::unique_ptr<RawService>>
+      services_;
+  CallWatch watch_;
+  WorkerPool decoders_;
+};
+
+}  // namespace qconv::server
+
+#endif  // QCONV_SERVER_TRANSPORT_TRANSPORT_H_
