@@ -115,7 +115,7 @@ cc_test(
 cc_test(
     name = "nvidia_sources_test",
     srcs = ["nvidia_sources_test.cc"],
-    env = {"QCONV_CLANG": PREFIX + "/bin/clang"},
+    env = {"QCONV_CLANG": PREFIX + "/bin/clang-22"},
     deps = [
         "//engine/model",
         "//engine/opencl/execution",

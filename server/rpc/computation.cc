@@ -147,7 +147,7 @@ absl::StatusOr<OutputBuffers> Computation::FindMemory(PlannedRun& run) {
 }
 
 std::vector<std::string> Computation::Warnings(const RunStats& stats) const {
-  std::vector<std::string> warnings = model().warnings;
+  std::vector<std::string> warnings = selected().warnings;
   if (!stats.fallback_cause.ok()) {
     warnings.push_back(
         absl::StrCat("ran on ", stats.device,

@@ -77,7 +77,7 @@ class Computation {
   SharedTensors& shared_tensors() { return shared_tensors_; }
   const ServedModel& model() const { return *model_; }
   // The form of the model that runs, which also has the selection as outputs.
-  const Model& model() const { return *selected_->model(); }
+  const Model& selected() const { return *selected_->model(); }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
   TensorMemory& output_memory(size_t index) { return output_memory_[index]; }
   std::span<const KernelTime> times() const { return times_; }

@@ -189,10 +189,10 @@ class ModelRun final : public Computation {
     for (const KernelTime& time : times()) {
       v1::NodeTime& entry = *response.add_node_times();
       for (const Operation& operation :
-           std::span(model().operations)
+           std::span(selected().operations)
                .subspan(time.operations.first, time.operations.count)) {
         for (const int node : operation.nodes) {
-          entry.add_nodes(model().NodeName(node));
+          entry.add_nodes(selected().NodeName(node));
         }
       }
       entry.set_kernel(time.kernel);

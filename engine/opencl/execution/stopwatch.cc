@@ -11,7 +11,7 @@
 #include "engine/opencl/runtime/api.h"
 #include "engine/opencl/runtime/command_queue.h"
 #include "engine/opencl/runtime/queue_pool.h"
-#include "engine/opencl/spin_source.h"
+#include "engine/opencl/execution/spin_source.h"
 
 namespace qconv::opencl {
 namespace {
