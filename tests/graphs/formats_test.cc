@@ -21,7 +21,7 @@ Message Read(const std::string& name) {
 
 // It has every kind of node. Its outputs are the reference's.
 TEST(FormatsTest, Format1KeepsItsIdAndItsResults) {
-  TestServer server({.opencl = OpenClOptions{.soil_buffers = true}});
+  TestServer server({.opencl = OpenClOptions{.poison_buffers = true}});
   auto request = Read<v1::RunRequest>("format_1.request");
   *request.mutable_model() =
       ReadModelFile("tests/graphs/format_1.qconv").value();

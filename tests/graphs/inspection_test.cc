@@ -53,7 +53,7 @@ class InspectionTest : public ::testing::TestWithParam<const char*> {
     return server_.Call(&Stub::Run, request_);
   }
 
-  TestServer server_{{.opencl = OpenClOptions{.soil_buffers = true}}};
+  TestServer server_{{.opencl = OpenClOptions{.poison_buffers = true}}};
   v1::RunRequest request_;
   std::string sums_;
   std::string filtered_;

@@ -69,7 +69,7 @@ TEST_P(ConformanceTest, GivesTheExpectedAnswers) {
   server::Options options = {
       .cpu = {.instruction_set = target.instruction_set}};
   if (target.device == "opencl") {
-    options.opencl = {.soil_buffers = true};
+    options.opencl = {.poison_buffers = true};
     options.require_device = true;
   }
   TestServer server(options);
