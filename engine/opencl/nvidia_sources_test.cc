@@ -25,6 +25,7 @@
 #include "engine/opencl/execution/task.h"
 #include "engine/testing/cases/random_elementwise.h"
 #include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cases/random_movement.h"
 #include "engine/testing/cases/random_reductions.h"
 #include "engine/testing/opencl/nvidia_cases.h"
 #include "gtest/gtest.h"
@@ -60,9 +61,9 @@ absl::StatusOr<std::string> Compile(const ProgramSource& source) {
   const int status = std::system(
       absl::StrCat("'", clang == nullptr ? "clang" : clang,
                    "' --no-default-config -target nvptx64-nvidia-nvcl "
-                   "-march=sm_90 -nogpulib -cl-std=CL1.2 -O1 -w -S ",
-                   source.build_options, " '", stem, ".cl' -o '", stem,
-                   ".out' 2>'", stem, ".log'")
+                   "-march=sm_90 -nogpulib -cl-std=CL1.2 -O1 -w -S "
+                   "-D__OPENCL_VERSION__=120 '",
+                   stem, ".cl' -o '", stem, ".out' 2>'", stem, ".log'")
           .c_str());
   // NOLINTEND(concurrency-mt-unsafe, bugprone-command-processor)
   std::stringstream text;

@@ -207,9 +207,11 @@ TEST_F(PassesTest, AFunctionOfOneTensorBecomesOneTable) {
   Add("silu", {"real", "gate"}, ElementwiseSpec{.op = Operator::kMultiply});
   OutputSpec output = Quantized();
   output.data_type = DataType::kUint8;
+  output.quantization.zero_points = {7};
   Add("y", {"silu"}, QuantizeSpec{.output = output});
   EXPECT_THAT(Operations(), ElementsAre("real gate silu y"));
   output.quantization.scales = {1, 2, 3, 4, 5};
+  output.quantization.zero_points.assign(5, 7);
   spec_.nodes.back().layer = QuantizeSpec{.output = output};
   EXPECT_THAT(Operations(), ElementsAre("real", "gate", "silu", "y"));
 }

@@ -84,6 +84,9 @@ void Put(Choices& choices, Message& message, const Field* field) {
     case Field::CPPTYPE_FLOAT:
       put(add ? &R::AddFloat : &R::SetFloat, choices.Float());
       break;
+    case Field::CPPTYPE_DOUBLE:
+      put(add ? &R::AddDouble : &R::SetDouble, double{choices.Float()});
+      break;
     case Field::CPPTYPE_BOOL:
       put(add ? &R::AddBool : &R::SetBool, true);
       break;

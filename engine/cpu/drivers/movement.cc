@@ -120,10 +120,12 @@ class StridedCopyDriver : public Driver {
   }
 
  private:
-  // Whether FindViews has made the output a view of the input.
+  // Whether FindViews has made the output a view of the input. A view into one
+  // of the model's inputs cannot be written, and is null.
   bool IsInPlace(const ImageBuffers& image) const {
-    return image.output.data ==
-           image.input.data + layer_.first_element * bytes_;
+    return image.output.data == nullptr ||
+           image.output.data ==
+               image.input.data + layer_.first_element * bytes_;
   }
 
   bool Transposes() const { return down_.stride == 1 && across_.stride > 1; }

@@ -17,6 +17,7 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        ":spin_source",
         "//base",
         "//engine/cpu/threads",
         "//engine/graph",

@@ -7,11 +7,11 @@
 
 #include "absl/status/statusor.h"
 #include "base/status_macros.h"
+#include "engine/opencl/execution/spin_source.h"
 #include "engine/opencl/programs/program_cache.h"
 #include "engine/opencl/runtime/api.h"
 #include "engine/opencl/runtime/command_queue.h"
 #include "engine/opencl/runtime/queue_pool.h"
-#include "engine/opencl/execution/spin_source.h"
 
 namespace qconv::opencl {
 namespace {
