@@ -7,7 +7,11 @@ cc_embed(
 
 cc_library(
     name = "workloads",
-    srcs = ["layers.cc"],
+    srcs = [
+        "csv.cc",
+        "csv.h",
+        "layers.cc",
+    ],
     hdrs = ["layers.h"],
     visibility = [
         "//bench:__subpackages__",
@@ -21,12 +25,22 @@ cc_library(
     ],
 )
 
+cc_binary(
+    name = "print_layers",
+    srcs = ["print_layers.cc"],
+    deps = [
+        ":workloads",
+        "@conda//:absl",
+    ],
+)
+
 cc_test(
     name = "layers_test",
     size = "small",
     srcs = ["layers_test.cc"],
     deps = [
         ":workloads",
+        "@conda//:absl",
         "@conda//:gtest_main",
     ],
 )

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstddef>
 #include <fstream>
+#include <span>
 #include <sstream>
 #include <utility>
 
@@ -10,16 +12,18 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "workloads/csv.h"
 #include "workloads/layers_csv.h"
 
 namespace qconv {
 namespace {
 
-using Cells = std::vector<std::string_view>;
+using Cells = std::vector<std::string>;
 
 struct Column {
   std::string_view name;
@@ -52,38 +56,90 @@ int OutputSize(const LayerShape& layer, int input, int kernel) {
   return room < 0 ? 0 : room / layer.stride + 1;
 }
 
-Cells SplitCells(std::string_view line) {
-  Cells cells = absl::StrSplit(line, ',');
-  for (std::string_view& cell : cells) cell = absl::StripAsciiWhitespace(cell);
-  return cells;
+// "In Channels" and "in-channels" both mean in_channels.
+std::string ColumnName(std::string_view cell) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(cell),
+                             {{" ", "_"}, {"-", "_"}});
+}
+
+bool IsHeader(const CsvRow& row) {
+  return std::ranges::any_of(row.cells, [](const std::string& cell) {
+    return ColumnName(cell) == "in_channels";
+  });
+}
+
+// The header and the rows below it. The separator is the one that shows a
+// header, and any title above that is left out.
+absl::StatusOr<std::vector<CsvRow>> FindTable(std::string_view text) {
+  absl::Status cause = absl::InvalidArgumentError(absl::StrCat(
+      "no header: expected a line that names the columns network, ",
+      absl::StrJoin(kColumns, ", ",
+                    [](std::string* out, const Column& column) {
+                      absl::StrAppend(out, column.name);
+                    }),
+      ", between commas, semicolons or tabs"));
+  for (const char separator : {',', ';', '\t'}) {
+    absl::StatusOr<std::vector<CsvRow>> rows = SplitCsv(text, separator);
+    if (!rows.ok()) {
+      cause = rows.status();
+      continue;
+    }
+    rows->erase(rows->begin(), std::ranges::find_if(*rows, IsHeader));
+    if (rows->empty()) continue;
+    for (std::string& cell : rows->front().cells) cell = ColumnName(cell);
+    return rows;
+  }
+  return cause;
 }
 
 absl::StatusOr<std::string_view> Cell(const Cells& header, const Cells& row,
                                       std::string_view column) {
-  const auto found = std::ranges::find(header, column);
-  if (found == header.end()) {
+  if (const auto count = std::ranges::count(header, column); count != 1) {
     return absl::InvalidArgumentError(
-        absl::StrCat("the header has no column ", Quoted(column)));
+        absl::StrCat("the header has ", count == 0 ? "no" : "more than one",
+                     " column ", Quoted(column)));
   }
-  return row[found - header.begin()];
+  return row[std::ranges::find(header, column) - header.begin()];
+}
+
+// A column with decimals shows 56 as 56.0 or 56,00. Three zeros stay, and are
+// refused: 1.000 is a thousand in some countries.
+std::string_view WithoutDecimals(std::string_view number) {
+  for (const std::string_view zeros : {".0", ",0", ".00", ",00"}) {
+    if (absl::ConsumeSuffix(&number, zeros)) break;
+  }
+  return number;
+}
+
+// A spreadsheet pads every row to the width of its longest.
+size_t Width(const Cells& cells) {
+  size_t width = cells.size();
+  while (width > 0 && cells[width - 1].empty()) --width;
+  return width;
 }
 
 absl::StatusOr<LayerShape> ParseRow(const Cells& header, const Cells& row) {
-  if (row.size() != header.size()) {
+  if (row.size() < Width(header) || Width(row) > header.size()) {
     return absl::InvalidArgumentError(
-        absl::StrCat("got ", row.size(), " values, expected ", header.size()));
+        absl::StrCat("got ", Width(row), " values, expected ", Width(header)));
   }
   LayerShape layer;
   QCONV_ASSIGN_OR_RETURN(layer.network, Cell(header, row, "network"));
+  if (layer.network.empty() ||
+      std::ranges::any_of(layer.network, absl::ascii_iscntrl)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("network: got ", Quoted(layer.network),
+                     ", expected a name on one line"));
+  }
   for (const Column& column : kColumns) {
     QCONV_ASSIGN_OR_RETURN(const std::string_view text,
                            Cell(header, row, column.name));
     int& value = layer.*column.member;
-    if (!absl::SimpleAtoi(text, &value) || value < column.min ||
-        value > column.max) {
+    if (!absl::SimpleAtoi(WithoutDecimals(text), &value) ||
+        value < column.min || value > column.max) {
       return absl::InvalidArgumentError(absl::StrCat(
           column.name, ": got ", Quoted(text), ", expected an integer from ",
-          column.min, " to ", column.max));
+          column.min, " to ", column.max, " in plain digits"));
     }
   }
   if (layer.in_channels % layer.groups != 0 ||
@@ -124,23 +180,22 @@ std::string LayerShape::Name() const {
   return name;
 }
 
+std::string LayerShape::Line() const {
+  std::string line = network;
+  for (const Column& column : kColumns) {
+    absl::StrAppend(&line, "\t", this->*column.member);
+  }
+  return line;
+}
+
 absl::StatusOr<std::vector<LayerShape>> ParseLayers(std::string_view csv) {
-  // Spreadsheets begin a file with a byte order mark.
-  absl::ConsumePrefix(&csv, "\xEF\xBB\xBF");
-  Cells header;
+  QCONV_ASSIGN_OR_RETURN(const std::vector<CsvRow> rows, FindTable(csv));
   std::vector<LayerShape> layers;
-  int line_number = 0;
-  for (const std::string_view line : absl::StrSplit(csv, '\n')) {
-    ++line_number;
-    if (absl::StripAsciiWhitespace(line).empty()) continue;
-    if (header.empty()) {
-      header = SplitCells(line);
-      continue;
-    }
-    absl::StatusOr<LayerShape> layer = ParseRow(header, SplitCells(line));
+  for (const auto& [line, cells] : std::span(rows).subspan(1)) {
+    absl::StatusOr<LayerShape> layer = ParseRow(rows.front().cells, cells);
     if (!layer.ok()) {
       return absl::InvalidArgumentError(
-          absl::StrCat("line ", line_number, ": ", layer.status().message()));
+          absl::StrCat("line ", line, ": ", layer.status().message()));
     }
     layers.push_back(*std::move(layer));
   }

@@ -34,10 +34,12 @@ struct LayerShape {
   // Such as "56x56x128->128 3x3 s2", with "d6" for a dilation and "g32" for
   // groups.
   std::string Name() const;
+  // Its values in the order of layers.csv, between tabs.
+  std::string Line() const;
 };
 
-// Takes text with the columns of layers.csv, in any order. Errors name the
-// line.
+// Takes text with the columns of layers.csv, in any order and as a spreadsheet
+// saves them. Errors name the line.
 absl::StatusOr<std::vector<LayerShape>> ParseLayers(std::string_view csv);
 
 absl::StatusOr<std::vector<LayerShape>> ReadLayers(const std::string& path);
