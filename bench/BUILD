@@ -1,19 +1,24 @@
+package(default_visibility = ["//bench:__subpackages__"])
+
+cc_library(
+    name = "race",
+    srcs = ["race.cc"],
+    hdrs = ["race.h"],
+)
+
 cc_library(
     name = "harness",
     srcs = [
         "engine_run.cc",
-        "options.cc",
         "problem.cc",
-        "race.cc",
     ],
     hdrs = [
+        "counts.h",
         "engine_run.h",
-        "options.h",
         "problem.h",
-        "race.h",
     ],
-    visibility = ["//bench:__subpackages__"],
     deps = [
+        ":race",
         "//base",
         "//engine:device",
         "//engine/graph",
@@ -25,18 +30,47 @@ cc_library(
     ],
 )
 
+# Apart from the harness, since it defines flags.
+cc_library(
+    name = "options",
+    srcs = ["options.cc"],
+    hdrs = ["options.h"],
+    deps = [
+        ":harness",
+        "//base",
+        "//workloads",
+        "@conda//:absl",
+    ],
+)
+
+cc_library(
+    name = "floor",
+    srcs = [
+        "cpu_peak.cc",
+        "floor.cc",
+        "memory_run.cc",
+    ],
+    hdrs = [
+        "cpu_peak.h",
+        "floor.h",
+        "memory_run.h",
+    ],
+    deps = [
+        ":race",
+        "//base",
+        "//engine/cpu/threads",
+        "//kernels/cpu",
+        "//kernels/cpu/amx",
+        "//kernels/layers",
+        "//workloads",
+        "@conda//:absl",
+    ],
+)
+
 cc_binary(
     name = "cpu_bench",
     srcs = [
-        "chart.cc",
-        "chart.h",
         "cpu_bench.cc",
-        "cpu_peak.cc",
-        "cpu_peak.h",
-        "floor.cc",
-        "floor.h",
-        "memory_run.cc",
-        "memory_run.h",
         "onednn_run.cc",
         "onednn_run.h",
         "scaling.cc",
@@ -45,13 +79,15 @@ cc_binary(
         "table.h",
     ],
     deps = [
+        ":floor",
         ":harness",
+        ":options",
+        ":race",
         "//engine/cpu",
         "//engine/cpu:cpu_model",
         "//engine/cpu/threads",
         "//engine/tensor",
         "//kernels/cpu",
-        "//kernels/cpu/amx",
         "//kernels/layers",
         "@conda//:onednn",
     ],

@@ -19,7 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "bench/chart.h"
+#include "bench/counts.h"
 #include "bench/cpu_peak.h"
 #include "bench/engine_run.h"
 #include "bench/floor.h"
@@ -43,7 +43,9 @@ ABSL_FLAG(std::string, instruction_set, "",
 ABSL_FLAG(bool, beside_default, false,
           "The peer is our own default layer, which shows what --gemmlowp, "
           "--uint8_weights or --int8_activations costs.");
-ABSL_FLAG(std::string, chart, "", "Draws the ratios in this SVG file.");
+ABSL_FLAG(std::string, ratios, "",
+          "Writes the ratios to this file, for draw_chart.py. ./run bench "
+          "--chart=FILE runs the two.");
 
 namespace qconv::bench {
 namespace {
@@ -132,14 +134,20 @@ class CpuBench {
       expected_;
 };
 
-absl::Status WriteChart(const std::string& path, std::string_view processor,
-                        std::span<const Setting> settings) {
+// A title, then a line for each ratio.
+absl::Status WriteRatios(const std::string& path, std::string_view processor,
+                         std::span<const Setting> settings) {
   std::ofstream file(path);
-  file << DrawChart(absl::StrCat("Speed over ", PeerName(), " on ", processor),
-                    settings);
+  file << "Speed over " << PeerName() << " on " << processor << '\n';
+  for (const Setting& setting : settings) {
+    for (const Row& row : setting.rows) {
+      file << absl::StrFormat("%s\t%s %s\t%g\n", setting.name,
+                              row.shape.network, row.shape.Name(), row.ratio());
+    }
+  }
   file.close();
   return file ? absl::OkStatus()
-              : absl::ErrnoToStatus(errno, absl::StrCat("--chart: ", path));
+              : absl::ErrnoToStatus(errno, absl::StrCat("--ratios: ", path));
 }
 
 absl::Status Main() {
@@ -169,8 +177,8 @@ absl::Status Main() {
     }
   }
   if (settings.size() > 1) PrintSummary(settings);
-  if (const std::string path = absl::GetFlag(FLAGS_chart); !path.empty()) {
-    QCONV_RETURN_IF_ERROR(WriteChart(path, processor, settings));
+  if (const std::string path = absl::GetFlag(FLAGS_ratios); !path.empty()) {
+    QCONV_RETURN_IF_ERROR(WriteRatios(path, processor, settings));
   }
   return absl::GetFlag(FLAGS_scaling) ? PrintScalingTable(options.seconds)
                                       : absl::OkStatus();

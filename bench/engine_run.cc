@@ -18,37 +18,65 @@
 
 namespace qconv::bench {
 
+absl::StatusOr<std::unique_ptr<ModelRun>> ModelRun::Create(
+    const Model& model, PreparedModel& prepared,
+    std::vector<TensorView> inputs) {
+  auto run = absl::WrapUnique(new ModelRun(model, prepared));
+  QCONV_ASSIGN_OR_RETURN(run->inputs_, BindInputs(model, std::move(inputs)));
+  QCONV_ASSIGN_OR_RETURN(run->plan_,
+                         Plan::Create(model, run->inputs_, kLimits));
+  const int64_t batch = run->inputs_.front().info.shape[0];
+  QCONV_ASSIGN_OR_RETURN(const std::vector<TensorInfo> outputs,
+                         run->plan_.Outputs(model, batch, kLimits));
+  for (const TensorInfo& info : outputs) {
+    const int64_t size = ByteSize(info);
+    run->destinations_.emplace_back(run->buffers_.emplace_back().Reserve(size),
+                                    size);
+    run->outputs_.push_back({info, run->destinations_.back()});
+  }
+  run->images_.emplace(model, run->plan_, run->inputs_, run->destinations_,
+                       nullptr);
+  QCONV_RETURN_IF_ERROR(run->Run());
+  return run;
+}
+
+absl::Status ModelRun::Run() { return Execute(*images_); }
+
+absl::StatusOr<std::vector<KernelTime>> ModelRun::TimeSteps() {
+  std::vector<KernelTime> times;
+  RequestImages images(model_, plan_, inputs_, destinations_, nullptr, &times);
+  QCONV_RETURN_IF_ERROR(Execute(images));
+  return times;
+}
+
+void ModelRun::ClearOutputs() {
+  for (const std::span<uint8_t> bytes : destinations_) {
+    std::ranges::fill(bytes, 0);
+  }
+}
+
+absl::Status ModelRun::Execute(RequestImages& images) {
+  QCONV_ASSIGN_OR_RETURN(kernel_, prepared_.Execute(plan_, images.images()));
+  images.Finish();
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<EngineRun>> EngineRun::Create(
     const Problem& problem, Device& device) {
-  const Limits limits = {.output_bytes = int64_t{4} << 30};
   auto run = absl::WrapUnique(new EngineRun(problem));
   QCONV_ASSIGN_OR_RETURN(
       Model model,
       Model::Create(SingleLayerModel(problem.input().info, problem.layer()),
-                    limits));
+                    kLimits));
   run->model_ = std::make_shared<Model>(std::move(model));
-  QCONV_ASSIGN_OR_RETURN(const std::vector<TensorView> inputs,
-                         BindInputs(*run->model_, {problem.input()}));
-  QCONV_ASSIGN_OR_RETURN(run->plan_,
-                         Plan::Create(*run->model_, inputs, limits));
+  QCONV_ASSIGN_OR_RETURN(run->prepared_, device.Prepare(run->model_, kLimits));
   QCONV_ASSIGN_OR_RETURN(
-      const std::vector<TensorInfo> outputs,
-      run->plan_.Outputs(*run->model_, problem.batch(), limits));
-  const int64_t size = ByteSize(outputs[0]);
-  run->output_ = std::span(run->output_bytes_.Reserve(size), size);
-  run->images_.emplace(*run->model_, run->plan_, inputs,
-                       std::span(&run->output_, 1), nullptr);
-  QCONV_ASSIGN_OR_RETURN(run->prepared_, device.Prepare(run->model_, limits));
-  QCONV_ASSIGN_OR_RETURN(run->kernel_, run->prepared_->Execute(
-                                           run->plan_, run->images_->images()));
-  run->images_->Finish();
+      run->run_,
+      ModelRun::Create(*run->model_, *run->prepared_, {problem.input()}));
   return run;
 }
 
-void EngineRun::Run() {
-  CHECK_OK(prepared_->Execute(plan_, images_->images()));
-  images_->Finish();
-}
+void EngineRun::Run() { CHECK_OK(run_->Run()); }
 
 absl::Status EngineRun::Verify(std::vector<uint8_t>& expected) const {
   const DataType type = problem_.input().info.data_type;
@@ -60,13 +88,13 @@ absl::Status EngineRun::Verify(std::vector<uint8_t>& expected) const {
                            RunReference(*model_, {first}));
     expected = std::move(outputs[0].data);
     // The next image may start within this byte.
-    if (type == DataType::kBit && plan_.shapes.back().elements() % 8 != 0)
+    if (type == DataType::kBit && plan().shapes.back().elements() % 8 != 0)
       expected.pop_back();
   }
-  if (OutputsAgree(expected, output_.first(expected.size()), type, 0))
+  if (OutputsAgree(expected, output().first(expected.size()), type, 0))
     return absl::OkStatus();
   return absl::InternalError(absl::StrCat(
-      problem_.shape().Name(), ": ", kernel_, " differs from the reference"));
+      problem_.shape().Name(), ": ", kernel(), " differs from the reference"));
 }
 
 bool OutputsAgree(std::span<const uint8_t> a, std::span<const uint8_t> b,

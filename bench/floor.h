@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "kernels/layers/conv.h"
 #include "kernels/layers/types.h"
 #include "workloads/layers.h"
 
@@ -20,6 +21,8 @@ struct LeastWork {
 };
 
 // `type` is that of the input, the weights and the output.
+LeastWork LeastWorkOf(const ConvShape& shape, const Geometry& geometry,
+                      DataType type);
 LeastWork LeastWorkOf(const LayerShape& shape, DataType type);
 
 }  // namespace qconv::bench

@@ -1,18 +1,18 @@
 """Times OpenVINO's BinaryConvolution. Start it with `./run bench openvino`."""
 
 import argparse
-import csv
 import statistics
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 from openvino import opset13 as ops
 
-_LAYERS = Path(__file__).resolve().parent.parent / "workloads/layers.csv"
+import flag_types
+from layer_file import Shape, read_layers
+
 _NETWORK = "binary_resnet18"
 _WARM_UP_RUNS = 5
 
@@ -59,19 +59,19 @@ def compile_layer(
 
 
 def time_layer(
-    row: dict[str, int], threads: int, batch: int, seconds: float
+    row: Shape, threads: int, batch: int, seconds: float
 ) -> tuple[float, float, str]:
     """The microseconds of the convolution and of a whole call, and the kernel."""
     rng = np.random.default_rng(0)
-    shape = (batch, row["in_channels"], row["height"], row["width"])
-    kernel = (row["out_channels"], row["in_channels"], row["kernel_h"], row["kernel_w"])
+    shape = (batch, row.in_channels, row.height, row.width)
+    kernel = (row.out_channels, row.in_channels, row.kernel_h, row.kernel_w)
     image = rng.standard_normal(shape, np.float32)
     model = compile_layer(
         shape,
         rng.random(kernel) < 0.5,
-        strides=[row["stride"]] * 2,
-        dilations=[row["dilation"]] * 2,
-        pads=[row["pad"]] * 4,
+        strides=[row.stride] * 2,
+        dilations=[row.dilation] * 2,
+        pads=[row.pad] * 4,
         pad_value=0,
         threads=threads,
         profile=True,
@@ -95,53 +95,37 @@ def time_layer(
     )
 
 
-def read_rows() -> list[dict[str, int]]:
-    with _LAYERS.open(newline="") as file:
-        return [
-            {column: int(cell) for column, cell in row.items() if column != "network"}
-            for row in csv.DictReader(file)
-            if row["network"] == _NETWORK
-        ]
-
-
-def row_name(row: dict[str, int]) -> str:
-    name = "{height}x{width}x{in_channels}->{out_channels} {kernel_h}x{kernel_w}"
-    stride = " s{stride}" if row["stride"] != 1 else ""
-    return (name + stride + " *{count}").format_map(row)
-
-
 def print_table(threads: int, batch: int, seconds: float, rounds: int) -> None:
     print(f"\n## {_NETWORK}, OpenVINO {ov.__version__}: {threads=}, {batch=}\n")
     print("| Layer | Convolution us | Whole call us | Kernel |\n|---|--:|--:|---|")
     totals = np.zeros(2)
-    for row in read_rows():
+    for row in (layer for layer in read_layers() if layer.network == _NETWORK):
         # OpenVINO's counters give only a mean, so take the median of several.
         runs = [
-            time_layer(row, threads, batch, seconds / rounds) for _ in range(rounds)
+            time_layer(row.shape, threads, batch, seconds / rounds)
+            for _ in range(rounds)
         ]
         medians = np.median([run[:2] for run in runs], axis=0)
-        totals += row["count"] * medians
+        totals += row.count * medians
         print(
-            f"| {row_name(row)} | {medians[0]:.0f} | {medians[1]:.0f} | {runs[0][2]} |"
+            f"| {row.shape} *{row.count} | {medians[0]:.0f}"
+            f" | {medians[1]:.0f} | {runs[0][2]} |"
         )
     print(f"| total | {totals[0]:.0f} | {totals[1]:.0f} | |")
 
 
-def counts(text: str) -> list[int]:
-    numbers = [int(word) for word in text.split(",")]
-    if min(numbers) < 1:
-        raise argparse.ArgumentTypeError(f"got {text}, expected positive numbers")
-    return numbers
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench openvino", description=__doc__)
-    parser.add_argument("--threads", type=counts, default=[1], help="such as 1,2")
-    parser.add_argument("--batch", type=counts, default=[1], help="such as 1,8")
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each row")
+    parser.add_argument(
+        "--threads", type=flag_types.counts, default=[1], help="such as 1,2"
+    )
+    parser.add_argument(
+        "--batch", type=flag_types.counts, default=[1], help="such as 1,8"
+    )
+    parser.add_argument(
+        "--seconds", type=flag_types.seconds, default=0.5, help="for each row"
+    )
     arguments = parser.parse_args()
-    if not 0 < arguments.seconds < float("inf"):
-        parser.error("--seconds must be positive and finite")
     print(
         "Convolution is OpenVINO's own time for that node: packed bits in, float32\n"
         "out. A whole call also binarizes a float32 input and converts layouts."

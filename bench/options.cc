@@ -1,16 +1,13 @@
 #include "bench/options.h"
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/flags/flag.h"
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "base/text.h"
 
 ABSL_FLAG(std::string, layers, "",
           "A file in the format of workloads/layers.csv, the default. A "
@@ -59,21 +56,6 @@ absl::StatusOr<Options> OptionsFromFlags() {
     options.problem.weight_type = DataType::kUint8;
   }
   return options;
-}
-
-absl::StatusOr<std::vector<int>> ParseCounts(
-    std::string_view flag, const std::vector<std::string>& texts) {
-  if (texts.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat("--", flag, " is empty"));
-  }
-  std::vector<int> counts;
-  for (const std::string& text : texts) {
-    if (!absl::SimpleAtoi(text, &counts.emplace_back()) || counts.back() < 1) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "--", flag, ": got ", Quoted(text), ", expected a positive number"));
-    }
-  }
-  return counts;
 }
 
 }  // namespace qconv::bench

@@ -3,8 +3,6 @@
 #ifndef QCONV_BENCH_OPTIONS_H_
 #define QCONV_BENCH_OPTIONS_H_
 
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -24,10 +22,6 @@ struct Options {
 };
 
 absl::StatusOr<Options> OptionsFromFlags();
-
-// The positive numbers of the list flag `flag`.
-absl::StatusOr<std::vector<int>> ParseCounts(
-    std::string_view flag, const std::vector<std::string>& texts);
 
 }  // namespace qconv::bench
 

@@ -4,6 +4,8 @@ cc_binary(
     deps = [
         "//base",
         "//bench:harness",
+        "//bench/workers:commands",
+        "//bench/workers:devices",
         "//engine/cpu",
         "//engine/opencl",
         "//engine/support",

@@ -10,16 +10,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from layer_file import Layer, read_layers
-from worker_process import Worker, WorkerError
-
-_ROOT = Path(__file__).resolve().parents[2]
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"got {text!r}, expected a positive number")
-    return int(text)
+from child_process import BAZEL_BIN, WorkerError
+from flag_types import count, counts
+from layer_file import BUILT_IN, Layer, read_layers
+from worker_process import Worker
 
 
 def _parse_options() -> argparse.Namespace:
@@ -29,7 +23,7 @@ def _parse_options() -> argparse.Namespace:
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
-    add("--layers", type=Path, default=_ROOT / "workloads/layers.csv", help="the rows")
+    add("--layers", type=Path, default=BUILT_IN, help="the rows")
     add(
         "--networks",
         type=lambda text: text.split(","),
@@ -38,7 +32,7 @@ def _parse_options() -> argparse.Namespace:
     add("--only", default="", help="keeps the rows whose name contains this text")
     add(
         "--batch",
-        type=lambda text: [_count(word) for word in text.split(",")],
+        type=counts,
         default="1,32,256",
         help="the batch sizes",
     )
@@ -47,23 +41,23 @@ def _parse_options() -> argparse.Namespace:
     add("--peers_only", action="store_true", help="leave our side out")
     add(
         "--candidates",
-        type=_count,
+        type=count,
         default=24,
         help="cuDNN configurations to try on each layer, counting those in "
         "--history; 200 is all of them, and takes a long time",
     )
     add("--history", type=Path, help="a file that keeps what cuDNN's search tried")
-    add("--launches", type=_count, default=40, help="in one sample, at most")
-    add("--rounds", type=_count, default=5, help="samples of each side")
-    add("--tops", type=_count, default=1935, help="the card's int8 peak, for floors")
-    add("--gbps", type=_count, default=4200, help="its memory's GB/s, for floors")
+    add("--launches", type=count, default=40, help="in one sample, at most")
+    add("--rounds", type=count, default=5, help="samples of each side")
+    add("--tops", type=count, default=1935, help="the card's int8 peak, for floors")
+    add("--gbps", type=count, default=4200, help="its memory's GB/s, for floors")
     add("--json", type=Path, help="also write the results to this file")
     add("--device", default="opencl:0", help="the card that CUDA numbers 0")
     add("--variant", default="", help="the only family of our kernels to use")
     add(
         "--worker",
         type=Path,
-        default=_ROOT / "bazel-bin/bench/gpu/worker",
+        default=BAZEL_BIN / "bench/gpu/worker",
         help="the program built from //bench/gpu:worker",
     )
     options = parser.parse_args()
@@ -75,7 +69,9 @@ def _parse_options() -> argparse.Namespace:
 
 
 def _select_layers(options: argparse.Namespace) -> list[Layer]:
-    layers = read_layers(options.layers)
+    bundle = options.worker.parent
+    programs = bundle if (bundle / "print_layers").exists() else BAZEL_BIN
+    layers = read_layers(options.layers, programs)
     known = list(dict.fromkeys(layer.network for layer in layers))
     networks = options.networks or known
     if unknown := [name for name in networks if name not in known]:

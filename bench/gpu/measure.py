@@ -10,13 +10,14 @@ from dataclasses import asdict
 
 import torch
 
+from child_process import WorkerError
 from cudnn_candidates import History
 from cudnn_search import Search
 from layer_file import Layer
 from peers import Launch, fp16_convolution
 from report import CUDNN, FP16, OURS, TUNED, Row, Table, replayed
 from timing import Timer, queued_timer, race, replay_timer
-from worker_process import Worker, WorkerError
+from worker_process import Worker
 
 _METHOD = """
 Tensors are random and on the device. A time is the median of {rounds} rounds in which

@@ -1,7 +1,5 @@
 // Our side of compare.py, in a process of its own so that the build needs no
-// CUDA. It answers each line of its input with one of tab-separated fields:
-// "ok" and the results, or "error" and the cause. Its first line, unasked,
-// names the device.
+// CUDA. It greets with the device's name, and then takes these commands:
 //
 //   build LAYER...       compiles their kernels, on every core
 //   load BATCH LAYER     runs and verifies it: the kernel
@@ -14,12 +12,11 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iostream>
+#include <istream>
 #include <memory>
 #include <sstream>
 #include <string>
 #include <thread>
-#include <utility>
 #include <vector>
 
 #include "absl/flags/flag.h"
@@ -30,11 +27,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "bench/engine_run.h"
 #include "bench/problem.h"
+#include "bench/workers/commands.h"
+#include "bench/workers/devices.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/opencl/opencl_device.h"
 #include "engine/support/worker_pool.h"
@@ -62,30 +60,12 @@ std::istream& operator>>(std::istream& words, Workload& workload) {
   return words;
 }
 
-std::string AsField(const absl::Status& status) {
-  return absl::StrReplaceAll(status.message(), {{"\t", " "}, {"\n", " "}});
-}
-
-void Reply(const absl::StatusOr<std::string>& fields) {
-  std::cout << (fields.ok() ? "ok\t" + *fields
-                            : "error\t" + AsField(fields.status()))
-            << '\n'
-            << std::flush;
-}
-
 absl::StatusOr<std::unique_ptr<OpenClDevice>> OpenDevice() {
   OpenClOptions options;
   // Or a kernel could pass on the output that another left behind.
   options.poison_buffers = true;
   options.variant = absl::GetFlag(FLAGS_variant);
-  QCONV_ASSIGN_OR_RETURN(auto devices, CreateOpenClDevices(options));
-  const std::string id = absl::GetFlag(FLAGS_device);
-  for (std::unique_ptr<OpenClDevice>& device : devices) {
-    if (device->info().id == id) return std::move(device);
-  }
-  return absl::NotFoundError(
-      absl::StrCat("--device: got ", Quoted(id),
-                   ", expected opencl:0 to opencl:", devices.size() - 1));
+  return OpenOpenClDevice(absl::GetFlag(FLAGS_device), options);
 }
 
 OpenClModel& ModelOf(EngineRun& run) {
@@ -177,10 +157,7 @@ class Worker {
   absl::StatusOr<std::string> VerifiedKernel(EngineRun& run) const {
     std::string kernel = absl::StrJoin(
         ModelOf(run).KernelNames(run.plan(), problem_->batch()), " + ");
-    if (device_->kernel_fallbacks() > 0) {
-      return absl::InternalError(
-          "a variant failed, and a slower one took its place");
-    }
+    QCONV_RETURN_IF_ERROR(CheckNoFallback(*device_));
     if (std::ranges::equal(run.output(), cpu_run_->output())) return kernel;
     return absl::DataLossError(kernel + " gave a wrong result");
   }
@@ -200,11 +177,7 @@ int main(int argc, char** argv) {
   absl::SetProgramUsageMessage("Serves bench/gpu/compare.py, which starts it.");
   absl::ParseCommandLine(argc, argv);
   qconv::bench::Worker worker;
-  const absl::StatusOr<std::string> device_name = worker.Open();
-  qconv::bench::Reply(device_name);
-  if (!device_name.ok()) return 1;
-  for (std::string line; std::getline(std::cin, line);) {
-    qconv::bench::Reply(worker.Answer(line));
-  }
-  return 0;
+  return qconv::bench::AnswerCommands(
+      worker.Open(),
+      [&](const std::string& line) { return worker.Answer(line); });
 }

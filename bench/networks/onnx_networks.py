@@ -11,9 +11,7 @@ import float_networks
 import numpy as np
 import onnx
 from float_networks import Floats
-from huggingface_hub import hf_hub_download
 from onnxruntime import quantization
-from safetensors.numpy import load_file
 
 RESNETS = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 FORMATS = {
@@ -79,6 +77,10 @@ def float_network(name: str) -> onnx.ModelProto:
     """A key of RESNETS, which is downloaded, or "mobilenet_v2"."""
     if name == "mobilenet_v2":
         return float_networks.mobilenet_v2(seed=0)
+    # Only now, so that a machine with the finished files needs neither.
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
+
     weights = hf_hub_download(RESNETS[name], "model.safetensors")
     return float_networks.resnet(load_file(weights))
 

@@ -122,4 +122,4 @@ def quantized_network(name: str) -> Path:
         graph = onnx.load(onnx_networks.quantized_network(name, "qoperator")).graph
         path.write_bytes(_Translation(graph).file.to_bytes())
 
-    return onnx_networks.cached(f"{name}.tflite", write)
+    return onnx_networks.cached(f"{name}_int8.tflite", write)

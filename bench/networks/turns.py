@@ -1,62 +1,71 @@
 """Times the sides of a row, which take turns."""
 
 import statistics
-import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
-import numpy as np
-from runtimes import Array, Runner
-
-import qconv
-from qconv import v1
-
-_WARM_UP_RUNS = 3
 # Threads that use less than a tenth of this pause have stopped spinning.
 _PAUSE_SECONDS = 0.02
 _MOST_PAUSES = 100
 
-# Runs for so many seconds, and returns each run's milliseconds.
-Turn = Callable[[float], list[float]]
+# Runs for about so many seconds, and at least once. Returns those of one image.
+Turn = Callable[[float], float]
+Call = Callable[[], object]
 
 
-def in_python(side: Runner, image: Array) -> Turn:
-    def turn(seconds: float) -> list[float]:
-        for _ in range(_WARM_UP_RUNS):
-            side.run(image)
-        runs = []
-        end = (now := time.perf_counter()) + seconds
-        while (start := now) < end:
-            side.run(image)
-            now = time.perf_counter()
-            runs.append(1e3 * (now - start))
-        return runs
+class BenchmarkError(Exception):
+    """Something that makes a network's times worthless, such as a wrong output."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """One image at a time for latency, or else as many as give throughput."""
+
+    is_latency: bool
+    batch: int = 1
+
+    def __str__(self) -> str:
+        return "latency" if self.is_latency else f"batch {self.batch}"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The seconds of one image in the median turn."""
+
+    seconds: float
+    # Half the range of the turns, as a share of the median.
+    spread: float = 0
+
+
+def _repeat(call: Call, end: float) -> list[float]:
+    runs: list[float] = []
+    now = time.perf_counter()
+    while not runs or now < end:
+        start = now
+        call()
+        now = time.perf_counter()
+        runs.append(now - start)
+    return runs
+
+
+def one_at_a_time(call: Call) -> Turn:
+    def turn(seconds: float) -> float:
+        call()  # Its threads have gone to sleep since the last turn.
+        return statistics.median(_repeat(call, time.perf_counter() + seconds))
 
     return turn
 
 
-def in_cpp(caller: Path, target: str, request: v1.RunRequest, output: Array) -> Turn:
-    """Through the program of caller.cc. Each turn must end with `output`."""
+def all_at_once(calls: Sequence[Call], images_per_call: int = 1) -> Turn:
+    """Each call is repeated on a thread of its own."""
 
-    def turn(seconds: float) -> list[float]:
-        with tempfile.TemporaryDirectory() as folder:
-            sent, received = Path(folder, "request"), Path(folder, "reply")
-            sent.write_bytes(request.SerializeToString())
-            command = [
-                str(caller),
-                f"--target={target}",
-                f"--request={sent}",
-                f"--reply={received}",
-                f"--warm_up_runs={_WARM_UP_RUNS}",
-                f"--seconds={seconds}",
-            ]
-            runs = subprocess.check_output(command, text=True).split()
-            reply = v1.RunResponse.FromString(received.read_bytes())
-        if not np.array_equal(qconv.to_array(reply.outputs[0]), output):
-            raise SystemExit("the C++ client's output differs from the Python one's")
-        return list(map(float, runs))
+    def turn(seconds: float) -> float:
+        start = time.perf_counter()
+        with ThreadPoolExecutor(len(calls)) as pool:
+            runs = list(pool.map(lambda call: _repeat(call, start + seconds), calls))
+        return (time.perf_counter() - start) / (sum(map(len, runs)) * images_per_call)
 
     return turn
 
@@ -67,14 +76,18 @@ def _wait_for_spinning_to_stop() -> None:
         time.sleep(_PAUSE_SECONDS)
         if time.process_time() - before < _PAUSE_SECONDS / 10:
             return
-    raise SystemExit("a runtime's threads keep spinning, which would slow the others")
+    raise BenchmarkError("a runtime's threads keep spinning, and would slow the others")
 
 
-def race(turns: Sequence[Turn], rounds: int, seconds: float) -> list[float]:
-    """Each side's median run, in milliseconds."""
-    times: list[list[float]] = [[] for _ in turns]
-    for _ in range(rounds):
-        for turn, runs in zip(turns, times, strict=True):
+def race(turns: Mapping[str, Turn], rounds: int, seconds: float) -> dict[str, Timing]:
+    """Each side gets `seconds` in all, after a turn that warms it up."""
+    times: dict[str, list[float]] = {name: [] for name in turns}
+    for _ in range(1 + rounds):
+        for name, turn in turns.items():
             _wait_for_spinning_to_stop()
-            runs.extend(turn(seconds / rounds))
-    return [statistics.median(runs) for runs in times]
+            times[name].append(turn(seconds / rounds))
+    timings = {}
+    for name, (_, *kept) in times.items():
+        median = statistics.median(kept)
+        timings[name] = Timing(median, (max(kept) - min(kept)) / 2 / median)
+    return timings

@@ -13,6 +13,8 @@ cc_binary(
     deps = [
         "//base",
         "//bench:harness",
+        "//bench:options",
+        "//bench:race",
         "//client",
         "//engine:device",
         "//engine/cpu",

@@ -26,7 +26,7 @@
 #include "absl/synchronization/blocking_counter.h"
 #include "base/integers.h"
 #include "base/status_macros.h"
-#include "bench/options.h"
+#include "bench/counts.h"
 #include "bench/race.h"
 #include "bench/service/modes.h"
 #include "engine/cpu/cpu_device.h"

@@ -19,6 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "bench/counts.h"
 #include "bench/options.h"
 #include "bench/problem.h"
 #include "bench/race.h"

@@ -19,7 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
-#include "bench/options.h"
+#include "bench/counts.h"
 #include "bench/race.h"
 #include "bench/service/modes.h"
 #include "grpcpp/grpcpp.h"

@@ -3,11 +3,12 @@
 import pytest
 from conftest import PROGRAMS
 
+from child_process import WorkerError
 from cudnn_candidates import History, forms
 from cudnn_graph import Config
 from layer_file import Layer, Shape, read_layers
 from report import CUDNN, FP16, OURS, Row, Table
-from worker_process import Worker, WorkerError
+from worker_process import Worker
 
 HEADER = (
     "network,height,width,in_channels,out_channels,kernel_h,kernel_w,"
@@ -17,22 +18,14 @@ SMALL = Shape(9, 7, 32, 16, 3, 3, 2, 1, 1, 1)
 WORKER = PROGRAMS / "bench/gpu/worker"
 
 
-@pytest.mark.parametrize(
-    ("row", "cause"),
-    [
-        ("n,9,7,32,16,3,3,0,1,1,1,2", "stride: got '0'"),
-        ("n,9,7,32,16,3,3,2,1,1,1", "count: got ''"),
-        ("n,9,7,32,16,3,3,2,1,1,3,2", "groups must divide"),
-        ("n,9,7,32,16,3,3,2,1,9,1,2", "the kernel is larger"),
-    ],
-)
-def test_a_bad_row_is_named(tmp_path, row, cause):
+def test_a_layers_file_is_read_or_its_bad_row_named(tmp_path):
     path = tmp_path / "layers.csv"
-    path.write_text(HEADER + "n,9,7,32,16,3,3,2,1,1,1,2\n")
-    assert read_layers(path) == [Layer("n", SMALL, 2)]
-    path.write_text(path.read_text() + row)
-    with pytest.raises(ValueError, match=f"line 3: {cause}"):
-        read_layers(path)
+    text = HEADER.upper() + '"n",9,7,32,16,3,3,2,1,1,1,2\n'
+    path.write_text(text.replace(",", ";"), "utf-8-sig")
+    assert read_layers(path, PROGRAMS) == [Layer("n", SMALL, 2)]
+    path.write_text(text + "n,9,7,32,16,3,3,0,1,1,1,2")
+    with pytest.raises(ValueError, match='line 3: stride: got "0"'):
+        read_layers(path, PROGRAMS)
 
 
 def test_a_stem_also_gets_the_space_to_depth_form():

@@ -146,8 +146,11 @@ TEST_F(RunScriptTest, ChoosesTargets) {
   EXPECT_EQ(Run("test -c dbg //base:all").out, "[test][-c][dbg][//base:all]");
   EXPECT_THAT(Run("pytest -k a").out,
               EndsWith("[//client:qconv][-m][pytest][-k][a]"));
-  EXPECT_EQ(Run("bench openvino --batch=8").out,
-            "[bench/openvino_binary.py][--batch=8]");
+  EXPECT_THAT(Run("bench openvino --batch=8").out,
+              EndsWith("[bench/openvino_binary.py][--batch=8]"));
+  EXPECT_THAT(
+      Run("bench --chart=a.svg").out,
+      EndsWith("[//bench:cpu_bench][bench/draw_chart.py][--chart=a.svg]"));
   EXPECT_EQ(Run("tset").exit_code, 2);
 }
 

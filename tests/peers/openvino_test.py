@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import openvino_binary
+from layer_file import read_layers
 from messages import tensor, to_array
 from random_layers import random_layer
 
@@ -41,4 +42,4 @@ def test_the_benchmark_prints_every_row(capsys):
     openvino_binary.print_table(threads=1, batch=2, seconds=1e-6, rounds=1)
     table = capsys.readouterr().out
     assert "| 56x56x64->128 3x3 s2 *1 |" in table
-    assert table.count(" *") == len(openvino_binary.read_rows())
+    assert table.count(" *") == sum(row.is_binary for row in read_layers())

@@ -1,8 +1,12 @@
-"""Reads a file in the format of workloads/layers.csv."""
+"""The rows of a layers file, as workloads/layers.cc reads them."""
 
-import csv
-from dataclasses import dataclass, fields
+import subprocess
+from dataclasses import dataclass
 from pathlib import Path
+
+from child_process import BAZEL_BIN, find_program
+
+BUILT_IN = Path(__file__).resolve().parents[1] / "workloads/layers.csv"
 
 
 @dataclass(frozen=True)
@@ -75,29 +79,14 @@ class Layer:
         return max(2 * pixels * weights / tops / 1e6, elements / gbps / 1e3) / per_byte
 
 
-def _number(row: dict[str, str], column: str) -> int:
-    cell = (row.get(column) or "").strip()
-    least = 0 if column == "pad" else 1
-    if not cell.isdecimal() or int(cell) < least:
-        raise ValueError(f"{column}: got {cell!r}, expected a number from {least} up")
-    return int(cell)
-
-
-def _parse(row: dict[str, str]) -> Layer:
-    if not row.get("network"):
-        raise ValueError("network is missing")
-    shape = Shape(*(_number(row, field.name) for field in fields(Shape)))
-    if shape.in_channels % shape.groups or shape.out_channels % shape.groups:
-        raise ValueError("groups must divide both channel counts")
-    if min(shape.output_height, shape.output_width) < 1:
-        raise ValueError("the kernel is larger than the padded image")
-    return Layer(row["network"], shape, _number(row, "count"))
-
-
-def read_layers(path: Path) -> list[Layer]:
-    with path.open(newline="") as file:
-        reader = csv.DictReader(file)
-        try:
-            return [_parse(row) for row in reader]
-        except (ValueError, csv.Error) as error:
-            raise ValueError(f"{path}, line {reader.line_num}: {error}") from None
+def read_layers(path: Path = BUILT_IN, programs: Path = BAZEL_BIN) -> list[Layer]:
+    """Raises ValueError with the cause, if the file is refused."""
+    command = [find_program(programs, "workloads/print_layers"), path]
+    result = subprocess.run(command, capture_output=True, errors="replace", check=False)
+    if result.returncode:
+        raise ValueError(result.stderr.strip())
+    rows = (line.split("\t") for line in result.stdout.rstrip("\n").split("\n"))
+    return [
+        Layer(network, Shape(*map(int, sizes)), int(count))
+        for network, *sizes, count in rows
+    ]
