@@ -108,21 +108,36 @@ std::string WorkloadName(const LoadFlags& flags,
   return absl::StrCat(flags.binary ? "binary " : "int8 ", layer.Name());
 }
 
+// What a reader needs to turn requests a second into images.
+std::string RequestForm(const LoadFlags& flags,
+                        const load::Workload& workload) {
+  const int64_t images = workload.samples[0].inputs[0].shape(0);
+  return absl::StrCat(
+      images > 1 ? absl::StrCat(", ", images, " images a request") : "",
+      flags.rpc.shared_memory ? ", in shared memory" : "");
+}
+
 std::string_view RpcName(load::Rpc rpc) {
   if (rpc == load::Rpc::kConvolve) return "Convolve";
   return rpc == load::Rpc::kRun ? "Run" : "RunStream";
 }
 
 // Bounds the memory of an open loop whose server falls behind.
-int64_t MaxInFlight(const load::Workload& workload, load::Rpc rpc) {
+int64_t MaxInFlight(const load::Workload& workload,
+                    const load::RpcOptions& rpc) {
   constexpr int64_t kMaxRequests = 10'000;
   constexpr int64_t kMaxBytes = int64_t{1} << 30;
   int64_t largest = 1;
   for (const load::Sample& sample : workload.samples) {
-    int64_t bytes = rpc == load::Rpc::kConvolve
+    int64_t bytes = rpc.rpc == load::Rpc::kConvolve
                         ? workload.models[sample.model].ByteSizeLong()
                         : 0;
-    for (const v1::Tensor& input : sample.inputs) bytes += input.data().size();
+    if (rpc.shared_memory) {
+      for (const int64_t room : sample.output_bytes) bytes += room;
+    } else {
+      for (const v1::Tensor& input : sample.inputs)
+        bytes += input.data().size();
+    }
     largest = std::max(largest, bytes);
   }
   return std::clamp<int64_t>(kMaxBytes / largest, 1, kMaxRequests);
@@ -195,17 +210,21 @@ absl::Status Load(const Session& session, const LoadFlags& flags) {
   QCONV_ASSIGN_OR_RETURN(const load::Workload workload, MakeWorkload(flags));
   ClientOptions client_options = session.options;
   if (!flags.retries) client_options.max_attempts = 1;
-  load::RpcSender sender(workload, flags.rpc, [&] {
+  load::RpcOptions rpc = flags.rpc;
+  rpc.connections = flags.connections.value_or(flags.threads);
+  load::RpcSender rpc_sender(workload, rpc, [&] {
     return std::make_unique<Client>(session.target, client_options);
   });
-  QCONV_RETURN_IF_ERROR(Prepare(session, sender));
+  QCONV_RETURN_IF_ERROR(Prepare(session, rpc_sender));
+  load::ThreadedSender sender(rpc_sender, flags.threads);
 
   load::Campaign campaign = flags.campaign;
   campaign.step.timeout = absl::ToChronoNanoseconds(session.timeout);
-  campaign.step.max_in_flight = MaxInFlight(workload, flags.rpc.rpc);
+  campaign.step.max_in_flight = MaxInFlight(workload, rpc);
   load::Report report;
   report.set_target(Printable(session.target));
-  report.set_workload(Printable(WorkloadName(flags, workload)));
+  report.set_workload(Printable(WorkloadName(flags, workload)) +
+                      RequestForm(flags, workload));
   report.set_rpc(RpcName(flags.rpc.rpc));
   report.set_verified(flags.inputs.verify);
 

@@ -4,6 +4,7 @@
 #define QCONV_CLIENT_CLI_LOAD_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "client/cli/commands.h"
 #include "client/load/campaign.h"
 #include "client/load/rpc_sender.h"
+#include "client/load/threaded_sender.h"
 #include "client/load/workload.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
@@ -38,6 +40,9 @@ struct LoadFlags {
   std::vector<int> size = {56};
   std::vector<std::string> input_files;
   load::InputOptions inputs;
+  // Unless it is set, each thread gets a connection.
+  std::optional<int> connections;
+  int threads = load::DefaultSendingThreads();
   load::RpcOptions rpc;
   load::Campaign campaign;
   bool retries = false;

@@ -171,8 +171,12 @@ void AddCallFlags(CLI::App* command, LoadFlags& flags) {
              {"Run", load::Rpc::kRun},
              {"RunStream", load::Rpc::kRunStream}},
             "Default Run");
-  AddNumber(command, "--connections", rpc.connections, 1, 1000,
-            "Clients that take turns; default 1");
+  command->add_flag("--shared_memory", rpc.shared_memory,
+                    "Pass tensors by reference, to a server on this machine");
+  AddNumber(command, "--threads", flags.threads, 1, 256,
+            "That send; default half the processors, up to 8");
+  AddNumber(command, "--connections", flags.connections, 1, 1000,
+            "Clients that take turns; default one for each thread");
   AddNumber(command, "--reconnect_every", rpc.reconnect_every, 1, 1e9,
             "Replace a client after this many requests");
   command->add_flag("--retries", flags.retries,

@@ -20,6 +20,7 @@ cc_library(
         "//client",
         "//client:verify",
         "//engine/model",
+        "//engine/support",
         "//engine/tensor",
         "//proto/convert",
         "//workloads",
@@ -66,13 +67,23 @@ cc_library(
 
 cc_library(
     name = "rpc_sender",
-    srcs = ["rpc_sender.cc"],
-    hdrs = ["rpc_sender.h"],
+    srcs = [
+        "rpc_sender.cc",
+        "shared_tensors.cc",
+        "threaded_sender.cc",
+    ],
+    hdrs = [
+        "rpc_sender.h",
+        "shared_tensors.h",
+        "threaded_sender.h",
+    ],
     deps = [
         ":generator",
         ":workload",
         "//base",
         "//client",
+        "//engine/support",
+        "//proto/convert",
         "@conda//:absl",
     ],
 )

@@ -97,7 +97,10 @@ class Generator {
         last_deadline_, [this, origin, lag_ms](Clock::time_point arrival,
                                                const Outcome& outcome) {
           const std::scoped_lock lock(mutex_);
-          tally_.Add(outcome, Milliseconds(arrival - origin).count(), lag_ms);
+          double latency_ms = Milliseconds(arrival - origin).count();
+          // A closed loop counts from when the request left.
+          if (options_.rate == 0) latency_ms -= outcome.thread_wait_ms;
+          tally_.Add(outcome, latency_ms, lag_ms + outcome.thread_wait_ms);
           last_reply_ = std::max(last_reply_, arrival);
           if (options_.rate == 0) freed_.push_back(arrival);
           const bool was_full = in_flight_-- == options_.max_in_flight;

@@ -1,4 +1,5 @@
-// Closed and open loops. One thread sends, and replies only record themselves.
+// Closed and open loops. One thread times the requests, and replies only record
+// themselves.
 
 #ifndef QCONV_CLIENT_LOAD_GENERATOR_H_
 #define QCONV_CLIENT_LOAD_GENERATOR_H_

@@ -1,6 +1,9 @@
 #include "client/load/rpc_sender.h"
 
 #include <atomic>
+#include <mutex>
+#include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -61,6 +64,9 @@ struct RpcSender::Call {
   template <typename Response>
   void Finish(absl::StatusOr<Response> reply) {
     const Clock::time_point arrival = Clock::now();
+    if constexpr (std::is_same_v<Response, v1::RunResponse>) {
+      if (room) shared->Return(sample, *std::move(room), reply);
+    }
     Outcome outcome = Judge(sample, std::move(reply));
     // A request on a stream has no deadline of its own.
     if (stream != nullptr && arrival > deadline && outcome.mismatch.ok() &&
@@ -78,6 +84,9 @@ struct RpcSender::Call {
   RunStream* stream;
   Clock::time_point deadline;
   Done done;
+  // Null, or where `room` for the outputs is from.
+  SharedTensors* shared;
+  std::optional<OutputRoom> room = std::nullopt;
 };
 
 RpcSender::RpcSender(const Workload& workload, RpcOptions options,
@@ -106,20 +115,34 @@ v1::ConvolveRequest RpcSender::ConvolveRequestFor(const Sample& sample) const {
   return request;
 }
 
-v1::RunRequest RpcSender::RunRequestFor(const Sample& sample) const {
+v1::RunRequest RpcSender::RunRequestFor(const Sample& sample,
+                                        const OutputRoom* room) const {
   v1::RunRequest request;
   if (options_.model_name.empty()) {
     request.set_model_id(model_ids_[sample.model]);
   } else {
     request.set_model_name(options_.model_name);
   }
-  *request.mutable_inputs() = sample.inputs;
+  if (room != nullptr) {
+    shared_->Attach(sample, *room, request);
+  } else {
+    *request.mutable_inputs() = sample.inputs;
+  }
   request.set_device(options_.device);
   request.set_priority(options_.priority);
   return request;
 }
 
 absl::Status RpcSender::Prepare(const Client& client, absl::Duration timeout) {
+  std::optional<OutputRoom> room;
+  if (options_.shared_memory) {
+    if (options_.rpc == Rpc::kConvolve) {
+      return absl::InvalidArgumentError(
+          "Convolve takes no shared memory: use Run or RunStream");
+    }
+    QCONV_ASSIGN_OR_RETURN(shared_, SharedTensors::Create(workload_));
+    QCONV_ASSIGN_OR_RETURN(room, shared_->Borrow());
+  }
   int last_model = -1;
   for (const Sample& sample : workload_.samples) {
     if (std::exchange(last_model, sample.model) == sample.model) continue;
@@ -144,7 +167,9 @@ absl::Status RpcSender::Prepare(const Client& client, absl::Duration timeout) {
       call.model =
           std::make_shared<v1::Model>(std::move(*create.mutable_model()));
     }
-    QCONV_RETURN_IF_ERROR(client.Run(RunRequestFor(sample), call).status());
+    QCONV_RETURN_IF_ERROR(
+        client.Run(RunRequestFor(sample, room ? &*room : nullptr), call)
+            .status());
   }
   return absl::OkStatus();
 }
@@ -180,15 +205,32 @@ RpcSender::Link& RpcSender::NextLink() {
 }
 
 void RpcSender::Send(Clock::time_point deadline, Done done) {
+  std::unique_lock lock(mutex_);
   Link& link = NextLink();
   Call call = {workload_.At(sent_++), link,     link.client.get(),
-               link.stream.get(),     deadline, std::move(done)};
+               link.stream.get(),     deadline, std::move(done),
+               shared_.get()};
+  // The reply may come first, and another thread would then drop a retired
+  // link.
+  ++link.in_flight;
+  lock.unlock();
+  Start(std::move(call));
+  --link.in_flight;
+}
+
+void RpcSender::Start(Call call) const {
+  if (shared_ != nullptr) {
+    absl::StatusOr<OutputRoom> room = shared_->Borrow();
+    if (!room.ok()) return call.Finish<v1::RunResponse>(room.status());
+    call.room = *std::move(room);
+  }
   if (options_.rpc != Rpc::kConvolve) {
     return Run(std::move(call), /*with_model=*/false);
   }
   v1::ConvolveRequest request = ConvolveRequestFor(call.sample);
   const CallOptions options = call.options();
-  link.client->ConvolveAsync(
+  const Client& client = *call.client;
+  client.ConvolveAsync(
       std::move(request),
       [call = std::move(call)](
           absl::StatusOr<v1::ConvolveResponse> reply) mutable {
@@ -198,7 +240,8 @@ void RpcSender::Send(Clock::time_point deadline, Done done) {
 }
 
 void RpcSender::Run(Call call, bool with_model) const {
-  v1::RunRequest request = RunRequestFor(call.sample);
+  v1::RunRequest request =
+      RunRequestFor(call.sample, call.room ? &*call.room : nullptr);
   if (with_model) {
     *request.mutable_model() = workload_.models[call.sample.model];
   }

@@ -7,11 +7,13 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "client/load/generator.h"
+#include "client/load/shared_tensors.h"
 #include "client/load/workload.h"
 #include "qconv/client.h"
 
@@ -29,8 +31,11 @@ struct RpcOptions {
   int connections = 1;
   // If positive, a client is replaced after this many requests.
   int64_t reconnect_every = 0;
+  // Whether runs pass their inputs and outputs by reference.
+  bool shared_memory = false;
 };
 
+// Several threads may call Send at once.
 class RpcSender final : public Sender {
  public:
   using Connect = std::function<std::unique_ptr<Client>()>;
@@ -54,15 +59,22 @@ class RpcSender final : public Sender {
   struct Call;
 
   v1::ConvolveRequest ConvolveRequestFor(const Sample& sample) const;
-  v1::RunRequest RunRequestFor(const Sample& sample) const;
+  v1::RunRequest RunRequestFor(const Sample& sample,
+                               const OutputRoom* room) const;
   std::unique_ptr<Link> NewLink() const;
   Link& NextLink();
+  void Start(Call call) const;
   void Run(Call call, bool with_model) const;
 
   const Workload& workload_;
   const RpcOptions options_;
   const Connect connect_;
   std::vector<std::string> model_ids_;
+  // Null unless it is used. It outlives the links, whose callbacks use it.
+  std::unique_ptr<SharedTensors> shared_;
+
+  // Guards the rest during Send.
+  std::mutex mutex_;
   int64_t sent_ = 0;
   std::vector<std::unique_ptr<Link>> links_;
   // Replaced, but with requests in flight.

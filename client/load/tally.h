@@ -20,6 +20,8 @@ using Step = report::v1::LoadStep;
 // What became of one request.
 struct Outcome {
   absl::Status status = {};
+  // How long it waited for a sending thread.
+  double thread_wait_ms = 0;
   // The rest is set if `status` is OK. This one is how the reply is wrong.
   absl::Status mismatch = {};
   double operations = 0;

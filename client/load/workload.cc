@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <thread>
 #include <utility>
 #include <variant>
 
@@ -11,6 +12,7 @@
 #include "client/verify.h"
 #include "engine/model/inputs.h"
 #include "engine/model/plan.h"
+#include "engine/support/worker_pool.h"
 #include "proto/convert/convert.h"
 #include "qconv/tensor.h"
 
@@ -150,6 +152,51 @@ bool HasFloatConvolution(const Model& model) {
   });
 }
 
+// The reference takes seconds for one image of a network, so the images of a
+// batch get a thread each, where the model lets them run apart.
+absl::StatusOr<std::vector<OwnedTensor>> ExpectedOutputs(
+    const Model& model, const std::vector<TensorView>& inputs,
+    const std::vector<TensorInfo>& outputs) {
+  const int64_t batch = inputs.front().info.shape[0];
+  const auto is_bits = [](const TensorInfo& info) {
+    return info.data_type == DataType::kBit;
+  };
+  const auto has_full_bias = [](const Operation& operation) {
+    return FullBiasOf(operation.layer).count > 1;
+  };
+  if (batch == 1 || std::ranges::any_of(model.operations, has_full_bias) ||
+      model.input(0).shape[0] != kAnySize ||
+      std::ranges::any_of(outputs, is_bits)) {
+    return RunReference(model, inputs);
+  }
+  std::vector<absl::StatusOr<std::vector<OwnedTensor>>> images(batch);
+  {
+    WorkerPool pool(static_cast<int>(
+        std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, batch)));
+    for (int64_t i = 0; i < batch; ++i) {
+      pool.Post([&, i] {
+        Tensors parts;
+        std::vector<TensorView> views;
+        for (const TensorView& input : inputs) {
+          parts.Add(Slice(input, i, 1));
+          views.push_back(FromProto(*parts.rbegin()));
+        }
+        images[i] = RunReference(model, std::move(views));
+      });
+    }
+  }
+  std::vector<OwnedTensor> expected(outputs.size());
+  for (const auto& image : images) {
+    QCONV_RETURN_IF_ERROR(image.status());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const std::vector<uint8_t>& part = (*image)[i].data;
+      expected[i].info = outputs[i];
+      expected[i].data.insert(expected[i].data.end(), part.begin(), part.end());
+    }
+  }
+  return expected;
+}
+
 absl::StatusOr<Sample> MakeSample(const Model& model, Tensors inputs,
                                   bool verify, MemoryBudget& budget) {
   Sample sample;
@@ -162,6 +209,9 @@ absl::StatusOr<Sample> MakeSample(const Model& model, Tensors inputs,
   QCONV_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(model, views, Limits()));
   const int64_t batch = views.front().info.shape[0];
   sample.operations = batch * OperationsPerImage(model, plan);
+  for (const int output : model.outputs) {
+    sample.output_bytes.push_back(batch * plan.image_bytes[output]);
+  }
   if (!verify) return sample;
 
   QCONV_ASSIGN_OR_RETURN(const std::vector<TensorInfo> outputs,
@@ -169,7 +219,8 @@ absl::StatusOr<Sample> MakeSample(const Model& model, Tensors inputs,
   for (const TensorInfo& output : outputs) {
     QCONV_RETURN_IF_ERROR(budget.Take(output));
   }
-  QCONV_ASSIGN_OR_RETURN(sample.expected, RunReference(model, views));
+  QCONV_ASSIGN_OR_RETURN(sample.expected,
+                         ExpectedOutputs(model, views, outputs));
   sample.is_float_convolution = HasFloatConvolution(model);
   return sample;
 }

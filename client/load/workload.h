@@ -33,6 +33,8 @@ struct Sample {
   // An index into Workload::models.
   int model = 0;
   Tensors inputs;
+  // Enough for each output.
+  std::vector<int64_t> output_bytes;
   // Two to a multiply-add.
   double operations = 0;
   // Empty unless replies are verified.

@@ -1,5 +1,6 @@
 package(default_visibility = [
     "//bench:__subpackages__",
+    "//client/load:__pkg__",
     "//engine:__subpackages__",
     "//server:__subpackages__",
     "//tests:__subpackages__",

@@ -85,7 +85,8 @@ TEST_F(LoadTest, EveryRpcIsVerifiedInBothLoopsAcrossReconnections) {
                              "--batch=2 --rate=2000 --priority=HIGH"}) {
       const Report report =
           Load(absl::StrCat("--verify --vary_shapes --requests=50 "
-                            "--connections=2 --reconnect_every=7 --rpc=",
+                            "--threads=3 --connections=2 "
+                            "--reconnect_every=7 --rpc=",
                             rpc, " ", more));
       EXPECT_EQ(report.rpc(), rpc);
       EXPECT_EQ(report.steps(0).succeeded(), 50) << rpc << " " << more;
@@ -93,6 +94,26 @@ TEST_F(LoadTest, EveryRpcIsVerifiedInBothLoopsAcrossReconnections) {
       EXPECT_THAT(report.steps(0).devices(), ElementsAre("cpu"));
     }
   }
+}
+
+TEST_F(LoadTest, VerifiesBatchesInSharedMemory) {
+  server::Options options;
+  options.listen = "127.0.0.1:0";
+  options.shared_memory.enabled = true;
+  server_ = server::Server::Start(options).value();
+  for (const char* more :
+       {"--rpc=Run --concurrency=8 --vary_shapes",
+        "--rpc=RunStream --rate=2000 --workload=small_binary"}) {
+    const Report report = Load(absl::StrCat(
+        "--shared_memory --verify --batch=3 --threads=3 --requests=50 ", more));
+    EXPECT_EQ(report.steps(0).succeeded(), 50) << more;
+    EXPECT_THAT(report.workload(), HasSubstr("3 images a request"));
+  }
+  UseFakeDevice(options);
+  Save("x.npy", {1, 2, 2, 1}, "abcd");
+  const Report report = Load(
+      "--shared_memory --verify --channels=1,1 --input=x.npy --requests=5", 1);
+  EXPECT_EQ(report.steps(0).wrong(), 5);
 }
 
 TEST_F(LoadTest, RunsAModelFileOnRealInputs) {
@@ -143,7 +164,8 @@ TEST_F(LoadTest, ExitsWith5PastALimit) {
   EXPECT_THAT(Load("--requests=5 --max_p99=1ns", 5).failure(),
               HasSubstr("p99 is"));
   for (const std::string rpc : {"Run", "RunStream"}) {
-    const std::string flags = "--requests=5 --timeout=1ns --rpc=" + rpc;
+    const std::string flags =
+        "--requests=5 --threads=2 --timeout=1ns --rpc=" + rpc;
     const Report report = Load(flags, 5);
     ASSERT_EQ(report.steps(0).errors_size(), 1);
     EXPECT_EQ(report.steps(0).errors(0).code(), "DEADLINE_EXCEEDED");
@@ -175,6 +197,8 @@ TEST_F(LoadTest, BadFlagsAreNamed) {
       {"--channels=2,2 --input=x.npy", 3, "shape"},
       {"--channels=1,1 --input=x.npy --batch=2", 3, "a batch of 2"},
       {"--model=missing.qconv", 3, "missing.qconv"},
+      {"--threads=0", 2, "--threads"},
+      {"--shared_memory --rpc=Convolve", 3, "no shared memory"},
       {"--device=abacus", 3, "abacus"},
   };
   for (const auto& [flags, exit_code, words] : cases) {
