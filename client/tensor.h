@@ -32,6 +32,8 @@ template <>
 inline constexpr v1::DataType kDataTypeOf<int16_t> = v1::DATA_TYPE_INT16;
 template <>
 inline constexpr v1::DataType kDataTypeOf<int32_t> = v1::DATA_TYPE_INT32;
+template <>
+inline constexpr v1::DataType kDataTypeOf<int64_t> = v1::DATA_TYPE_INT64;
 #ifdef __FLT16_MAX__
 template <>
 inline constexpr v1::DataType kDataTypeOf<_Float16> = v1::DATA_TYPE_FLOAT16;

@@ -33,8 +33,8 @@ struct TensorType {
 constexpr TensorType kTensorTypes[] = {
     {v1::DATA_TYPE_INT8, {'i', 1}},    {v1::DATA_TYPE_UINT8, {'u', 1}},
     {v1::DATA_TYPE_INT16, {'i', 2}},   {v1::DATA_TYPE_INT32, {'i', 4}},
-    {v1::DATA_TYPE_FLOAT16, {'f', 2}}, {v1::DATA_TYPE_FLOAT32, {'f', 4}},
-    {v1::DATA_TYPE_BIT, kBool},
+    {v1::DATA_TYPE_INT64, {'i', 8}},   {v1::DATA_TYPE_FLOAT16, {'f', 2}},
+    {v1::DATA_TYPE_FLOAT32, {'f', 4}}, {v1::DATA_TYPE_BIT, kBool},
 };
 
 // Only a 4-D tensor has a layout.

@@ -34,5 +34,23 @@ TEST_P(MovementTest, TheMostInputs) {
 INSTANTIATE_TEST_SUITE_P(Once, MovementTest, KernelTester::BestInstructionSet(),
                          KernelTester::Name);
 
+using VectorMovementTest = KernelTester;
+
+TEST_P(VectorMovementTest, ResizeBilinearAndArgMax) {
+  for (const auto generator :
+       {testing::RandomResizeBilinear, testing::RandomArgMax}) {
+    for (int i = 0; i < 500; ++i) ASSERT_TRUE(Matches(generator(rng_, {})));
+    for (int i = 0; i < 20; ++i) {
+      ASSERT_TRUE(Matches(generator(rng_, {.elements = 60'000})));
+    }
+  }
+  EXPECT_TRUE(kernels_used_.contains("resize_bilinear"));
+  EXPECT_TRUE(kernels_used_.contains("arg_max"));
+}
+
+INSTANTIATE_TEST_SUITE_P(InstructionSets, VectorMovementTest,
+                         KernelTester::AllInstructionSets(),
+                         KernelTester::Name);
+
 }  // namespace
 }  // namespace qconv::cpu

@@ -40,6 +40,16 @@ TEST_F(MovementNodesTest, LargeResize) {
   for (int i = 0; i < 40; ++i) {
     ASSERT_TRUE(
         Matches(Portable(), testing::RandomResize(rng_, {.elements = 20'000})));
+    ASSERT_TRUE(Matches(
+        Portable(), testing::RandomResizeBilinear(rng_, {.elements = 20'000})));
+  }
+}
+
+// Its lines are many enough that not every one gets a team of work items.
+TEST_F(MovementNodesTest, LargeArgMax) {
+  for (int i = 0; i < 40; ++i) {
+    ASSERT_TRUE(
+        Matches(Portable(), testing::RandomArgMax(rng_, {.elements = 60'000})));
   }
 }
 

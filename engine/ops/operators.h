@@ -31,8 +31,10 @@
 #include "engine/ops/movement/pad.h"
 #include "engine/ops/movement/reshape.h"
 #include "engine/ops/movement/resize.h"
+#include "engine/ops/movement/resize_bilinear.h"
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/movement/transpose.h"
+#include "engine/ops/reductions/arg_max.h"
 #include "engine/ops/reductions/mean.h"
 #include "engine/ops/reductions/pooling.h"
 #include "engine/ops/reductions/softmax.h"
@@ -48,7 +50,8 @@ using LayerSpec =
                  DequantizeSpec, ElementwiseSpec, RequantizeSpec, TableSpec,
                  ActivateSpec, SignSpec, MaxPoolSpec, AveragePoolSpec, MeanSpec,
                  FullyConnectedSpec, SoftmaxSpec, ConcatenateSpec, PadSpec,
-                 ReshapeSpec, TransposeSpec, SliceSpec, ResizeSpec>;
+                 ReshapeSpec, TransposeSpec, SliceSpec, ResizeSpec,
+                 ResizeBilinearSpec, ArgMaxSpec>;
 
 // `inputs` have passed CheckTensorInfo, and may have kAnySize dimensions.
 absl::StatusOr<CheckedLayer> CheckLayer(const LayerSpec& spec,

@@ -46,8 +46,8 @@ std::string ListText(std::span<const T> values) {
 }  // namespace
 
 std::string_view Text(DataType type) {
-  return EnumText(
-      type, {"INT8", "UINT8", "INT16", "INT32", "FLOAT16", "FLOAT32", "BIT"});
+  return EnumText(type, {"INT8", "UINT8", "INT16", "INT32", "FLOAT16",
+                         "FLOAT32", "BIT", "INT64"});
 }
 
 std::string_view Text(Layout layout) {
@@ -85,7 +85,8 @@ std::string_view Text(Operator op) {
 }
 
 std::string_view Text(Coordinates coordinates) {
-  return EnumText(coordinates, {"ASYMMETRIC", "HALF_PIXEL", "ALIGN_CORNERS"});
+  return EnumText(coordinates, {"ASYMMETRIC", "HALF_PIXEL", "ALIGN_CORNERS",
+                                "PYTORCH_HALF_PIXEL"});
 }
 
 std::string_view Text(Nearest nearest) {

@@ -37,3 +37,16 @@ cc_library(
     ],
     deps = [":layers"],
 )
+
+cc_library(
+    name = "sampling",
+    srcs = ["sampling.cc"],
+    hdrs = ["sampling.h"],
+    # Not the reference, which is to check it.
+    visibility = [
+        "//engine/cpu:__subpackages__",
+        "//kernels/cpu:__subpackages__",
+        "//kernels/opencl:__subpackages__",
+    ],
+    deps = [":layers"],
+)

@@ -15,10 +15,10 @@
 
 namespace qconv {
 
-using Layer =
-    std::variant<Int8Conv, WideSums, FloatConv, BinaryConv, Binarize, Quantize,
-                 Dequantize, Relayout, Elementwise, Lookup, Unary, Pooling,
-                 Mean, Softmax, StridedCopy, Padding, Concatenation, Resize>;
+using Layer = std::variant<Int8Conv, WideSums, FloatConv, BinaryConv, Binarize,
+                           Quantize, Dequantize, Relayout, Elementwise, Lookup,
+                           Unary, Pooling, Mean, Softmax, StridedCopy, Padding,
+                           Concatenation, Resize, BilinearResize, ArgMax>;
 
 template <typename Kind, typename... Kinds>
 concept OneOf = (std::same_as<Kind, Kinds> || ...);

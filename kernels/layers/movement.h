@@ -59,101 +59,50 @@ struct Concatenation {
   int64_t slabs = 1;
 };
 
-// Which input each output takes along one axis of a Resize.
-struct Sampling {
-  int64_t InputOf(int64_t output) const {
-    int64_t input = output * fixed_step >> 16;
-    if (fixed_step == 0) {
-      const float position =
-          (static_cast<float>(output) + offset) * multiplier / divisor - shift;
-      // Only a position above -1 is ever negative, and it takes input 0.
-      if (position < 0) return 0;
-      input = static_cast<int64_t>(position);
-      if (position - static_cast<float>(input) > threshold) ++input;
-    }
-    return input < last_input ? input : last_input;
-  }
-
-  int64_t last_input = 0;
-  // If it is not 0, the position's step in 16.16 fixed point.
-  int64_t fixed_step = 0;
-  float offset = 0;
-  float multiplier = 1;
-  float divisor = 1;
-  float shift = 0;
-  // A position whose fraction is above this rounds up.
-  float threshold = 1;
-};
-
-// Nearest-neighbour resizing.
-struct Resize {
+// The size of a resized image, and where its pixels lie on the input.
+struct ResizeGrid {
   // One of the two is 0.
   struct Axis {
     int64_t size = 0;
     float scale = 0;
   };
 
-  // Along the height and the width.
-  std::array<Sampling, 2> Samplings(const Geometry& geometry) const {
-    const ImageShape& in = geometry.input;
-    const ImageShape& out = geometry.output;
-    // ONNX Runtime copies an image that keeps its size, whatever the scales.
-    const bool same = in == out;
-    if (arithmetic == Arithmetic::kOnnxRuntime) {
-      return {OnnxSampling(in.height, out.height, same ? 1 : y.scale),
-              OnnxSampling(in.width, out.width, same ? 1 : x.scale)};
-    }
-    return {TfliteSampling(in.height, out.height),
-            TfliteSampling(in.width, out.width)};
-  }
-
-  DataType type = DataType::kInt8;
   Axis y = {};
   Axis x = {};
-  // None of these is kUnspecified.
+  // Neither is kUnspecified.
   Coordinates coordinates = Coordinates::kAsymmetric;
-  Nearest nearest = Nearest::kFloor;
   Arithmetic arithmetic = Arithmetic::kOnnxRuntime;
+};
 
- private:
-  Sampling OnnxSampling(int64_t inputs, int64_t outputs, float scale) const {
-    Sampling sampling = {inputs - 1};
-    const auto from = static_cast<float>(inputs);
-    const auto to = static_cast<float>(outputs);
-    if (scale == 0) scale = to / from;
-    if (scale == 1) return {.last_input = inputs - 1, .fixed_step = 1 << 16};
-    if (coordinates != Coordinates::kAlignCorners) {
-      sampling.divisor = scale;
-    } else if (outputs > 1) {
-      sampling.multiplier = from - 1;
-      sampling.divisor = to - 1;
-    }
-    if (coordinates == Coordinates::kHalfPixel) {
-      sampling.offset = sampling.shift = 0.5F;
-    }
-    // A fraction within 1e-6 of a half counts as a tie.
-    if (nearest == Nearest::kTiesDown) sampling.threshold = 0.5F + 0x10p-24F;
-    if (nearest == Nearest::kTiesUp) sampling.threshold = 0.5F - 0x22p-25F;
-    if (nearest == Nearest::kCeil) sampling.threshold = 0;
-    return sampling;
-  }
+// Nearest-neighbour resizing.
+struct Resize {
+  DataType type = DataType::kInt8;
+  ResizeGrid grid = {};
+  // It is not kUnspecified.
+  Nearest nearest = Nearest::kFloor;
+};
 
-  Sampling TfliteSampling(int64_t inputs, int64_t outputs) const {
-    Sampling sampling = {inputs - 1};
-    const int corners =
-        coordinates == Coordinates::kAlignCorners && outputs > 1 ? 1 : 0;
-    sampling.multiplier = static_cast<float>(inputs - corners) /
-                          static_cast<float>(outputs - corners);
-    if (coordinates == Coordinates::kAlignCorners) {
-      sampling.threshold = 0.5F - 0x1p-25F;
-    } else if (coordinates == Coordinates::kHalfPixel) {
-      sampling.offset = 0.5F;
-    } else if (arithmetic == Arithmetic::kXnnpack && Is8Bit(type) &&
-               inputs < 1 << 15) {
-      sampling.fixed_step = (inputs << 16) / outputs + 1;
-    }
-    return sampling;
-  }
+struct BilinearResize {
+  // How four input elements become one. All but the last compute in float32.
+  enum class Method {
+    // Each element times the product of its two weights. 8 bits truncate.
+    kProducts,
+    // The same on the real values of 8-bit elements, quantized again.
+    kDequantized,
+    // Each element times one weight and then the other. 8 bits round.
+    kChained,
+    // Steps along the differences of floats, across and then down.
+    kDifferences,
+    // Exact sums of 8-bit elements, rounded as the grid's arithmetic does.
+    kFixedPoint,
+  };
+
+  DataType type = DataType::kInt8;
+  ResizeGrid grid = {};
+  Method method = Method::kProducts;
+  // For kDequantized. The other methods leave them as they are here.
+  float scale = 1;
+  int zero_point = 0;
 };
 
 }  // namespace qconv

@@ -92,6 +92,37 @@ struct Softmax {
   OutputRange range;
 };
 
+// The index of the best element of each line along an axis.
+struct ArgMax {
+  // An image as the array [outer][length][inner].
+  struct Lines {
+    int64_t outer = 1;
+    int64_t length = 1;
+    int64_t inner = 1;
+  };
+
+  Lines LinesOf(const ImageShape& image) const {
+    const int64_t length = image.*axis / (before * after);
+    int64_t inner = after;
+    if (axis != &ImageShape::channels) inner *= image.channels;
+    if (axis == &ImageShape::height) inner *= image.width;
+    return {image.elements() / (length * inner), length, inner};
+  }
+
+  DataType type = DataType::kInt8;
+  DataType index_type = DataType::kInt64;
+  int64_t ImageShape::* axis = &ImageShape::channels;
+  // Above rank 4 the width is several axes. These are the products of those
+  // before and after the searched one.
+  int64_t before = 1;
+  int64_t after = 1;
+  // Unset if it is the input's, with 1 along the searched axis.
+  std::optional<ImageShape> output = std::nullopt;
+  bool smallest = false;
+  bool last = false;
+  bool skips_nan = false;
+};
+
 }  // namespace qconv
 
 #endif  // QCONV_KERNELS_LAYERS_REDUCTIONS_H_

@@ -18,6 +18,7 @@ enum class DataType {
   kFloat16,
   kFloat32,
   kBit,
+  kInt64,
 };
 enum class Layout { kUnspecified, kNhwc, kNchw, kNc4hw4, kOhwi, kOihw, kHwio };
 enum class BitOrder { kUnspecified, kLsbFirst, kMsbFirst };
@@ -41,7 +42,13 @@ enum class Arithmetic {
   kXnnpack,
 };
 enum class Operator { kUnspecified, kAdd, kSubtract, kMultiply, kPrelu };
-enum class Coordinates { kUnspecified, kAsymmetric, kHalfPixel, kAlignCorners };
+enum class Coordinates {
+  kUnspecified,
+  kAsymmetric,
+  kHalfPixel,
+  kAlignCorners,
+  kPytorchHalfPixel,
+};
 enum class Nearest { kUnspecified, kFloor, kCeil, kTiesDown, kTiesUp };
 
 constexpr bool Is8Bit(DataType type) {
@@ -68,6 +75,8 @@ constexpr int ElementBytes(DataType type) {
     case DataType::kInt32:
     case DataType::kFloat32:
       return 4;
+    case DataType::kInt64:
+      return 8;
     case DataType::kUnspecified:
     case DataType::kBit:
       break;

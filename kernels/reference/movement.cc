@@ -58,18 +58,4 @@ void RunLayer(const Concatenation& layer, const Geometry& geometry,
   }
 }
 
-void RunLayer(const Resize& layer, const Geometry& geometry,
-              std::span<const uint8_t* const> inputs, uint8_t* output) {
-  const auto [rows, columns] = layer.Samplings(geometry);
-  const int64_t bytes = PixelBytes(layer.type, geometry.input.channels);
-  for (int64_t y = 0; y < geometry.output.height; ++y) {
-    for (int64_t x = 0; x < geometry.output.width; ++x) {
-      const int64_t from =
-          rows.InputOf(y) * geometry.input.width + columns.InputOf(x);
-      std::memcpy(output, inputs[0] + from * bytes, bytes);
-      output += bytes;
-    }
-  }
-}
-
 }  // namespace qconv::reference

@@ -19,6 +19,8 @@ void RunLayer(const Concatenation& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
 void RunLayer(const Resize& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
+void RunLayer(const BilinearResize& layer, const Geometry& geometry,
+              std::span<const uint8_t* const> inputs, uint8_t* output);
 
 }  // namespace qconv::reference
 

@@ -17,6 +17,8 @@ void RunLayer(const Mean& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
 void RunLayer(const Softmax& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
+void RunLayer(const ArgMax& layer, const Geometry& geometry,
+              std::span<const uint8_t* const> inputs, uint8_t* output);
 
 }  // namespace qconv::reference
 

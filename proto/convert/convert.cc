@@ -251,6 +251,23 @@ ResizeSpec FromProto(const v1::Resize& proto) {
           .arithmetic = static_cast<Arithmetic>(proto.arithmetic())};
 }
 
+ResizeBilinearSpec FromProto(const v1::ResizeBilinear& proto) {
+  return {.sizes = ToVector(proto.sizes()),
+          .scales = ToVector(proto.scales()),
+          .coordinates = static_cast<Coordinates>(proto.coordinates()),
+          .arithmetic = static_cast<Arithmetic>(proto.arithmetic()),
+          .truncate = proto.truncate()};
+}
+
+ArgMaxSpec FromProto(const v1::ArgMax& proto) {
+  return {.axis = proto.axis(),
+          .keep_axis = proto.keep_axis(),
+          .data_type = static_cast<DataType>(proto.data_type()),
+          .smallest = proto.smallest(),
+          .last = proto.last(),
+          .skip_nan = proto.skip_nan()};
+}
+
 LayerSpec LayerOf(const v1::Node& node) {
   switch (node.layer_case()) {
     case v1::Node::kConv:
@@ -293,6 +310,10 @@ LayerSpec LayerOf(const v1::Node& node) {
       return FromProto(node.slice());
     case v1::Node::kResize:
       return FromProto(node.resize());
+    case v1::Node::kResizeBilinear:
+      return FromProto(node.resize_bilinear());
+    case v1::Node::kArgMax:
+      return FromProto(node.arg_max());
     case v1::Node::LAYER_NOT_SET:
       break;
   }

@@ -36,6 +36,8 @@ constexpr TypeFacts kTypes[] = {
      Contents::kIntContentsFieldNumber},
     {DataType::kInt32, "INT32", inference::TYPE_INT32,
      Contents::kIntContentsFieldNumber},
+    {DataType::kInt64, "INT64", inference::TYPE_INT64,
+     Contents::kInt64ContentsFieldNumber},
     {DataType::kFloat16, "FP16", inference::TYPE_FP16, 0},
     {DataType::kFloat32, "FP32", inference::TYPE_FP32,
      Contents::kFp32ContentsFieldNumber},
@@ -147,6 +149,8 @@ std::span<const uint8_t> RawContents(const Contents& contents, DataType type) {
   switch (type) {
     case DataType::kInt32:
       return BytesOf(contents.int_contents());
+    case DataType::kInt64:
+      return BytesOf(contents.int64_contents());
     case DataType::kFloat32:
       return BytesOf(contents.fp32_contents());
     case DataType::kBit:

@@ -286,6 +286,19 @@ constexpr std::string_view kGraphs[] = {
     R"pb(nodes {
            inputs: "a"
            output: "b"
+           resize_bilinear {
+             scales: [ 2, 1.5 ]
+             coordinates: COORDINATES_HALF_PIXEL
+           }
+         }
+         nodes {
+           inputs: "b"
+           output: "h"
+           arg_max { axis: -1 keep_axis: true }
+         })pb",
+    R"pb(nodes {
+           inputs: "a"
+           output: "b"
            pad {
              before: [ 0, 1, 1, 0 ]
              after: [ 0, 1, 1, 0 ]

@@ -77,6 +77,7 @@ def onnx_node(draw, x, shape, constants):
     reduction = f"axes=[{axis}], keepdims={draw.one(0, 1)}"
     other = draw.one(x, "x", weights(*draw.ones_among(shape)))
     pads = [0] * (2 * rank - 1) + pair[:1]
+    resize = draw.one("Resize", 'Resize<mode="linear">')
     return draw.one(
         f"Conv<{slide}>({x}, {weights(units, 4, 1, 1)}, {constant([odd] * 4)})",
         f"MatMul({x}, {weights(4, units)})",
@@ -94,8 +95,9 @@ def onnx_node(draw, x, shape, constants):
         f"Gather<axis={axis}>({x}, {constant(draw.one(0, [0, 1]))})",
         f"Unsqueeze({x}, {constant(list(range(1, draw.one(2, 6))))})",
         f"Pad({x}, {constant(pads)}, {constant(odd)})",
-        f"Resize({x}, , {constant([1.0, 1.0, odd, draw.step()])})",
-        f"Resize({x}, , , {constant([1, 4, *pair])})",
+        f"{resize}({x}, , {constant([1.0, 1.0, odd, draw.step()])})",
+        f"{resize}({x}, , , {constant([1, 4, *pair])})",
+        f"ArgMax<axis={axis}, keepdims={draw.one(0, 1)}>({x})",
     )
 
 
@@ -170,8 +172,11 @@ def add_tflite_operator(draw, m, x, shape):
         ("RESHAPE", ints([1] * draw.one(1, 3, 8) + [-1]), "", {}),
         ("SLICE", ints([0] * rank, [-1] * (rank - 1) + [draw.step()]), "", {}),
         ("PAD", ints([0] * (2 * rank - 1) + [draw.step()]), "", {}),
-        ("RESIZE_NEAREST_NEIGHBOR", ints(pair), "", {}),
+        (draw.one("RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"), ints(pair), "", {}),
+        ("ARG_MAX", ints([axis]), "", {}),
     )
+    if kind == "ARG_MAX":
+        y = m.tensor([], draw.one("int32", "int64"))
     return m.add(kind, inputs, y, table, **options)
 
 

@@ -279,12 +279,12 @@ def test_external_data(save):
 
 
 def with_unsupported_ends():
-    text = """(float[1,3,8,8] x) => (int64[1,1,12,12] y) {
+    text = """(float[1,3,8,8] x) => (float[1,4,12,12] y) {
         a = LRN<size=3>(x)
         b = Conv(a, w1)
         c = Relu(b)
-        d = Resize<mode="linear">(c, , twice)
-        y = ArgMax<axis=1>(d)
+        d = Resize<mode="cubic">(c, , twice)
+        y = Hardmax<axis=1>(d)
     }"""
     return parse(text, w1=(4, 3, 3, 3), twice=[1.0, 1, 2, 2])
 
@@ -295,8 +295,8 @@ def test_one_message_lists_every_unsupported_node(save, capsys):
     assert capsys.readouterr().err.splitlines()[:4] == [
         f"qconv-import: {path}: 3 unsupported nodes:",
         "  LRN at '/a/LRN'",
-        "  Resize at '/d/Resize': mode: got 'linear', expected 'nearest'",
-        "  ArgMax at '/y/ArgMax'",
+        "  Resize at '/d/Resize': mode: got 'cubic', expected 'nearest' or 'linear'",
+        "  Hardmax at '/y/Hardmax'",
     ]
     assert not path.with_suffix(".qconv").exists()
 

@@ -37,8 +37,10 @@ def backbone():
 def detector():
     file, total = backbone()
     large = named(file, "large", [1, 9, 9, 2])
-    file.add("RESIZE_BILINEAR", [total, file.integers([9, 9])], large, "ResizeBilinear")
-    file.add("ARG_MAX", [large, file.integers(3)], named(file, "classes", [], "int64"))
+    inputs = [total, file.integers([9, 9])]
+    both = {"alignCorners": True, "halfPixelCenters": True}
+    file.add("RESIZE_BILINEAR", inputs, large, "ResizeBilinear", **both)
+    file.add("WHERE", [large], named(file, "places", [], "int64"))
     # Its shape is unknown, so the node that follows seems malformed.
     boxes = file.add("CUSTOM", [total], named(file, "boxes", []))
     file.model.operatorCodes[-1].customCode = "TFLite_Detection_PostProcess"
@@ -81,9 +83,8 @@ def test_empty_and_repeated_names_become_distinct(command):
 def test_one_message_lists_every_unsupported_node(command):
     assert command(detector()).splitlines() == [
         "qconv-import: model.tflite: 3 unsupported nodes:",
-        "  RESIZE_BILINEAR at 'large': it interpolates, and only nearest resizing is "
-        "supported",
-        "  ARG_MAX at 'classes'",
+        "  RESIZE_BILINEAR at 'large': align_corners with half_pixel_centers",
+        "  WHERE at 'places'",
         "  CUSTOM 'TFLite_Detection_PostProcess' at 'boxes'",
         "--from and --to cut the graph at tensors, to leave them out.",
     ]

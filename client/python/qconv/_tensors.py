@@ -15,6 +15,7 @@ _DTYPES: dict[v1.DataType, np.dtype[Any]] = {
     v1.DATA_TYPE_UINT8: np.dtype("u1"),
     v1.DATA_TYPE_INT16: np.dtype("<i2"),
     v1.DATA_TYPE_INT32: np.dtype("<i4"),
+    v1.DATA_TYPE_INT64: np.dtype("<i8"),
     v1.DATA_TYPE_FLOAT16: np.dtype("<f2"),
     v1.DATA_TYPE_FLOAT32: np.dtype("<f4"),
     v1.DATA_TYPE_BIT: np.dtype(bool),

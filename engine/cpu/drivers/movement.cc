@@ -21,6 +21,7 @@
 #include "kernels/cpu/movement/blocks.h"
 #include "kernels/layers/conv.h"
 #include "kernels/layers/movement.h"
+#include "kernels/layers/sampling.h"
 #include "kernels/layers/types.h"
 #include "kernels/reference/reference.h"
 
@@ -304,7 +305,7 @@ class ResizeDriver : public Driver {
 
   void ResizeBlock(const Geometry& geometry, const ImageBuffers& image,
                    Interval rows, Interval columns) const {
-    const auto [down, across] = layer_.Samplings(geometry);
+    const auto [down, across] = SamplingsOf(layer_, geometry);
     int32_t sources[kListed];
     for (int64_t i = 0; i < columns.size(); ++i) {
       sources[i] = static_cast<int32_t>(across.InputOf(columns.first + i));

@@ -20,6 +20,8 @@ std::unique_ptr<Driver> MakeDriver(const Concatenation& layer,
                                    const KernelSet& kernels);
 std::unique_ptr<Driver> MakeDriver(const Resize& layer,
                                    const KernelSet& kernels);
+std::unique_ptr<Driver> MakeDriver(const BilinearResize& layer,
+                                   const KernelSet& kernels);
 
 }  // namespace qconv::cpu
 

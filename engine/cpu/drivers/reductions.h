@@ -17,6 +17,8 @@ std::unique_ptr<Driver> MakeDriver(const Pooling& layer,
 std::unique_ptr<Driver> MakeDriver(const Mean& layer, const KernelSet& kernels);
 std::unique_ptr<Driver> MakeDriver(const Softmax& layer,
                                    const KernelSet& kernels);
+std::unique_ptr<Driver> MakeDriver(const ArgMax& layer,
+                                   const KernelSet& kernels);
 
 }  // namespace qconv::cpu
 

@@ -42,7 +42,8 @@ absl::StatusOr<std::vector<float>> CheckCoefficients(
 absl::Status CheckOutputStage(const BinaryConvSpec& spec, BinaryConv& conv,
                               ModelBudget& budget) {
   conv.output_type = TypeOr(spec.output.data_type, DataType::kInt32);
-  if (conv.output_type == DataType::kInt16) {
+  if (conv.output_type == DataType::kInt16 ||
+      conv.output_type == DataType::kInt64) {
     return WrongField("binary_conv.output.data_type", Text(conv.output_type),
                       "INT32, FLOAT32, FLOAT16, INT8, UINT8 or BIT");
   }

@@ -131,9 +131,9 @@ absl::StatusOr<Requantization> CheckRequantization(const ConvSpec& conv,
                                                    int channels,
                                                    ModelBudget& budget) {
   const DataType type = TypeOr(conv.output.data_type, input.data_type);
-  if (type == DataType::kBit) {
+  if (type == DataType::kBit || type == DataType::kInt64) {
     return WrongField("conv.output.data_type", Text(type),
-                      "an integer or float type");
+                      "an integer or float type of at most 32 bits");
   }
   Requantization stage;
   stage.output_type = type;

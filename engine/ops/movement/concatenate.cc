@@ -123,11 +123,8 @@ absl::StatusOr<CheckedLayer> Check(const ConcatenateSpec& spec,
                                    Concatenation::kMaxInputs));
   const TensorInfo& first = *inputs.front();
   const int rank = static_cast<int>(first.shape.size());
-  const int axis = spec.axis < 0 ? spec.axis + rank : spec.axis;
-  if (axis < 1 || axis >= rank) {
-    return WrongField("concatenate.axis", spec.axis, "an axis of ",
-                      Text(first.shape), " other than the batch");
-  }
+  QCONV_ASSIGN_OR_RETURN(const int axis,
+                         CheckAxis(first, spec.axis, "concatenate.axis"));
   std::vector<int64_t> shape = first.shape;
   shape[axis] = 0;
   for (int i = 0; i < std::ssize(inputs); ++i) {

@@ -30,6 +30,14 @@ absl::Status CheckMovable(const TensorInfo& input, std::string_view field) {
   return CheckPerTensor(input.quantization, field);
 }
 
+absl::StatusOr<int> CheckAxis(const TensorInfo& input, int axis,
+                              std::string_view field) {
+  const int rank = static_cast<int>(input.shape.size());
+  if (axis != 0 && axis > -rank && axis < rank) return (axis + rank) % rank;
+  return WrongField(field, axis, "an axis of ", Text(input.shape),
+                    " other than the batch");
+}
+
 std::vector<int> StoredOrder(const TensorInfo& info) {
   std::vector<int> order(info.shape.size() - 1);
   std::iota(order.begin(), order.end(), 1);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "engine/ops/checked_layer.h"
 #include "engine/tensor/tensor.h"
 #include "kernels/layers/any_layer.h"
@@ -25,6 +26,11 @@ absl::Status CheckElementCount(std::string_view what, int64_t count);
 
 // Refuses BIT, and quantization by channel. `field` names the input.
 absl::Status CheckMovable(const TensorInfo& input, std::string_view field);
+
+// The index into `shape` that `axis`, which may be negative, stands for. It
+// must not be the batch.
+absl::StatusOr<int> CheckAxis(const TensorInfo& input, int axis,
+                              std::string_view field);
 
 // The indices into `shape` of the axes but the batch, outermost in an image
 // first.

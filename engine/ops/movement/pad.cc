@@ -50,6 +50,9 @@ absl::StatusOr<Element> CheckValue(float value, DataType type) {
       return CheckInteger<int16_t>(value, type);
     case DataType::kInt32:
       return CheckInteger<int32_t>(value, type);
+    case DataType::kInt64:
+      return WrongField("input.data_type", Text(type),
+                        "a type of at most 32 bits for pad");
     case DataType::kFloat16:
       return BytesOf(static_cast<_Float16>(value));
     default:

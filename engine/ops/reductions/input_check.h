@@ -1,4 +1,4 @@
-// What every node of reductions.proto asks of its input.
+// What every node that combines several elements into one asks of its input.
 
 #ifndef QCONV_ENGINE_OPS_REDUCTIONS_INPUT_CHECK_H_
 #define QCONV_ENGINE_OPS_REDUCTIONS_INPUT_CHECK_H_

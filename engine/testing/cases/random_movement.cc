@@ -18,9 +18,11 @@
 #include "engine/ops/movement/pad.h"
 #include "engine/ops/movement/reshape.h"
 #include "engine/ops/movement/resize.h"
+#include "engine/ops/movement/resize_bilinear.h"
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/movement/transpose.h"
 #include "engine/ops/operators.h"
+#include "engine/ops/reductions/arg_max.h"
 #include "engine/tensor/errors.h"
 #include "engine/tensor/tensor.h"
 #include "engine/testing/cases/case_generator.h"
@@ -38,9 +40,10 @@ class MovementGenerator : CaseGenerator {
         options_(draw),
         rank_(rank.value_or(Pick({2, 3, 4, 4, 4, 4, 5, Between(2, 8)}))) {
     TensorInfo& info = input_.info;
-    info.data_type = OneIn(2) ? Pick8Bit()
-                              : Pick({DataType::kInt16, DataType::kInt32,
-                                      DataType::kFloat16, DataType::kFloat32});
+    info.data_type =
+        OneIn(2) ? Pick8Bit()
+                 : Pick({DataType::kInt16, DataType::kInt32, DataType::kInt64,
+                         DataType::kFloat16, DataType::kFloat32});
     if (rank_ == 4) info.layout = PickLayout();
     info.shape.assign(rank_, 1);
     int room = static_cast<int>(draw.elements);
@@ -85,6 +88,7 @@ class MovementGenerator : CaseGenerator {
   }
 
   RandomCase DrawPad() && {
+    if (input_.info.data_type == DataType::kInt64) Retype(DataType::kInt32);
     PadSpec spec = {.before = {0}, .after = {0}};
     const int rarity = std::max(2, rank_ - 2);
     for (int axis = 1; axis < rank_; ++axis) {
@@ -151,6 +155,55 @@ class MovementGenerator : CaseGenerator {
 
   RandomCase DrawResize() && {
     ResizeSpec spec;
+    DrawGrid(spec);
+    spec.nearest = static_cast<Nearest>(Between(0, 4));
+    if (spec.arithmetic != Arithmetic::kUnspecified) {
+      spec.nearest = spec.coordinates == Coordinates::kAsymmetric
+                         ? Nearest::kFloor
+                         : Nearest::kTiesUp;
+    }
+    return Done(spec,
+                absl::StrCat("resize ", Text(spec.sizes), Text(spec.scales),
+                             "; coordinates ", spec.coordinates, "; nearest ",
+                             spec.nearest, "; ", Text(spec.arithmetic)),
+                /*open=*/OneIn(2));
+  }
+
+  RandomCase DrawResizeBilinear() && {
+    DrawNumbers();
+    ResizeBilinearSpec spec;
+    DrawGrid(spec);
+    spec.truncate = Is8Bit(input_.info.data_type) &&
+                    spec.arithmetic == Arithmetic::kUnspecified && OneIn(2);
+    return Done(
+        spec,
+        absl::StrCat("resize_bilinear ", Text(spec.sizes), Text(spec.scales),
+                     "; ", Text(spec.coordinates), "; ", Text(spec.arithmetic),
+                     "; truncate ", spec.truncate),
+        /*open=*/OneIn(2));
+  }
+
+  RandomCase DrawArgMax() && {
+    DrawNumbers();
+    const ArgMaxSpec spec = {
+        .axis = Between(1, rank_ - 1) - (OneIn(3) ? rank_ : 0),
+        .keep_axis = OneIn(2),
+        .data_type = Pick({DataType::kUnspecified, DataType::kInt32}),
+        .smallest = OneIn(2),
+        .last = OneIn(2),
+        .skip_nan = OneIn(2)};
+    return Done(
+        spec,
+        absl::StrCat("arg_max on ", spec.axis, "; keep_axis ", spec.keep_axis,
+                     "; ", Text(spec.data_type), "; smallest ", spec.smallest,
+                     "; last ", spec.last, "; skip_nan ", spec.skip_nan),
+        /*open=*/spec.keep_axis && OneIn(2));
+  }
+
+ private:
+  // The fields that both kinds of resizing have.
+  template <typename Spec>
+  void DrawGrid(Spec& spec) {
     const ImageShape image = DimensionsOf(input_.info).image;
     const bool by_scale = OneIn(2);
     for (const int64_t side : {image.height, image.width}) {
@@ -163,22 +216,33 @@ class MovementGenerator : CaseGenerator {
         spec.sizes.push_back(size);
       }
     }
-    spec.coordinates = static_cast<Coordinates>(Between(1, 3));
-    spec.nearest = static_cast<Nearest>(Between(0, 4));
-    if (OneIn(2)) {
+    const bool onnx = OneIn(2);
+    spec.coordinates = static_cast<Coordinates>(Between(1, onnx ? 4 : 3));
+    if (!onnx)
       spec.arithmetic = Pick({Arithmetic::kLiteRt, Arithmetic::kXnnpack});
-      spec.nearest = spec.coordinates == Coordinates::kAsymmetric
-                         ? Nearest::kFloor
-                         : Nearest::kTiesUp;
-    }
-    return Done(spec,
-                absl::StrCat("resize ", Text(spec.sizes), Text(spec.scales),
-                             "; coordinates ", spec.coordinates, "; nearest ",
-                             spec.nearest, "; ", Text(spec.arithmetic)),
-                /*open=*/OneIn(2));
   }
 
- private:
+  void Retype(DataType type) {
+    input_.info.data_type = type;
+    input_.info.quantization = DrawQuantization();
+    FillBytes(input_);
+  }
+
+  // For a node that computes with its input. Floats may tie, or be special.
+  void DrawNumbers() {
+    Retype(OneIn(3) ? PickFloat() : Pick8Bit());
+    const DataType type = input_.info.data_type;
+    if (Is8Bit(type)) {
+      if (OneIn(8)) input_.info.quantization.scales = {Pick({1e-42F, 1e37F})};
+      return;
+    }
+    const int rarity = Pick({2, 30, 1'000'000});
+    FillFloats(input_, [&](int64_t /*index*/) {
+      if (OneIn(rarity)) return SpecialFloat(type);
+      return ties_ ? static_cast<float>(Between(-2, 2)) : 8 * Fraction();
+    });
+  }
+
   // The axes of a tensor of `rank`, but for the batch.
   std::vector<int> Shuffled(int rank) {
     std::vector<int> axes(rank - 1);
@@ -229,6 +293,14 @@ RandomCase RandomSlice(std::mt19937& rng, const MovementDraw& draw) {
 
 RandomCase RandomResize(std::mt19937& rng, const MovementDraw& draw) {
   return MovementGenerator(rng, draw, /*rank=*/4).DrawResize();
+}
+
+RandomCase RandomResizeBilinear(std::mt19937& rng, const MovementDraw& draw) {
+  return MovementGenerator(rng, draw, /*rank=*/4).DrawResizeBilinear();
+}
+
+RandomCase RandomArgMax(std::mt19937& rng, const MovementDraw& draw) {
+  return MovementGenerator(rng, draw).DrawArgMax();
 }
 
 }  // namespace qconv::testing

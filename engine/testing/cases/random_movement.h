@@ -1,5 +1,5 @@
-// Small, valid, random models of one node of movement.proto, of every element
-// type, rank and layout.
+// Small, valid, random models of one node of movement.proto or an ArgMax, of
+// every element type, rank and layout.
 
 #ifndef QCONV_ENGINE_TESTING_CASES_RANDOM_MOVEMENT_H_
 #define QCONV_ENGINE_TESTING_CASES_RANDOM_MOVEMENT_H_
@@ -26,10 +26,12 @@ RandomCase RandomReshape(std::mt19937& rng, const MovementDraw& draw);
 RandomCase RandomTranspose(std::mt19937& rng, const MovementDraw& draw);
 RandomCase RandomSlice(std::mt19937& rng, const MovementDraw& draw);
 RandomCase RandomResize(std::mt19937& rng, const MovementDraw& draw);
+RandomCase RandomResizeBilinear(std::mt19937& rng, const MovementDraw& draw);
+RandomCase RandomArgMax(std::mt19937& rng, const MovementDraw& draw);
 
 inline constexpr decltype(&RandomPad) kMovementGenerators[] = {
-    RandomConcatenate, RandomPad,   RandomReshape,
-    RandomTranspose,   RandomSlice, RandomResize};
+    RandomConcatenate, RandomPad,    RandomReshape,        RandomTranspose,
+    RandomSlice,       RandomResize, RandomResizeBilinear, RandomArgMax};
 
 }  // namespace qconv::testing
 

@@ -1,6 +1,7 @@
 #include "kernels/cpu/conversions/relayout.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -107,7 +108,7 @@ void Transpose(int64_t rows, int64_t columns, const uint8_t* source,
 template <typename T>
 void MoveQuads(bool from_client, const ImageShape& shape, int64_t first,
                int64_t end, const uint8_t* input, uint8_t* output) {
-  using Quad = Vector<T, 4>;
+  using Quad = std::array<T, 4>;
   for (int64_t channel = 0; channel < shape.channels; channel += 4) {
     const int64_t bytes = (shape.channels - channel) * sizeof(T);
     for (int64_t pixel = first; pixel < end; ++pixel) {
@@ -154,6 +155,8 @@ void RelayoutPixels(const Relayout& layer, const ImageShape& shape,
       return Move<uint8_t>(layer, shape, first, end, input, output);
     case 2:
       return Move<uint16_t>(layer, shape, first, end, input, output);
+    case 8:
+      return Move<uint64_t>(layer, shape, first, end, input, output);
     default:
       return Move<uint32_t>(layer, shape, first, end, input, output);
   }

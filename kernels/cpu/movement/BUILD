@@ -1,3 +1,5 @@
+load("//kernels/cpu:vector_library.bzl", "vector_library")
+
 cc_library(
     name = "movement",
     srcs = ["blocks.cc"],
@@ -5,4 +7,15 @@ cc_library(
     copts = ["-O3"],
     visibility = ["//engine/cpu:__subpackages__"],
     deps = ["//kernels/layers"],
+)
+
+vector_library(
+    name = "bilinear",
+    srcs = ["bilinear.cc"],
+    hdrs = ["bilinear.h"],
+    visibility = ["//engine/cpu:__subpackages__"],
+    deps = [
+        "//kernels/layers",
+        "//kernels/layers:sampling",
+    ],
 )

@@ -1,5 +1,6 @@
 #include "kernels/cpu/movement/blocks.h"
 
+#include <bit>
 #include <cstring>
 
 #include "kernels/layers/types.h"
@@ -56,7 +57,7 @@ void InterleaveFixed(int64_t count, const uint8_t* __restrict source,
 template <int kPlanes>
 constexpr decltype(&InterleaveFixed<2, 1>) kInterleavers[] = {
     InterleaveFixed<kPlanes, 1>, InterleaveFixed<kPlanes, 2>,
-    InterleaveFixed<kPlanes, 4>};
+    InterleaveFixed<kPlanes, 4>, InterleaveFixed<kPlanes, 8>};
 
 }  // namespace
 
@@ -90,8 +91,8 @@ void Interleave(int64_t planes, int64_t count, int element_bytes,
                 uint8_t* destination) {
   constexpr decltype(&kInterleavers<2>[0]) kByPlanes[] = {
       kInterleavers<2>, kInterleavers<3>, kInterleavers<kMaxInterleavedPlanes>};
-  kByPlanes[planes - 2][element_bytes / 2](count, source, plane_step,
-                                           destination);
+  const int size = std::countr_zero(static_cast<unsigned>(element_bytes));
+  kByPlanes[planes - 2][size](count, source, plane_step, destination);
 }
 
 void Fill(const Padding& layer, int64_t bytes, uint8_t* destination) {

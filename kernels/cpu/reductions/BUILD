@@ -3,6 +3,7 @@ load("//kernels/cpu:vector_library.bzl", "vector_library")
 vector_library(
     name = "reductions",
     srcs = [
+        "arg_max.cc",
         "pooling.cc",
         "softmax.cc",
     ],

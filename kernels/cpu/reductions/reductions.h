@@ -47,6 +47,25 @@ struct SoftmaxKernels {
   void (*softmax)(const SoftmaxJob& job) = nullptr;
 };
 
+// Lines whose outputs are adjacent.
+struct ArgMaxJob {
+  const ArgMax* layer = nullptr;
+  // The first element of the first line, and the image's elements from there
+  // on.
+  const uint8_t* input = nullptr;
+  int64_t readable = 0;
+  uint8_t* output = nullptr;
+  int64_t lines = 0;
+  int length = 0;
+  // The elements from one of a line to the next. If it is 1 the lines follow
+  // each other, and otherwise they lie side by side.
+  int64_t step = 1;
+};
+
+struct ArgMaxKernels {
+  void (*arg_max)(const ArgMaxJob& job) = nullptr;
+};
+
 }  // namespace qconv::cpu
 
 #endif  // QCONV_KERNELS_CPU_REDUCTIONS_REDUCTIONS_H_

@@ -10,11 +10,6 @@
 namespace qconv::opencl::portable {
 namespace {
 
-template <typename Enum>
-constexpr Define Enumerator(std::string_view name, Enum value) {
-  return {name, static_cast<int>(value)};
-}
-
 constexpr Define kEnumerators[] = {
     Enumerator("TYPE_INT8", DataType::kInt8),
     Enumerator("TYPE_UINT8", DataType::kUint8),

@@ -23,6 +23,11 @@ struct Define {
   int value = 1;
 };
 
+template <typename Enum>
+constexpr Define Enumerator(std::string_view name, Enum value) {
+  return {name, static_cast<int>(value)};
+}
+
 // The defines, the files that every kernel uses, and then `files`.
 std::string ProgramText(bool keeps_denormals, std::vector<Define> defines,
                         const std::vector<std::string_view>& files);

@@ -28,6 +28,7 @@ _MAX_SUM_SCALE_RATIO = 2**19
 _MAX_WINDOW_VALUE = 2**14
 _MIN_SOFTMAX_SCALE = 2**-24
 _RANGES = {v1.DATA_TYPE_INT8: range(-128, 128), v1.DATA_TYPE_UINT8: range(256)}
+_WIDE_INTEGERS = {v1.DATA_TYPE_INT32: "int32", v1.DATA_TYPE_INT64: "int64"}
 _NEEDS_FIXED_SIZE = "it needs a fixed height and width"
 
 
@@ -64,6 +65,11 @@ def _at_most(what: str, value: int, limit: int) -> None:
 def _check_finite(what: str, values: Iterable[float]) -> None:
     for value in values:
         require(math.isfinite(value), f"{what}: got {value}, expected a finite value")
+
+
+def _check_numbers(x: _Tensor) -> None:
+    name = _WIDE_INTEGERS.get(x.data_type)
+    require(not name, f"got {name}, expected 8 bits or floats")
 
 
 def _check_tensor(name: str, x: _Tensor) -> None:
@@ -107,7 +113,7 @@ def _weighted(
 
 
 def _pool(layer: v1.MaxPool | v1.AveragePool, x: _Tensor) -> _Tensor:
-    require(x.data_type != v1.DATA_TYPE_INT32, "got int32, expected 8 bits or floats")
+    _check_numbers(x)
     if isinstance(layer, v1.AveragePool):
         _check_averaged(x, layer.kernel)
     sizes = _slide(x, layer.window, layer.kernel, ceil_mode=layer.ceil_mode)
@@ -127,6 +133,14 @@ def _mean(layer: v1.Mean, x: _Tensor) -> _Tensor:
     shape = tuple(size for axis, size in sizes if axis not in layer.axes)
     require(OPEN not in shape[1:], _NEEDS_FIXED_SIZE)
     return replace(x, shape=shape, layout=v1.LAYOUT_UNSPECIFIED)
+
+
+def _arg_max(layer: v1.ArgMax, x: _Tensor) -> _Tensor:
+    _check_numbers(x)
+    require(layer.keep_axis or OPEN not in x.image, _NEEDS_FIXED_SIZE)
+    shape = (*x.shape[: layer.axis], *[1] * layer.keep_axis, *x.shape[layer.axis + 1 :])
+    layout = x.layout if layer.keep_axis else v1.LAYOUT_UNSPECIFIED
+    return _Tensor(layer.data_type, shape, layout, v1.Quantization())
 
 
 def _softmax(layer: v1.Softmax, x: _Tensor) -> _Tensor:
@@ -204,6 +218,7 @@ def _concatenate(layer: v1.Concatenate, *parts: _Tensor) -> _Tensor:
 
 
 def _pad(layer: v1.Pad, x: _Tensor) -> _Tensor:
+    require(x.data_type != v1.DATA_TYPE_INT64, "got int64, expected at most 32 bits")
     _at_most("a pad", max(*layer.before, *layer.after), _MAX_SIDE)
     sizes = zip(x.shape, layer.before, layer.after, strict=True)
     return replace(x, shape=tuple(n if n == OPEN else n + a + b for n, a, b in sizes))
@@ -227,7 +242,9 @@ def _slice(layer: v1.Slice, x: _Tensor) -> _Tensor:
     return replace(x, shape=(x.shape[0], *layer.sizes))
 
 
-def _resize(layer: v1.Resize, x: _Tensor) -> _Tensor:
+def _resize(layer: v1.Resize | v1.ResizeBilinear, x: _Tensor) -> _Tensor:
+    if isinstance(layer, v1.ResizeBilinear):
+        _check_numbers(x)
     _check_finite("scales", layer.scales)
     stated = [*layer.sizes, *layer.scales]
     require(min(stated) > 0, f"got {stated}, expected positive sizes or scales")
@@ -244,13 +261,14 @@ _RULES: dict[type, Callable[..., _Tensor]] = {
     **dict.fromkeys([v1.MaxPool, v1.AveragePool], _pool),
     **dict.fromkeys([v1.Dequantize, v1.Sign], _dequantize),
     **dict.fromkeys([v1.Activate, v1.Requantize, v1.Table], lambda _, x: x),
+    **dict.fromkeys([v1.Resize, v1.ResizeBilinear], _resize),
+    v1.ArgMax: _arg_max,
     v1.Concatenate: _concatenate,
     v1.Elementwise: _elementwise,
     v1.Mean: _mean,
     v1.Pad: _pad,
     v1.Quantize: _quantize,
     v1.Reshape: _reshape,
-    v1.Resize: _resize,
     v1.Slice: _slice,
     v1.Softmax: _softmax,
     v1.Transpose: _transpose,

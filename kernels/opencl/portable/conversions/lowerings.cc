@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -114,10 +115,13 @@ class Conversion : public Lowering {
   }
 
   ProgramSource Source(int /*tile*/) const override {
+    std::vector<Define> defines = {{"WORK_ITEMS", kWorkItems},
+                                   {"TILE_BITS", kTileBits}};
+    if constexpr (std::same_as<Kind, Relayout>) {
+      defines.push_back({"WIDE_ELEMENTS", layer_.type == DataType::kInt64});
+    }
     ProgramSource source;
-    source.text = ProgramText(
-        keeps_denormals_,
-        {{"WORK_ITEMS", kWorkItems}, {"TILE_BITS", kTileBits}}, {file_});
+    source.text = ProgramText(keeps_denormals_, defines, {file_});
     return source;
   }
 

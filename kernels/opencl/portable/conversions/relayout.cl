@@ -6,6 +6,13 @@
 
 #define TILE_ELEMENTS (1 << TILE_BITS)
 
+// What holds an element on its way. Only INT64 pays for the wider one.
+#if WIDE_ELEMENTS
+#define ELEMENT ulong
+#else
+#define ELEMENT uint
+#endif
+
 typedef struct {
   uint pixels;
   uint channels;
@@ -64,20 +71,20 @@ static Place PlaceOf(const Tile* tile, uint n, bool of_client) {
   return place;
 }
 
-static uint LoadElement(__global const uchar* data, uint index, int bytes) {
+static ELEMENT LoadElement(__global const uchar* data, uint index, int bytes) {
   if (bytes == 1) return data[index];
   if (bytes == 2) return ((__global const ushort*)data)[index];
-  return ((__global const uint*)data)[index];
+  return ((__global const ELEMENT*)data)[index];
 }
 
-static void StoreElement(uint value, __global uchar* data, uint index,
+static void StoreElement(ELEMENT value, __global uchar* data, uint index,
                          int bytes) {
   if (bytes == 1) {
     data[index] = value;
   } else if (bytes == 2) {
     ((__global ushort*)data)[index] = value;
   } else {
-    ((__global uint*)data)[index] = value;
+    ((__global ELEMENT*)data)[index] = value;
   }
 }
 
@@ -85,7 +92,7 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
     __global const uchar* restrict input, __global uchar* restrict output,
     int pixels, int channels, int lane_bits, int channel_bits,
     int element_bytes, int to_client) {
-  __local uint slots[TILE_ELEMENTS + TILE_ELEMENTS / 32];
+  __local ELEMENT slots[TILE_ELEMENTS + TILE_ELEMENTS / 32];
 
   const uint pixel_bits = TILE_BITS - channel_bits;
   const uint channel_tiles = CeilDiv(channels, 1u << channel_bits);

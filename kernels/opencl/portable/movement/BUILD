@@ -3,8 +3,10 @@ load("//bazel:embed.bzl", "cc_embed")
 cc_embed(
     name = "sources",
     files = {
+        "kBilinearCl": "bilinear.cl",
         "kConcatenateCl": "concatenate.cl",
         "kPadCl": "pad.cl",
+        "kPositionsCl": "positions.cl",
         "kResizeCl": "resize.cl",
         "kStridedCopyCl": "strided_copy.cl",
         "kUnitsCl": "units.cl",
@@ -19,7 +21,9 @@ cc_library(
     visibility = ["//kernels/opencl/portable:__pkg__"],
     deps = [
         ":sources",
+        "//base",
         "//kernels/layers",
+        "//kernels/layers:sampling",
         "//kernels/opencl:variant",
         "//kernels/opencl/portable:program",
         "@conda//:absl",

@@ -12,8 +12,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/integers.h"
+#include "kernels/layers/sampling.h"
 #include "kernels/opencl/portable/movement/sources.h"
 #include "kernels/opencl/portable/program.h"
+#include "kernels/opencl/portable/settings.h"
 
 namespace qconv::opencl::portable {
 namespace {
@@ -100,21 +103,33 @@ Launch LaunchOf(const Concatenation& layer, const Geometry& geometry,
                     std::move(sizes));
 }
 
-void Append(const Sampling& sampling, int64_t outputs,
+void Append(const Positions& positions, int64_t outputs,
             std::vector<int64_t>& scalars) {
-  scalars.insert(scalars.end(),
-                 {sampling.last_input + 1, outputs, sampling.fixed_step});
-  for (const float value :
-       {sampling.offset, sampling.multiplier, sampling.divisor, sampling.shift,
-        sampling.threshold}) {
+  scalars.insert(scalars.end(), {positions.inputs, outputs});
+  for (const float value : {positions.offset, positions.multiplier,
+                            positions.divisor, positions.shift}) {
     scalars.push_back(std::bit_cast<int32_t>(value));
   }
+}
+
+void Append(const Sampling& sampling, int64_t outputs,
+            std::vector<int64_t>& scalars) {
+  Append(sampling.positions, outputs, scalars);
+  scalars.insert(scalars.end(), {sampling.fixed_step,
+                                 std::bit_cast<int32_t>(sampling.threshold)});
+}
+
+void Append(const Blending& blending, int64_t outputs,
+            std::vector<int64_t>& scalars) {
+  Append(blending.positions, outputs, scalars);
+  scalars.insert(scalars.end(),
+                 {blending.fixed_step / 1024, blending.fixed_step % 1024});
 }
 
 Launch LaunchOf(const Resize& layer, const Geometry& geometry, int64_t batch) {
   const int64_t depth = PixelBytes(layer.type, geometry.input.channels);
   const int64_t unit = UnitBytes({depth});
-  const auto [down, across] = layer.Samplings(geometry);
+  const auto [down, across] = SamplingsOf(layer, geometry);
   std::vector<int64_t> scalars = {depth / unit};
   Append(down, geometry.output.height, scalars);
   Append(across, geometry.output.width, scalars);
@@ -122,15 +137,36 @@ Launch LaunchOf(const Resize& layer, const Geometry& geometry, int64_t batch) {
                     std::move(scalars));
 }
 
+// The output rows that a work item of bilinear.cl computes.
+constexpr int kBandRows = 8;
+
+Launch LaunchOf(const BilinearResize& layer, const Geometry& geometry,
+                int64_t batch) {
+  const ImageShape& out = geometry.output;
+  const auto [down, across] = BlendingsOf(layer, geometry);
+  const BlendRounding rounding = RoundingOf(layer);
+  std::vector<int64_t> scalars = {out.channels, layer.zero_point,
+                                  std::bit_cast<int32_t>(layer.scale),
+                                  rounding.positive, rounding.negative};
+  Append(down, out.height, scalars);
+  Append(across, out.width, scalars);
+  const int64_t band_items =
+      RoundUp(out.width * CeilDiv(out.channels, kLanes), kWorkItems);
+  return LinearLaunch(batch * CeilDiv(out.height, kBandRows) * band_items,
+                      kWorkItems, scalars);
+}
+
 template <typename Kind>
 class Movement : public Lowering {
  public:
   Movement(const Kind& layer, std::string_view name, std::string_view file,
-           const DeviceTraits& device, std::string macros = "")
+           const DeviceTraits& device, std::string preamble = "",
+           std::vector<Define> defines = {})
       : layer_(layer),
         name_(name),
         file_(file),
-        macros_(std::move(macros)),
+        preamble_(std::move(preamble)),
+        defines_(std::move(defines)),
         keeps_denormals_(device.keeps_denormals) {}
 
   int64_t constant_bytes() const override { return 0; }
@@ -142,7 +178,8 @@ class Movement : public Lowering {
 
   ProgramSource Source(int /*tile*/) const override {
     ProgramSource source;
-    source.text = ProgramText(keeps_denormals_, {}, {macros_, kUnitsCl, file_});
+    source.text =
+        ProgramText(keeps_denormals_, defines_, {preamble_, kUnitsCl, file_});
     return source;
   }
 
@@ -155,7 +192,8 @@ class Movement : public Lowering {
   const Kind& layer_;
   std::string_view name_;
   std::string_view file_;
-  std::string macros_;
+  std::string preamble_;
+  std::vector<Define> defines_;
   bool keeps_denormals_;
 };
 
@@ -184,7 +222,31 @@ std::unique_ptr<Lowering> Lower(const Concatenation& layer,
 
 std::unique_ptr<Lowering> Lower(const Resize& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<Movement<Resize>>(layer, "resize", kResizeCl, device);
+  return std::make_unique<Movement<Resize>>(layer, "resize", kResizeCl, device,
+                                            std::string(kPositionsCl));
+}
+
+std::unique_ptr<Lowering> Lower(const BilinearResize& layer,
+                                const DeviceTraits& device) {
+  using Method = BilinearResize::Method;
+  using Rule = Blending::Rule;
+  return std::make_unique<Movement<BilinearResize>>(
+      layer, "resize_bilinear", kBilinearCl, device, std::string(kPositionsCl),
+      std::vector<Define>{
+          {"WORK_ITEMS", kWorkItems},
+          {"BAND_ROWS", kBandRows},
+          {"BLEND_BITS", kBlendBits},
+          Enumerator("TYPE", layer.type),
+          Enumerator("METHOD", layer.method),
+          Enumerator("METHOD_DEQUANTIZED", Method::kDequantized),
+          Enumerator("METHOD_CHAINED", Method::kChained),
+          Enumerator("METHOD_DIFFERENCES", Method::kDifferences),
+          Enumerator("METHOD_FIXED_POINT", Method::kFixedPoint),
+          Enumerator("RULE", Blending::RuleOf(layer)),
+          Enumerator("RULE_ONNX", Rule::kOnnx),
+          Enumerator("RULE_ONNX_FIXED", Rule::kOnnxFixed),
+          Enumerator("RULE_TFLITE", Rule::kTflite),
+          Enumerator("RULE_TFLITE_FIXED", Rule::kTfliteFixed)});
 }
 
 }  // namespace qconv::opencl::portable

@@ -18,6 +18,8 @@ std::unique_ptr<Lowering> Lower(const Concatenation& layer,
                                 const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const Resize& layer,
                                 const DeviceTraits& device);
+std::unique_ptr<Lowering> Lower(const BilinearResize& layer,
+                                const DeviceTraits& device);
 
 }  // namespace qconv::opencl::portable
 

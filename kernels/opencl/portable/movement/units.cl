@@ -1,6 +1,6 @@
-// The kernels of this folder know no element type. A work item writes one unit
-// of the output: a power of two of bytes, at most 16, that divides every size
-// and offset. Indices and sizes count units.
+// The kernels that only move bytes know no element type. A work item writes one
+// unit of the output: a power of two of bytes, at most 16, that divides every
+// size and offset. Indices and sizes count units.
 
 #define FOR_UNIT_TYPE(bytes, f) \
   switch (bytes) {              \

@@ -3,6 +3,7 @@ load("//bazel:embed.bzl", "cc_embed")
 cc_embed(
     name = "sources",
     files = {
+        "kArgMaxCl": "arg_max.cl",
         "kMeanCl": "mean.cl",
         "kPoolCl": "pool.cl",
         "kQuotientCl": "quotient.cl",

@@ -47,9 +47,6 @@ class ReducerLowering : public Lowering {
   }
 
   ProgramSource Source(int /*tile*/) const override {
-    const auto method = [](std::string_view name, Method value) {
-      return Define{name, static_cast<int>(value)};
-    };
     const bool bytes = Is8Bit(reducer_.type);
     const bool averages = reducer_.method != Method::kMax;
     ProgramSource source;
@@ -59,12 +56,12 @@ class ReducerLowering : public Lowering {
          {"MAX_BYTES", bytes && !averages},
          {"AVERAGE_BYTES", bytes && averages},
          {"FLOATS", !bytes},
-         method("METHOD_MAX", Method::kMax),
-         method("METHOD_DEQUANTIZED", Method::kDequantized),
-         method("METHOD_DEQUANTIZED_AFFINE", Method::kDequantizedAffine),
-         method("METHOD_FLOAT_SCALE", Method::kFloatScale),
-         method("METHOD_FLOAT_AFFINE", Method::kFloatAffine),
-         method("METHOD_FIXED_POINT", Method::kFixedPoint)},
+         Enumerator("METHOD_MAX", Method::kMax),
+         Enumerator("METHOD_DEQUANTIZED", Method::kDequantized),
+         Enumerator("METHOD_DEQUANTIZED_AFFINE", Method::kDequantizedAffine),
+         Enumerator("METHOD_FLOAT_SCALE", Method::kFloatScale),
+         Enumerator("METHOD_FLOAT_AFFINE", Method::kFloatAffine),
+         Enumerator("METHOD_FIXED_POINT", Method::kFixedPoint)},
         {kQuotientCl, kReduceCl, file_});
     return source;
   }
@@ -225,6 +222,47 @@ class SoftmaxLowering : public Lowering {
   bool keeps_denormals_;
 };
 
+class ArgMaxLowering : public Lowering {
+ public:
+  ArgMaxLowering(const ArgMax& layer, const DeviceTraits& device)
+      : layer_(layer),
+        keeps_denormals_(device.keeps_denormals),
+        wanted_items_(device.compute_units * kItemsPerComputeUnit) {}
+
+  int64_t constant_bytes() const override { return 0; }
+  std::vector<std::vector<uint8_t>> Constants() const override { return {}; }
+  std::string KernelName(int /*tile*/) const override { return "arg_max"; }
+
+  ProgramSource Source(int /*tile*/) const override {
+    ProgramSource source;
+    source.text = ProgramText(
+        keeps_denormals_,
+        {{"WORK_ITEMS", kWorkItems}, Enumerator("TYPE", layer_.type)},
+        {kArgMaxCl});
+    return source;
+  }
+
+  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
+                   int64_t batch) const override {
+    const auto [outer, length, inner] = layer_.LinesOf(geometry.input);
+    const int64_t lines = batch * outer * inner;
+    // Items share a line to fill the device, or to read a long one together.
+    constexpr int64_t kElementsPerItem = 32;
+    const int team_bits =
+        SharingBits(std::max(std::min(length, CeilDiv(wanted_items_, lines)),
+                             inner == 1 ? length / kElementsPerItem : 1));
+    return LinearLaunch(
+        lines << team_bits, kWorkItems,
+        {lines, length, inner, team_bits, ElementBytes(layer_.index_type),
+         layer_.smallest, layer_.last, layer_.skips_nan});
+  }
+
+ private:
+  const ArgMax& layer_;
+  bool keeps_denormals_;
+  int64_t wanted_items_;
+};
+
 }  // namespace
 
 std::unique_ptr<Lowering> Lower(const Pooling& layer,
@@ -239,6 +277,11 @@ std::unique_ptr<Lowering> Lower(const Mean& layer, const DeviceTraits& device) {
 std::unique_ptr<Lowering> Lower(const Softmax& layer,
                                 const DeviceTraits& device) {
   return std::make_unique<SoftmaxLowering>(layer, device);
+}
+
+std::unique_ptr<Lowering> Lower(const ArgMax& layer,
+                                const DeviceTraits& device) {
+  return std::make_unique<ArgMaxLowering>(layer, device);
 }
 
 }  // namespace qconv::opencl::portable

@@ -15,6 +15,8 @@ std::unique_ptr<Lowering> Lower(const Pooling& layer,
 std::unique_ptr<Lowering> Lower(const Mean& layer, const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const Softmax& layer,
                                 const DeviceTraits& device);
+std::unique_ptr<Lowering> Lower(const ArgMax& layer,
+                                const DeviceTraits& device);
 
 }  // namespace qconv::opencl::portable
 

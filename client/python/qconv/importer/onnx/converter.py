@@ -35,8 +35,11 @@ from qconv.importer.sizes import OPEN
 _QUANTIZER = f"axis block_size output_dtype precision saturate {lowering.TYPE_OF}"
 _POOL = f"{windows.ATTRIBUTES} ceil_mode"
 _REDUCTION = "axes keepdims noop_with_empty_axes"
+_SEARCH = "axis keepdims select_last_index"
 # Each operator's function, and the attributes that it understands.
 _OPERATORS: dict[str, tuple[Callable[[Graph, Node], None], str]] = {
+    "ArgMax": (reductions.convert_arg_max, _SEARCH),
+    "ArgMin": (reductions.convert_arg_max, _SEARCH),
     "AveragePool": (reductions.convert_pool, f"{_POOL} count_include_pad"),
     "BatchNormalization": (
         arithmetic.convert_batch_normalization,

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 from qconv import v1
+from qconv._tensors import data_type_of
 from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx import arithmetic, curves
 from qconv.importer.onnx.arithmetic import with_constant
@@ -87,6 +88,10 @@ def _add_cast(graph: Graph, node: Node) -> None:
         as_floats.MergeFromString(layer.SerializeToString())
         as_floats.output.data_type = v1.DATA_TYPE_FLOAT32
         graph.add(as_floats, inputs, x.floats(node.output))
+    elif dtype in (np.int32, np.int64) and isinstance(layer, v1.ArgMax):
+        retyped = v1.ArgMax.FromString(layer.SerializeToString())
+        retyped.data_type = data_type_of(dtype)
+        graph.add(retyped, inputs, x.like(node.output, dtype=dtype))
     else:
         raise UnsupportedError(f"from {x.dtype} to {dtype}")
 

@@ -1,7 +1,9 @@
-"""Pools, means and softmax."""
+"""Pools, means, softmax and arg-max."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from qconv import v1
 from qconv.importer.errors import UnsupportedError
@@ -118,3 +120,31 @@ def convert_softmax(graph: Graph, node: Node) -> None:
     if axes != [x.channel_axis]:
         raise UnsupportedError(f"got the axes {axes}, expected the channels")
     _add(graph, v1.Softmax(), x, x.like(node.output))
+
+
+def convert_arg_max(graph: Graph, node: Node) -> None:
+    """And ArgMin."""
+    x = graph.tensor(node)
+    axis = x.axis(node.attributes.get("axis", 0))
+    # The codes have the order of their values, unless those overflow.
+    if (
+        x.codes
+        and (affine := x.codes.affine)
+        and np.isfinite(affine.dequantize(affine.codes())).all()
+    ):
+        x = x.codes
+    layer = v1.ArgMax(
+        axis=axis,
+        keep_axis=bool(node.choice("keepdims", 1, 0)),
+        data_type=v1.DATA_TYPE_INT64,
+        smallest=node.op == "ArgMin",
+        last=bool(node.choice("select_last_index", 0, 1)),
+    )
+    result = replace(
+        _reduced(x, [axis], node.output), dtype=np.dtype("i8"), affine=None
+    )
+    if not layer.keep_axis:
+        shape = (*x.shape[:axis], *x.shape[axis + 1 :])
+        layout = NHWC if len(shape) == 4 else v1.LAYOUT_UNSPECIFIED
+        result = replace(result, shape=shape, layout=layout)
+    graph.add(layer, [x], result)

@@ -8,18 +8,18 @@ from qconv.importer.onnx.constants import sizes_of
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.movement import move
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, Sizes, Tensor
+from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NCHW, NHWC, Sizes, Tensor
 from qconv.importer.onnx.windows import spatial_axes
 from qconv.importer.sizes import OPEN
 
-# The last three matter only to other modes.
+# The last three matter only to modes that are not supported.
 ATTRIBUTES = (
     "antialias axes coordinate_transformation_mode keep_aspect_ratio_policy mode"
     " nearest_mode scales cubic_coeff_a exclude_outside extrapolation_value"
 )
 _COORDINATES = {
     "half_pixel": v1.COORDINATES_HALF_PIXEL,
-    "pytorch_half_pixel": v1.COORDINATES_HALF_PIXEL,
+    "pytorch_half_pixel": v1.COORDINATES_PYTORCH_HALF_PIXEL,
     "asymmetric": v1.COORDINATES_ASYMMETRIC,
     "align_corners": v1.COORDINATES_ALIGN_CORNERS,
 }
@@ -57,8 +57,19 @@ def _scales(graph: Graph, node: Node, x: Tensor) -> dict[int, float]:
     return {x.axis(axis): scale for axis, scale in pairs if scale != 1}
 
 
+def _add_bilinear(
+    graph: Graph, layer: v1.ResizeBilinear, x: Tensor, result: Tensor
+) -> None:
+    target = graph.target(result.name)
+    if x.codes and target and target.affine.equals(x.codes.affine):
+        graph.add_at(target, layer, [x.codes], result)
+    else:
+        layer.truncate = x.dtype in EIGHT_BIT
+        graph.add(layer, [x], result)
+
+
 def convert_resize(graph: Graph, node: Node) -> None:
-    node.choice("mode", "nearest")
+    is_linear = node.choice("mode", "nearest", "linear") == "linear"
     node.choice("antialias", 0)
     node.choice("keep_aspect_ratio_policy", "stretch")
     coordinates = node.choice("coordinate_transformation_mode", *_COORDINATES)
@@ -68,16 +79,19 @@ def convert_resize(graph: Graph, node: Node) -> None:
     sizes = _sizes(graph, node, x) if node.input(3) and not scales else {}
     if node.opset < _OPSET_WITH_MODES:
         coordinates, nearest = "asymmetric", "floor"
-        if min(scales.values(), default=1) < 1:
+        if not is_linear and min(scales.values(), default=1) < 1:
             raise UnsupportedError("scales: got less than 1 before opset 11")
 
     changed = {*scales, *sizes}
-    if x.channel_axis in changed:
+    # ONNX Runtime blends a tensor as NCHW unless its axis 1 changes.
+    is_planar = is_linear and changed == {2} and OPEN not in x.shape[1:]
+    if x.channel_axis in changed or (is_planar and x.layout == NHWC):
         x = graph.with_layout(x, NHWC if x.layout == NCHW else NCHW)
     axes = spatial_axes(x)
     if not changed <= set(axes):
         raise UnsupportedError(f"got the axes {changed}, expected height and width")
-    layer = v1.Resize(coordinates=_COORDINATES[coordinates], nearest=_NEAREST[nearest])
+    layer = v1.ResizeBilinear() if is_linear else v1.Resize(nearest=_NEAREST[nearest])
+    layer.coordinates = _COORDINATES[coordinates]
     shape = list(x.shape)
     for axis in axes:
         if sizes:
@@ -87,10 +101,8 @@ def convert_resize(graph: Graph, node: Node) -> None:
         layer.scales.append(scales.get(axis, 1))
         if shape[axis] != OPEN:
             shape[axis] = int(np.array([shape[axis], layer.scales[-1]], FLOAT).prod())
-    # It differs from half_pixel where an axis shrinks to one element.
-    if coordinates == "pytorch_half_pixel" and any(
-        shape[axis] == 1 or (shape[axis] == OPEN and scales[axis] < 1)
-        for axis in changed
-    ):
-        raise UnsupportedError("pytorch_half_pixel with an output that may be 1 wide")
-    move(graph, layer, x, x.like(node.output, shape=tuple(shape)))
+    result = x.like(node.output, shape=tuple(shape))
+    if isinstance(layer, v1.ResizeBilinear):
+        _add_bilinear(graph, layer, x, result)
+    else:
+        move(graph, layer, x, result)

@@ -20,6 +20,8 @@ from qconv.importer.tflite.reader import Tensor
 
 EIGHT_BIT = ("int8", "uint8")
 _ACTIVATION_TYPES = (*EIGHT_BIT, "float32")
+INDEX_TYPES = ("int32", "int64")
+MOVABLE_TYPES = (*_ACTIVATION_TYPES, *INDEX_TYPES)
 
 
 class Runtime(Enum):
@@ -28,7 +30,7 @@ class Runtime(Enum):
     XNNPACK = "xnnpack"
 
 
-_ARITHMETIC = {
+ARITHMETIC = {
     Runtime.LITERT: v1.ARITHMETIC_LITERT,
     Runtime.MICRO: v1.ARITHMETIC_TFLITE_MICRO,
     Runtime.XNNPACK: v1.ARITHMETIC_XNNPACK,
@@ -49,7 +51,7 @@ def constant(tensor: Tensor) -> Array:
 
 
 def integers(tensor: Tensor) -> list[int]:
-    check_type(tensor, "int32", "int64")
+    check_type(tensor, *INDEX_TYPES)
     return [int(value) for value in constant(tensor).flat]
 
 
@@ -125,7 +127,7 @@ class Graph:
 
     def arithmetic(self, tensor: Tensor) -> v1.Arithmetic:
         if tensor.type in EIGHT_BIT:
-            return _ARITHMETIC[self.runtime]
+            return ARITHMETIC[self.runtime]
         return v1.ARITHMETIC_UNSPECIFIED
 
     def image(self, shape: Shape) -> Shape:
@@ -143,9 +145,14 @@ class Graph:
             raise ValueError(f"axis: got {axis}, expected one of {rank}")
         return axis % rank + len(self.image(tensor.shape)) + 1 - rank
 
-    def read(self, tensor: Tensor, image: Shape | None = None) -> str:
+    def read(
+        self,
+        tensor: Tensor,
+        image: Shape | None = None,
+        types: Sequence[str] = _ACTIVATION_TYPES,
+    ) -> str:
         """The name of a computed tensor, or of a copy reshaped to `image`."""
-        check_type(tensor, *_ACTIVATION_TYPES)
+        check_type(tensor, *types)
         require(tensor.data is None, f"{tensor.name!r} is a constant")
         require(self.is_computed(tensor), f"nothing computes {tensor.name!r}")
         if image is None or image == self.image(tensor.shape):

@@ -9,6 +9,9 @@ from qconv.importer.errors import require
 from qconv.importer.sizes import OPEN, Shape
 from qconv.importer.tflite import shapes
 from qconv.importer.tflite.graph import (
+    ARITHMETIC,
+    EIGHT_BIT,
+    MOVABLE_TYPES,
     Graph,
     check_type,
     constant,
@@ -40,7 +43,8 @@ def reshape(graph: Graph, op: Operator) -> None:
         sizes = shapes.stated_sizes(op)
         require(-1 not in sizes[1:], f"the shape {sizes} mixes the images of the batch")
     layer = reshape_layer(graph.image(shape))
-    graph.write(op.output, shape, layer, [graph.read(x)], like=x)
+    source = graph.read(x, types=MOVABLE_TYPES)
+    graph.write(op.output, shape, layer, [source], like=x)
 
 
 def transpose(graph: Graph, op: Operator) -> None:
@@ -182,19 +186,26 @@ def resize(graph: Graph, op: Operator) -> None:
     height, width = integers(op.input(1))
     if min(height, width) < 1:
         raise ValueError(f"size: got {[height, width]}, expected positive values")
-    layer = v1.Resize(sizes=[height, width])
     corners, centers = op.option("AlignCorners"), op.option("HalfPixelCenters")
-    if op.kind == "RESIZE_BILINEAR":
-        copies = x.shape[1:3] in [(1, 1), (height, width)]
-        require(copies, "it interpolates, and only nearest resizing is supported")
+    require(not (corners and centers), "align_corners with half_pixel_centers")
+    coordinates = v1.COORDINATES_ASYMMETRIC
+    if corners or centers:
+        coordinates = (
+            v1.COORDINATES_ALIGN_CORNERS if corners else v1.COORDINATES_HALF_PIXEL
+        )
+    # Blending equal integers gives that integer, which a copy does for less.
+    copies = x.type in EIGHT_BIT and x.shape[1:3] in [(1, 1), (height, width)]
+    layer: v1.Resize | v1.ResizeBilinear
+    if op.kind == "RESIZE_NEAREST_NEIGHBOR":
+        # The three runtimes share it.
+        layer = v1.Resize(coordinates=coordinates, arithmetic=v1.ARITHMETIC_LITERT)
+        layer.nearest = v1.NEAREST_TIES_UP if corners or centers else v1.NEAREST_FLOOR
+    elif copies:
+        layer = v1.Resize()
     else:
-        require(not (corners and centers), "align_corners with half_pixel_centers")
-        layer.arithmetic = v1.ARITHMETIC_LITERT  # The three runtimes share it.
-        if corners or centers:
-            layer.nearest = v1.NEAREST_TIES_UP
-            layer.coordinates = (
-                v1.COORDINATES_ALIGN_CORNERS if corners else v1.COORDINATES_HALF_PIXEL
-            )
+        arithmetic = ARITHMETIC[graph.runtime]
+        layer = v1.ResizeBilinear(coordinates=coordinates, arithmetic=arithmetic)
+    layer.sizes[:] = height, width
     shape = (x.shape[0], height, width, x.shape[3])
     graph.write(op.output, shape, layer, [source], like=x)
 

@@ -1,4 +1,4 @@
-"""Pools, means and softmax."""
+"""Pools, means, softmax and arg-max."""
 
 import math
 from dataclasses import replace
@@ -7,11 +7,13 @@ import numpy as np
 from google.protobuf.message import Message
 
 from qconv import v1
+from qconv._tensors import data_type_of
 from qconv.importer import builder
 from qconv.importer.errors import require
 from qconv.importer.sizes import Shape
 from qconv.importer.tflite.clamps import fused_output
 from qconv.importer.tflite.graph import (
+    INDEX_TYPES,
     Graph,
     Runtime,
     check_quantized,
@@ -19,6 +21,7 @@ from qconv.importer.tflite.graph import (
     fixed_shape,
     integers,
     output_spec,
+    reshape,
 )
 from qconv.importer.tflite.reader import Operator
 from qconv.importer.tflite.windows import slide
@@ -127,7 +130,32 @@ def softmax(graph: Graph, op: Operator) -> None:
     graph.write(op.output, x.shape, layer, [source], like=computed)
 
 
+def arg_max(graph: Graph, op: Operator) -> None:
+    """And ARG_MIN."""
+    x, y = op.input(0), op.output
+    source = graph.read(x)
+    check_type(y, *INDEX_TYPES)
+    (stated,) = integers(op.input(1))
+    axis = graph.axis(x, stated)
+    require(axis > 0, "it works along the batch")
+    sizes, at = fixed_shape(x), stated % len(x.shape)
+    y.shape = (*sizes[:at], *sizes[at + 1 :])
+    layer = v1.ArgMax(
+        axis=axis,
+        data_type=data_type_of(y.type),
+        smallest=op.kind == "ARG_MIN",
+        skip_nan=graph.runtime is not Runtime.MICRO,
+    )
+    image = graph.image(sizes)
+    if graph.batch > 1 or graph.image(y.shape) == (*image[: axis - 1], *image[axis:]):
+        graph.builder.add_node(layer, [source], y.name)
+    else:
+        found = graph.add_step(layer, [source], f"{y.name}/step")
+        graph.builder.add_node(reshape(graph.image(y.shape)), [found], y.name)
+
+
 CONVERTERS = {
+    **dict.fromkeys(["ARG_MAX", "ARG_MIN"], arg_max),
     "AVERAGE_POOL_2D": pool,
     "MAX_POOL_2D": pool,
     "MEAN": mean,

@@ -1,0 +1,163 @@
+// BilinearResize. A work item computes eight channels of one column in a band
+// of BAND_ROWS rows, and keeps its inputs while the rows share them. A work
+// group stays within one band, and so finds the neighbours of each row once.
+
+// A Blending. Its fixed step may pass 32 bits, and so comes in two parts.
+#define BLENDING(axis) \
+  POSITIONS(axis), uint axis##_step, uint axis##_step_fraction
+#define NEIGHBOURS_OF(axis, output)                                       \
+  (RULE == RULE_TFLITE_FIXED                                              \
+       ? StepNeighbours(output,                                           \
+                        ((long)axis##_step << 10) + axis##_step_fraction, \
+                        axis##_offset != 0, axis##_inputs - 1)            \
+       : NeighboursAt(POSITION_OF(axis, output), axis##_inputs - 1))
+
+#define WHOLE_WEIGHT ((float)(1 << BLEND_BITS))
+
+typedef struct {
+  int low;
+  int high;
+  float low_weight;
+  float high_weight;
+} Neighbours;
+
+static Neighbours StepNeighbours(uint output, long step, bool centred,
+                                 int last) {
+  const long position = max((centred ? step / 2 - 512 : 0) + output * step, 0L);
+  const int low = (int)min(position >> 10, (long)last);
+  const float weight = (float)(((int)position & 1023) * 2);
+  const Neighbours found = {low, min(low + 1, last), WHOLE_WEIGHT - weight,
+                            weight};
+  return found;
+}
+
+static Neighbours NeighboursAt(float position, int last) {
+  if (RULE != RULE_TFLITE) position = clamp(position, 0.0f, (float)last);
+  const int low = min((int)position, last);
+  const float fraction = position - (float)low;
+  Neighbours found = {low, min(low + 1, last), 1 - fraction, fraction};
+  if (RULE == RULE_TFLITE && fraction <= 0) found.high = low;
+  if (RULE == RULE_ONNX) {
+    found.low_weight = low == last ? 0.5f : (float)found.high - position;
+    if (low == last) found.high_weight = 0.5f;
+  }
+  if (METHOD == METHOD_FIXED_POINT) {
+    found.high_weight = RULE == RULE_ONNX_FIXED ? 2 * floor(fraction * 1024)
+                                                : rint(fraction * WHOLE_WEIGHT);
+    found.low_weight = WHOLE_WEIGHT - found.high_weight;
+  }
+  return found;
+}
+
+static float8 LoadCorner(__global const uchar* input, uint index, uint count,
+                         int zero_point, float scale) {
+  if (IsFloat(TYPE)) return LoadFloats(TYPE, input, index, count);
+  const float8 steps =
+      convert_float8(Load8Bit(TYPE, input, index, count) - zero_point);
+  return METHOD == METHOD_DEQUANTIZED ? Multiply(steps, (float8)(scale))
+                                      : steps;
+}
+
+static float8 Step(float8 from, float8 to, float weight) {
+  return Add(from, Multiply(Add(to, -from), (float8)(weight)));
+}
+
+static float8 Term(float8 value, float row_weight, float column_weight) {
+  if (METHOD == METHOD_CHAINED) {
+    return Multiply(Multiply(value, (float8)(row_weight)),
+                    (float8)(column_weight));
+  }
+  return Multiply(value, (float8)(column_weight * row_weight));
+}
+
+// The corners are the top left, top right, bottom left and bottom right.
+static float8 BlendFloats(float8 a, float8 b, float8 c, float8 d, Neighbours y,
+                          Neighbours x) {
+  if (METHOD == METHOD_DIFFERENCES) {
+    return Step(Step(a, b, x.high_weight), Step(c, d, x.high_weight),
+                y.high_weight);
+  }
+  a = Term(a, y.low_weight, x.low_weight);
+  b = Term(b, y.low_weight, x.high_weight);
+  c = Term(c, y.high_weight, x.low_weight);
+  d = Term(d, y.high_weight, x.high_weight);
+  return Add(METHOD == METHOD_CHAINED ? Add(Add(a, c), b) : Add(Add(a, b), c),
+             d);
+}
+
+// In steps from the zero point. `rounding` is a BlendRounding.
+static int8 BlendBytes(float8 a, float8 b, float8 c, float8 d, Neighbours y,
+                       Neighbours x, float scale, int2 rounding) {
+  if (METHOD == METHOD_FIXED_POINT) {
+    // A float holds a blend along one axis exactly.
+    const int8 sum =
+        convert_int8(a * x.low_weight + b * x.high_weight) * (int)y.low_weight +
+        convert_int8(c * x.low_weight + d * x.high_weight) * (int)y.high_weight;
+    return (sum + select((int8)(rounding.x), (int8)(rounding.y), sum)) >>
+           2 * BLEND_BITS;
+  }
+  const float8 sum = BlendFloats(a, b, c, d, y, x);
+  if (METHOD != METHOD_DEQUANTIZED) {
+    return convert_int8(METHOD == METHOD_CHAINED ? sum + 0.5f : sum);
+  }
+  const float8 steps = DivideForRounding(sum, (float8)(scale));
+  return convert_int8(rint(clamp(steps, -1024.0f, 1024.0f))) & ~isnan(sum);
+}
+
+__kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
+    __global const uchar* restrict input, __global uchar* restrict output,
+    uint channels, int zero_point, uint scale_bits, int positive_rounding,
+    int negative_rounding, BLENDING(y), BLENDING(x)) {
+  __local Neighbours rows[BAND_ROWS];
+
+  const uint octets = CeilDiv(channels, 8);
+  const uint band_groups = CeilDiv(x_outputs * octets, WORK_ITEMS);
+  const uint bands = CeilDiv(y_outputs, BAND_ROWS);
+  const uint group = get_group_id(0);
+  const uint image = group / band_groups / bands;
+  const uint top = group / band_groups % bands * BAND_ROWS;
+  const uint row_count = min(y_outputs - top, (uint)BAND_ROWS);
+  const uint own = get_local_id(0);
+  if (own < row_count) rows[own] = NEIGHBOURS_OF(y, top + own);
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  const uint item = group % band_groups * WORK_ITEMS + own;
+  const uint column = item / octets;
+  if (column >= x_outputs) return;
+  const uint channel = item % octets * 8;
+  const uint count = min(channels - channel, 8u);
+  const float scale = as_float(scale_bits);
+  const Neighbours x = NEIGHBOURS_OF(x, column);
+#define CORNER(row, pixel)                                                \
+  LoadCorner(                                                             \
+      input,                                                              \
+      ((image * y_inputs + row) * x_inputs + pixel) * channels + channel, \
+      count, zero_point, scale)
+  float8 a = 0, b = 0, c = 0, d = 0;
+  int2 held = -1;
+  for (uint i = 0; i < row_count; ++i) {
+    const Neighbours y = rows[i];
+    if (y.low != held.x) {
+      a = y.low == held.y ? c : CORNER(y.low, x.low);
+      b = y.low == held.y ? d : CORNER(y.low, x.high);
+    }
+    if (y.high != held.y) {
+      c = CORNER(y.high, x.low);
+      d = CORNER(y.high, x.high);
+    }
+    held = (int2)(y.low, y.high);
+    const uint to =
+        ((image * y_outputs + top + i) * x_outputs + column) * channels +
+        channel;
+    if (IsFloat(TYPE)) {
+      StoreFloats(TYPE, BlendFloats(a, b, c, d, y, x), output, to, count);
+    } else {
+      const int lowest = TYPE == TYPE_INT8 ? -128 : 0;
+      const int8 steps =
+          BlendBytes(a, b, c, d, y, x, scale,
+                     (int2)(positive_rounding, negative_rounding));
+      StoreBytes(as_uint8(clamp(steps + zero_point, lowest, lowest + 255)),
+                 output, to, count);
+    }
+  }
+}
