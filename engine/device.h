@@ -55,10 +55,19 @@ class Device {
   // How many batches it may be given at once, each from a thread of its own.
   virtual int concurrent_batches() const { return 1; }
 
+  // About the fewest images in a batch at which it is fastest.
+  virtual int64_t best_batch_size() const { return 32; }
+
   // How many models are worth preparing at once. More than one, so that a large
   // model does not hold up a small one; few, since they take cores from
   // batches.
   virtual int preparers() const { return 2; }
+
+  // Whether Prepare takes seconds, so that the host should serve meanwhile.
+  virtual bool prepares_slowly() const { return false; }
+
+  // Makes Prepare give up soon, now and from now on.
+  virtual void StopPreparing() {}
 
   // How often a kernel has failed to build or to pass its self-check, so that a
   // slower one was tried.

@@ -1,6 +1,7 @@
 #include "engine/cpu/cpu_device.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/integers.h"
 #include "base/text.h"
 #include "engine/cpu/cpu_model.h"
 #include "engine/cpu/threads/processor.h"
@@ -32,6 +34,11 @@ class CpuDevice : public Device {
         workers_(threads) {}
 
   const DeviceInfo& info() const override { return info_; }
+
+  // Under load each thread takes whole images.
+  int64_t best_batch_size() const override {
+    return RoundUp(Device::best_batch_size(), info_.parallelism);
+  }
 
   absl::StatusOr<std::unique_ptr<PreparedModel>> Prepare(
       std::shared_ptr<const Model> model, const Limits& limits) override {

@@ -31,6 +31,17 @@ namespace {
 // core's level 2 cache.
 constexpr int64_t kArenaBytesPerThread = 1 << 20;
 
+// A few layers are better served by their drivers' own division of a batch, and
+// a large image by all the threads, with one arena.
+constexpr size_t kLeastStreamSteps = 4;
+constexpr int64_t kMaxStreamArenaBytes = 4 << 20;
+// Such weights come from the level 3 cache more slowly than so few pixels use
+// them.
+constexpr int64_t kLeastSharedWeightBytes = 512 << 10;
+constexpr int64_t kMostSharedPixels = 64;
+
+using Steps = std::span<const std::unique_ptr<Step>>;
+
 // A model is charged so much for each operation of each schedule that it may
 // keep.
 constexpr int64_t kScheduledOperationBytes = 128;
@@ -39,8 +50,6 @@ constexpr int64_t kScheduledOperationBytes = 128;
 struct Schedule {
   std::vector<std::unique_ptr<Step>> steps;
   ArenaLayout layout;
-  // Of the operation that does most of the arithmetic.
-  std::string_view kernel;
 };
 
 class CpuModel : public PreparedModel {
@@ -64,13 +73,23 @@ class CpuModel : public PreparedModel {
     const Team team(workers_);
     const std::shared_ptr<const Schedule> schedule =
         ScheduleFor(plan, team.size());
+    std::string kernel =
+        KernelOf(plan.busiest_operation, plan, images.size(), team);
+    if (SuitsStreams(*schedule, team.size(), images))
+      images = RunStreams(plan, images, team);
     const int64_t group_size =
         GroupSize(*schedule, team.size(), std::ssize(images));
-    RunGroups(plan, *schedule, images, group_size,
-              workers_.arena.Reserve(group_size * schedule->layout.size_bytes),
-              team);
+    uint8_t* const arenas =
+        workers_.arena.Reserve(group_size * schedule->layout.size_bytes);
+    while (!images.empty()) {
+      const size_t count = std::min<size_t>(group_size, images.size());
+      RunSteps(schedule->steps,
+               {*model_, plan, schedule->layout, images.first(count), arenas},
+               team);
+      images = images.subspan(count);
+    }
     workers_.ReleaseOutsized();
-    return std::string(schedule->kernel);
+    return kernel;
   }
 
  private:
@@ -87,9 +106,8 @@ class CpuModel : public PreparedModel {
   }
 
   Schedule MakeSchedule(const Plan& plan, int threads) const {
-    Schedule schedule = {
-        .steps = ClaimSteps({*model_, model_->Flow(), plan, drivers_, threads}),
-        .kernel = drivers_[plan.busiest_operation]->kernel_name()};
+    Schedule schedule = {.steps = ClaimSteps({*model_, model_->Flow(), plan,
+                                              drivers_, threads})};
     std::vector<OperationRun> runs;
     std::vector<ViewSupport> support;
     for (const std::unique_ptr<Step>& step : schedule.steps) {
@@ -101,27 +119,82 @@ class CpuModel : public PreparedModel {
     return schedule;
   }
 
-  void RunGroups(const Plan& plan, const Schedule& schedule,
-                 std::span<const Image> images, size_t group_size,
-                 uint8_t* arenas, Team team) const {
-    using Clock = std::chrono::steady_clock;
-    const bool timed = WantsTimes(images);
-    while (!images.empty()) {
-      const Frame frame = {*model_, plan, schedule.layout,
-                           images.first(std::min(group_size, images.size())),
-                           arenas};
-      for (const std::unique_ptr<Step>& step : schedule.steps) {
-        if (std::ranges::all_of(frame.images, &Image::IsCancelled)) break;
-        const auto start = timed ? Clock::now() : Clock::time_point();
-        step->Run(frame, team);
-        if (!timed) continue;
-        RecordTime(
-            frame.images,
-            {.operations = step->run(),
-             .kernel = std::string(drivers_[step->run().first]->kernel_name()),
-             .time = Clock::now() - start});
+  // Whether there are images enough to keep most threads busy with their own.
+  static bool FillsThreads(int64_t images, int threads) {
+    return images * 4 > int64_t{threads} * 3;
+  }
+
+  static bool SuitsStreams(const Schedule& schedule, int threads,
+                           std::span<const Image> images) {
+    return threads > 1 && FillsThreads(std::ssize(images), threads) &&
+           schedule.steps.size() >= kLeastStreamSteps &&
+           schedule.layout.size_bytes <= kMaxStreamArenaBytes &&
+           !WantsTimes(images);
+  }
+
+  // Each thread takes images of its own through the steps, so that their
+  // tensors stay in its cache and it waits for no other. Returns the images
+  // that are too few for that.
+  std::span<const Image> RunStreams(const Plan& plan,
+                                    std::span<const Image> images, Team team) {
+    const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
+    const int64_t arena_bytes = schedule->layout.size_bytes;
+    while (FillsThreads(std::ssize(images), team.size())) {
+      const int64_t each =
+          GroupSize(*schedule, 1, std::ssize(images) / team.size());
+      const int64_t count = std::min(each * team.size(), std::ssize(images));
+      const Frame frame = {*model_, plan, schedule->layout, images.first(count),
+                           workers_.arena.Reserve(count * arena_bytes)};
+      for (Steps rest = schedule->steps; !rest.empty();) {
+        const bool shared = SharesWeights(*rest.front(), plan);
+        const Steps steps(rest.begin(),
+                          std::ranges::find_if(rest, [&](const auto& step) {
+                            return SharesWeights(*step, plan) != shared;
+                          }));
+        rest = rest.subspan(steps.size());
+        if (shared) {
+          RunSteps(steps, frame, team);
+          continue;
+        }
+        team.Run(count / each, [&](int64_t stream, Scratch& scratch) {
+          Frame own = frame;
+          own.images = frame.images.subspan(stream * each, each);
+          own.arenas += stream * each * arena_bytes;
+          RunSteps(steps, own, Team(scratch));
+        });
       }
-      images = images.subspan(frame.images.size());
+      images = images.subspan(count);
+    }
+    return images;
+  }
+
+  // Whether one image would wait for the step's weights, so that threads had
+  // better divide those, and each take all the images.
+  bool SharesWeights(const Step& step, const Plan& plan) const {
+    const int first = step.run().first;
+    return drivers_[first]->size_bytes() >= kLeastSharedWeightBytes &&
+           plan.geometries[first].output.pixels() <= kMostSharedPixels;
+  }
+
+  std::string KernelOf(int operation, const Plan& plan, size_t images,
+                       Team team) const {
+    return std::string(drivers_[operation]->KernelFor(
+        plan.geometries[operation], std::max<int64_t>(images, 1), team.size()));
+  }
+
+  void RunSteps(Steps steps, const Frame& frame, Team team) const {
+    using Clock = std::chrono::steady_clock;
+    const bool timed = WantsTimes(frame.images);
+    for (const std::unique_ptr<Step>& step : steps) {
+      if (std::ranges::all_of(frame.images, &Image::IsCancelled)) break;
+      const auto start = timed ? Clock::now() : Clock::time_point();
+      step->Run(frame, team);
+      if (!timed) continue;
+      RecordTime(frame.images,
+                 {.operations = step->run(),
+                  .kernel = KernelOf(step->run().first, frame.plan,
+                                     frame.images.size(), team),
+                  .time = Clock::now() - start});
     }
   }
 

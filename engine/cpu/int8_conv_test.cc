@@ -156,6 +156,49 @@ TEST_P(Int8ConvTest, WideLayersOf3x3AdjacentTaps) {
   EXPECT_THAT(kernels_used_, Contains(kernels().winograd.name));
 }
 
+TEST_P(Int8ConvTest, WideSquaresOfAnySize) {
+  if (kernels().wide_winograd.name == nullptr) GTEST_SKIP();
+  for (int i = 0; i < 12; ++i) {
+    ASSERT_TRUE(Matches(RandomInt8Conv(rng_, {.batch = Draw(1, 2),
+                                              .height = Draw(17, 30),
+                                              .width = Draw(17, 30),
+                                              .groups = 1,
+                                              .group_inputs = Draw(47, 80),
+                                              .group_outputs = Draw(40, 100),
+                                              .kernel_height = 3,
+                                              .kernel_width = 3,
+                                              .stride = 1,
+                                              .dilation = 1})));
+  }
+  EXPECT_THAT(kernels_used_, Contains(kernels().wide_winograd.name));
+}
+
+// Every product is -128 * 127, and from 230 channels on their sum passes the 26
+// bits of 4x4 squares.
+TEST_P(Int8ConvTest, TheLargestSumsOfWideSquares) {
+  if (kernels().wide_winograd.name == nullptr) GTEST_SKIP();
+  for (const int64_t channels : {230, 229}) {
+    const std::vector<uint8_t> input(channels * 26 * 26, 0);
+    const std::vector<uint8_t> weights(channels * 32 * 3 * 3, 127);
+    testing::RandomCase test;
+    test.inputs = {{{.data_type = DataType::kUint8,
+                     .shape = {1, 26, 26, channels},
+                     .layout = Layout::kNhwc,
+                     .quantization = {.zero_points = {255}}},
+                    input}};
+    test.spec = SingleLayerModel(
+        test.inputs[0].info,
+        ConvSpec{.weights = TensorView{{.data_type = DataType::kInt8,
+                                        .shape = {32, 3, 3, channels},
+                                        .layout = Layout::kOhwi},
+                                       weights},
+                 .output = {.data_type = DataType::kInt32}});
+    EXPECT_TRUE(Matches(test)) << channels;
+    EXPECT_EQ(kernels_used_.contains(kernels().wide_winograd.name),
+              channels == 229);
+  }
+}
+
 // Every product is -255 * 255, and from 918 channels on four times their sum
 // overflows.
 TEST_P(Int8ConvTest, TheLargestSumsOf3x3Taps) {

@@ -40,6 +40,7 @@ TEST_P(StepsTest, BandsOfAnyHeightEqualWholeImages) {
     const Dataflow flow = model.Flow();
     const Plan plan = Plan::Create(model, test.inputs, {}).value();
     std::vector<std::unique_ptr<Driver>> drivers;
+    drivers.reserve(model.operations.size());
     for (const Operation& operation : model.operations) {
       drivers.push_back(
           ConvShapeOf(operation.layer) != nullptr || Draw(0, 3) > 0
@@ -71,6 +72,7 @@ TEST_P(StepsTest, BandsOfAnyHeightEqualWholeImages) {
     const std::vector<OwnedTensor> expected =
         RunReference(model, test.inputs).value();
     std::vector<std::vector<uint8_t>> actual;
+    actual.reserve(expected.size());
     for (const OwnedTensor& tensor : expected)
       actual.emplace_back(tensor.data.size());
     const RequestImages request(

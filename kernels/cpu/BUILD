@@ -104,6 +104,7 @@ cc_library(
         "conv/pack_binary.cc",
         "conv/pack_float.cc",
         "conv/pack_int8.cc",
+        "conv/pack_winograd.cc",
         "conv/packed_conv.cc",
         "conversions/bit_relayout.cc",
         "conversions/relayout.cc",
@@ -112,6 +113,7 @@ cc_library(
     hdrs = [
         "aligned_buffer.h",
         "conv/pack.h",
+        "conv/pack_winograd.h",
         "conv/packed_conv.h",
         "conversions/relayout.h",
         "isa/instruction_sets.h",

@@ -6,7 +6,9 @@
 #ifndef QCONV_KERNELS_LAYERS_CONV_H_
 #define QCONV_KERNELS_LAYERS_CONV_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <vector>
 
 #include "kernels/layers/shared_array.h"
@@ -174,6 +176,15 @@ struct Dequantize {
   std::vector<int32_t> zero_points;
 };
 
+// Whether a Quantize or a Dequantize treats every channel alike.
+template <typename Conversion>
+bool IsPerTensor(const Conversion& layer) {
+  const auto is_uniform = [](const auto& values) {
+    return std::ranges::count(values, values.front()) == std::ssize(values);
+  };
+  return is_uniform(layer.scales) && is_uniform(layer.zero_points);
+}
+
 // Moves an image between a client's layout and the one that layers use. A
 // client's BIT image is flat, starts on a byte, and is written LSB first with
 // its spare bits zero.
@@ -185,6 +196,8 @@ struct Relayout {
   Layout layout = Layout::kNchw;
   // Of a BIT image from a client.
   bool msb_first = false;
+  // Of the image, so that a device can choose its kernel. 0 if unknown.
+  int64_t channels = 0;
 };
 
 }  // namespace qconv

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
+#include <numeric>
 
 #include "base/integers.h"
 #include "engine/cpu/conv/axis.h"
@@ -62,7 +63,8 @@ ConvTiling::ConvTiling(const PackedConv& conv, const Geometry& geometry,
   if (conv.form == PackedConv::Form::kDepthwise) {
     FitDepthwiseToCaches(conv);
   } else if (conv.form == PackedConv::Form::kWinograd) {
-    FitWinograd();
+    FitWinograd(conv, threads);
+    return;
   } else {
     FitDenseToCaches(conv);
   }
@@ -110,13 +112,21 @@ void ConvTiling::FitDepthwiseToCaches(const PackedConv& conv) {
   column_parts_ = CeilDiv(x.outputs, columns);
 }
 
-void ConvTiling::FitWinograd() {
-  // Its driver fits the caches. The blocks stay together, as each part of them
-  // would transform the input again.
-  row_unit_ = column_unit_ = 2;
+void ConvTiling::FitWinograd(const PackedConv& conv, int threads) {
+  // Its driver fits the caches. Each part of the blocks transforms the input
+  // again, and each part of the pixels reads the weights again.
+  in_squares_ = true;
+  row_unit_ = column_unit_ = conv.kernel.square_side;
   constexpr int64_t kPixels = 2048;
   column_parts_ = CeilDiv(x.outputs, kPixels / 8);
-  row_parts_ = CeilDiv(y.outputs, kPixels / max_columns());
+  const int64_t most_rows = CeilDiv(y.outputs, row_unit_);
+  row_parts_ = std::min(CeilDiv(y.outputs, kPixels / max_columns()), most_rows);
+  if (conv.weight_bytes > kTaskWeightBytes || most_rows < 2 * int64_t{threads})
+    block_parts_ = std::min(CeilDiv(threads, task_count()), blocks_);
+  const int64_t others = task_count() / row_parts_;
+  row_parts_ = std::min(
+      RoundUp(row_parts_, threads / std::gcd<int64_t>(threads, others)),
+      most_rows);
 }
 
 void ConvTiling::FitMatrices(const PackedConv& conv, int threads) {
@@ -200,10 +210,12 @@ void ConvTiling::SplitForThreads(const PackedConv& conv, int threads) {
 ConvTask ConvTiling::Task(int64_t index) const {
   const auto next = [&](int64_t size, int64_t parts, int64_t unit = 1) {
     if (parts == 1) return Interval{0, size};
-    const Interval part = PartOf(size / unit, parts, index % parts);
+    // A part of a square costs as much as a whole one.
+    const int64_t units = in_squares_ ? CeilDiv(size, unit) : size / unit;
+    const Interval part = PartOf(units, parts, index % parts);
     index /= parts;
     return Interval{part.first * unit,
-                    part.end == size / unit ? size : part.end * unit};
+                    part.end == units ? size : part.end * unit};
   };
   ConvTask task;
   task.columns = next(x.outputs, column_parts_, column_unit_);

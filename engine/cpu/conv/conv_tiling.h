@@ -51,12 +51,13 @@ class ConvTiling {
  private:
   void FitDenseToCaches(const PackedConv& conv);
   void FitDepthwiseToCaches(const PackedConv& conv);
-  void FitWinograd();
+  void FitWinograd(const PackedConv& conv, int threads);
   void FitMatrices(const PackedConv& conv, int threads);
   void SplitForThreads(const PackedConv& conv, int threads);
 
   bool is_flat_ = false;
   bool streams_ = false;
+  bool in_squares_ = false;
   int64_t images_;
   int64_t blocks_;
   int64_t block_parts_ = 1;

@@ -1,4 +1,4 @@
-// Cuts a task into squares of 2x2 outputs. Some squares at a time have their
+// Cuts a task into squares of outputs. Some squares at a time have their
 // inputs transformed, and then meet each block's weights.
 
 #include <algorithm>
@@ -18,10 +18,15 @@
 namespace qconv::cpu {
 namespace {
 
-constexpr int kTerms = kWinogradSide * kWinogradSide;
-// The transformed inputs stay in the level 2 cache.
+constexpr int kMaxTerms = 6 * 6;
+// The transformed inputs and their products stay in the level 2 cache, beside
+// the weights. Where those do not fit, more squares share each pass over them.
 constexpr int64_t kPatchBytes = 256 << 10;
-static_assert(4 * kWinogradSquares <= kMaxListedPixels);
+constexpr int64_t kCachedWeightBytes = 512 << 10;
+constexpr int64_t kLargePatchBytes = 1 << 20;
+
+// An odd number of cache lines, so that the terms fall in different sets.
+int64_t TermStep(int64_t bytes) { return RoundUp(bytes, 128) + 64; }
 
 class WinogradTask {
  public:
@@ -35,39 +40,56 @@ class WinogradTask {
         image_(image),
         scratch_(scratch),
         words_(conv.blocks.front().words),
-        row_squares_(CeilDiv(task.columns.size(), 2)) {}
+        side_(conv.kernel.square_side),
+        terms_(conv.rows() * conv.columns()),
+        row_squares_(CeilDiv(task.columns.size(), side_)) {}
 
   void Run() {
-    const int64_t squares = CeilDiv(task_.rows.size(), 2) * row_squares_;
+    const int64_t squares = CeilDiv(task_.rows.size(), side_) * row_squares_;
+    const int64_t room = conv_.weight_bytes > kCachedWeightBytes
+                             ? kLargePatchBytes
+                             : kPatchBytes;
     const int64_t parts = CeilDiv(
-        squares,
-        std::clamp<int64_t>(kPatchBytes / (kTerms * words_ * kWordBytes), 1,
-                            kWinogradSquares));
+        squares, std::clamp<int64_t>(
+                     room / terms_ / (words_ * kWordBytes + ProductBytes()), 1,
+                     kMaxListedPixels));
     for (int64_t part = 0; part < parts; ++part) {
       RunSquares(PartOf(squares, parts, part));
     }
   }
 
  private:
+  // Of one square and term.
+  int64_t ProductBytes() const {
+    return conv_.kernel.max_vectors * conv_.vector_bytes();
+  }
+
   void RunSquares(Interval squares) {
     const int64_t square_bytes = words_ * kWordBytes;
-    // An odd number of cache lines, so that the terms fall in different sets.
-    const int64_t term_step = RoundUp(squares.size() * square_bytes, 128) + 64;
-    uint8_t* const terms = scratch_.patch.Reserve(kTerms * term_step);
+    const int64_t term_step = TermStep(squares.size() * square_bytes);
+    const int64_t product_step = TermStep(squares.size() * ProductBytes());
+    const int64_t pixels = squares.size() * side_ * side_;
+    uint8_t* const terms =
+        scratch_.patch.Reserve(terms_ * (term_step + product_step));
+    auto* const output_offsets = reinterpret_cast<int64_t*>(
+        scratch_.patch_sources.Reserve(pixels * int64_t{sizeof(int64_t)}));
     for (int64_t i = 0; i < squares.size(); ++i) {
       const int64_t square = squares.first + i;
-      const int64_t row = task_.rows.first + square / row_squares_ * 2;
-      const int64_t column = task_.columns.first + square % row_squares_ * 2;
+      const int64_t row = task_.rows.first + square / row_squares_ * side_;
+      const int64_t column =
+          task_.columns.first + square % row_squares_ * side_;
       scratch_.source_offsets[i] = i * square_bytes;
       Transform(row, column, term_step, terms + i * square_bytes);
-      ListOutputs(row, column, scratch_.output_offsets + 4 * i);
+      ListOutputs(row, column, output_offsets + (i + 1) * side_ * side_);
     }
-    TileJob job = {.pixels = static_cast<int>(4 * squares.size()),
+    TileJob job = {.pixels = static_cast<int>(pixels),
                    .source = terms,
                    .source_offsets = scratch_.source_offsets,
-                   .output_offsets = scratch_.output_offsets};
+                   .output_offsets = output_offsets};
     job.words = words_;
     job.source_column_step = term_step;
+    job.products = terms + terms_ * term_step;
+    job.product_step = product_step;
     for (int64_t b = task_.blocks.first; b < task_.blocks.end; ++b) {
       if (image_.Cancelled()) return;
       const ChannelBlock& block = conv_.blocks[b];
@@ -82,13 +104,16 @@ class WinogradTask {
   void Transform(int64_t row, int64_t column, int64_t term_step,
                  uint8_t* terms) const {
     const int64_t channels = conv_.shape.input_channels();
-    const uint8_t* pixels[kTerms];
-    for (int i = 0; i < kTerms; ++i) {
-      const int64_t y = y_.InputOf(row, i / kWinogradSide);
-      const int64_t x = x_.InputOf(column, i % kWinogradSide);
-      pixels[i] = y_.OnImage(y) && x_.OnImage(x)
-                      ? image_.input.At(y * x_.inputs + x)
-                      : conv_.padding.data();
+    const uint8_t* pixels[kMaxTerms];
+    const uint8_t** pixel = pixels;
+    const int64_t top = y_.InputOf(row, 0);
+    const int64_t left = x_.InputOf(column, 0);
+    for (int64_t y = top; y < top + side_ + 2; ++y) {
+      for (int64_t x = left; x < left + side_ + 2; ++x) {
+        *pixel++ = y_.OnImage(y) && x_.OnImage(x)
+                       ? image_.input.At(y * x_.inputs + x)
+                       : conv_.padding.data();
+      }
     }
     conv_.kernel.transform(pixels, conv_.input_type, channels, term_step,
                            terms);
@@ -96,11 +121,13 @@ class WinogradTask {
 
   // Last to first. An output beyond the task takes the place of its neighbour,
   // which is written after it.
-  void ListOutputs(int64_t row, int64_t column, int64_t* offsets) const {
-    for (int i = 0; i < 4; ++i) {
-      const int64_t y = std::min(row + i / 2, task_.rows.end - 1);
-      const int64_t x = std::min(column + i % 2, task_.columns.end - 1);
-      offsets[3 - i] = (y * x_.outputs + x) * image_.output.stride;
+  void ListOutputs(int64_t row, int64_t column, int64_t* end) const {
+    for (int64_t y = row; y < row + side_; ++y) {
+      const int64_t start = std::min(y, task_.rows.end - 1) * x_.outputs;
+      for (int64_t x = column; x < column + side_; ++x) {
+        *--end =
+            (start + std::min(x, task_.columns.end - 1)) * image_.output.stride;
+      }
     }
   }
 
@@ -111,6 +138,8 @@ class WinogradTask {
   const ImageBuffers& image_;
   Scratch& scratch_;
   const int64_t words_;
+  const int64_t side_;
+  const int terms_;
   const int64_t row_squares_;
 };
 

@@ -1,11 +1,17 @@
 #include "engine/cpu/drivers/convolution.h"
 
+#include <algorithm>
 #include <iterator>
+#include <mutex>
+#include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "engine/cpu/conv/conv_tasks.h"
 #include "engine/cpu/conv/conv_tiling.h"
+#include "kernels/cpu/conv/pack.h"
+#include "kernels/cpu/conv/pack_winograd.h"
 #include "kernels/layers/conv.h"
 
 namespace qconv::cpu {
@@ -26,6 +32,47 @@ const uint8_t* FullBias(const Layer& layer, int64_t image_index) {
 
 }  // namespace
 
+ConvDriver::ConvDriver(const Layer& layer, PackedConv packed,
+                       const KernelSet& kernels, int64_t spare_bytes)
+    : layer_(layer), packed_(std::move(packed)) {
+  // Larger weights come from memory more slowly than the form saves.
+  constexpr int64_t kMaxWideBytes = 6 << 20;
+  // The layers after this one must still fit.
+  constexpr int64_t kShareOfSpare = 16;
+  const auto* const conv = std::get_if<Int8Conv>(&layer);
+  if (conv == nullptr || !SuitsWinograd(*conv, kernels.wide_winograd)) return;
+  PackedConv wide(conv->shape, kernels.wide_winograd,
+                  conv->shape.group_outputs);
+  if (wide.SizeBytes() <= std::min(kMaxWideBytes, spare_bytes / kShareOfSpare))
+    empty_wide_ = std::move(wide);
+}
+
+bool ConvDriver::PrefersWide(const Geometry& geometry, int64_t images,
+                             int threads) const {
+  return empty_wide_ &&
+         CostOf3x3(*empty_wide_, geometry.output, images, threads) <
+             CostOf3x3(packed_, geometry.output, images, threads);
+}
+
+const PackedConv& ConvDriver::Wide() const {
+  std::call_once(packs_wide_, [this] {
+    wide_ =
+        PackWinograd(std::get<Int8Conv>(layer_), empty_wide_.value().kernel);
+  });
+  return wide_.value();
+}
+
+std::string_view ConvDriver::KernelFor(const Geometry& geometry, int64_t images,
+                                       int threads) const {
+  return PrefersWide(geometry, images, threads)
+             ? empty_wide_.value().kernel.name
+             : kernel_name();
+}
+
+int64_t ConvDriver::size_bytes() const {
+  return packed_.SizeBytes() + (empty_wide_ ? empty_wide_->SizeBytes() : 0);
+}
+
 ViewSupport ConvDriver::view_support() const {
   const bool bits = packed_.input_type == DataType::kBit;
   // A matrix unit's taps are copied side by side, a full bias lies as a dense
@@ -45,18 +92,20 @@ void ConvDriver::Run(const Geometry& geometry,
       image.full_bias = FullBias(layer_, image.index);
     images = biased;
   }
-  const ConvTiling tiling(packed_, geometry, std::ssize(images), team.size());
-  switch (packed_.form) {
+  const PackedConv& conv =
+      PrefersWide(geometry, std::ssize(images), team.size()) ? Wide() : packed_;
+  const ConvTiling tiling(conv, geometry, std::ssize(images), team.size());
+  switch (conv.form) {
     case PackedConv::Form::kDepthwise:
-      return RunDepthwiseConv(packed_, tiling, images, team);
+      return RunDepthwiseConv(conv, tiling, images, team);
     case PackedConv::Form::kTapGroups:
-      return RunMatrixConv(packed_, tiling, images, team);
+      return RunMatrixConv(conv, tiling, images, team);
     case PackedConv::Form::kWinograd:
-      return RunWinogradConv(packed_, tiling, images, team);
+      return RunWinogradConv(conv, tiling, images, team);
     case PackedConv::Form::kDense:
     case PackedConv::Form::kDenseRows:
     case PackedConv::Form::kSmallGroups:
-      return RunDenseConv(packed_, tiling, images, team);
+      return RunDenseConv(conv, tiling, images, team);
   }
 }
 

@@ -4,6 +4,8 @@
 #define QCONV_ENGINE_CPU_DRIVERS_CONVOLUTION_H_
 
 #include <cstdint>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -13,6 +15,7 @@
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/threads/workers.h"
 #include "engine/model/views.h"
+#include "kernels/cpu/conv/microkernel.h"
 #include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/layers/any_layer.h"
 #include "kernels/layers/types.h"
@@ -22,11 +25,14 @@ namespace qconv::cpu {
 
 class ConvDriver : public Driver {
  public:
-  ConvDriver(const Layer& layer, PackedConv packed)
-      : layer_(layer), packed_(std::move(packed)) {}
+  // It may take `spare_bytes` for a second form of the weights.
+  ConvDriver(const Layer& layer, PackedConv packed, const KernelSet& kernels,
+             int64_t spare_bytes);
 
   std::string_view kernel_name() const override { return packed_.kernel.name; }
-  int64_t size_bytes() const override { return packed_.SizeBytes(); }
+  std::string_view KernelFor(const Geometry& geometry, int64_t images,
+                             int threads) const override;
+  int64_t size_bytes() const override;
   ViewSupport view_support() const override;
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
@@ -48,8 +54,17 @@ class ConvDriver : public Driver {
                const ImageBuffers& image, Scratch& scratch) const;
 
  private:
+  bool PrefersWide(const Geometry& geometry, int64_t images, int threads) const;
+  const PackedConv& Wide() const;
+
   const Layer& layer_;
   const PackedConv packed_;
+  // The layer in Winograd's form for 4x4 outputs, if it suits that. Only large
+  // images repay its eight times the weights, so those are packed for the
+  // first.
+  std::optional<PackedConv> empty_wide_;
+  mutable std::once_flag packs_wide_;
+  mutable std::optional<PackedConv> wide_;
 };
 
 }  // namespace qconv::cpu

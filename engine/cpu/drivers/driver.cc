@@ -54,7 +54,9 @@ std::unique_ptr<Driver> Driver::Create(const Layer& layer,
         if constexpr (Convolution<Kind>) {
           std::optional<PackedConv> packed = Pack(kind, kernels, max_bytes);
           if (!packed.has_value()) return nullptr;
-          return std::make_unique<ConvDriver>(layer, *std::move(packed));
+          const int64_t spare_bytes = max_bytes - packed->SizeBytes();
+          return std::make_unique<ConvDriver>(layer, *std::move(packed),
+                                              kernels, spare_bytes);
         } else if constexpr (requires { MakeDriver(kind, kernels); }) {
           return MakeDriver(kind, kernels);
         } else {

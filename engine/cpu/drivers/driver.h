@@ -29,6 +29,12 @@ class Driver {
   virtual ~Driver() = default;
 
   virtual std::string_view kernel_name() const = 0;
+  // The kernel that serves this call, where there are several.
+  virtual std::string_view KernelFor(const Geometry& /*geometry*/,
+                                     int64_t /*images*/,
+                                     int /*threads*/) const {
+    return kernel_name();
+  }
   // The memory that it holds.
   virtual int64_t size_bytes() const { return 0; }
   virtual ViewSupport view_support() const { return {}; }

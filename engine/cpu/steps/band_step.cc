@@ -100,6 +100,8 @@ std::unique_ptr<BandStep> BandStep::Claim(const Offer& offer, int first) {
   while (rows < height &&
          InnerBytes(stages, offer.plan, rows + 1) <= kBandBytes)
     ++rows;
+  // Whole squares of Winograd's form.
+  if (rows > 4 && rows < height) rows -= rows % 4;
   return std::make_unique<BandStep>(std::move(stages), rows);
 }
 

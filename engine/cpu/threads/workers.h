@@ -22,7 +22,8 @@ inline constexpr int kMaxListedPixels = 512;
 struct alignas(64) Scratch {
   // Staged input.
   AlignedBuffer patch;
-  // Where the rows and columns of a depthwise patch come from.
+  // Where the rows and columns of a depthwise patch come from, or where
+  // Winograd's squares go.
   AlignedBuffer patch_sources;
   // The rows between the convolutions of a BandStep.
   AlignedBuffer bands;
@@ -46,7 +47,7 @@ struct Workers {
   // Frees the buffers that an unusual batch has grown.
   void ReleaseOutsized() {
     constexpr int64_t kKeptArenaBytes = 64 << 20;
-    constexpr int64_t kKeptPatchBytes = 1 << 20;
+    constexpr int64_t kKeptPatchBytes = 2 << 20;
     if (arena.size() > kKeptArenaBytes) arena = {};
     for (Scratch& one : scratch) {
       if (one.patch.size() > kKeptPatchBytes) one.patch = {};

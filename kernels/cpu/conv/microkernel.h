@@ -105,6 +105,11 @@ struct TileJob {
   // If set, 32-bit elements in the order of `output`. Needs Path::kGeneral.
   const uint8_t* full_bias = nullptr;
   const Epilogue* epilogue = nullptr;
+
+  // For Winograd's form: memory for each term, of Microkernel::max_vectors for
+  // each square.
+  uint8_t* products = nullptr;
+  int64_t product_step = 0;
 };
 
 // Gathers the source vectors of a depthwise job: for each group of taps, for
@@ -150,12 +155,6 @@ struct StreamJob {
   const Epilogue* epilogue = nullptr;
 };
 
-// Winograd's form works on squares of 2x2 outputs, whose inputs, weights and
-// products each make a square of terms with this side.
-inline constexpr int kWinogradSide = 4;
-// The most squares of one job.
-inline constexpr int kWinogradSquares = 30;
-
 struct MatrixKernels;
 
 struct Microkernel {
@@ -171,6 +170,10 @@ struct Microkernel {
   bool within_groups = false;
   // Whether source bytes are signed, for a processor that cannot mix signs.
   bool signed_source = false;
+  // For Winograd's form, the side of a square of outputs. That of its inputs,
+  // weights and products is two more, and their terms go column by column.
+  int square_side = 0;
+
   void (*multiply)(const TileJob& job) = nullptr;
 
   // Dense kernels: converts input elements to the elements of words. 8-bit
@@ -192,7 +195,7 @@ struct Microkernel {
   // Dense kernels on bytes: a faster `multiply` for shallow layers. May be
   // null.
   void (*stream)(const StreamJob& job) = nullptr;
-  // KernelSet::winograd: makes the terms of one square from its input pixels.
+  // Winograd's form: makes the terms of one square from its input pixels.
   void (*transform)(const uint8_t* const* pixels, DataType input_type,
                     int64_t channels, int64_t term_step,
                     uint8_t* terms) = nullptr;
@@ -248,9 +251,11 @@ struct KernelSet {
   Microkernel byte_matrices;
   // 16-bit elements, which hold any weight less its zero point.
   KernelPair shorts;
-  // The same, for 3x3 taps. A job has a source offset for each square, four
-  // output offsets in reverse order, and a column for each term. May be unset.
+  // The same, for 3x3 taps, in squares of 2x2 and of 4x4 outputs. A job has a
+  // source offset for each square, its output offsets in reverse order, and a
+  // column for each term. Each may be unset.
   Microkernel winograd;
+  Microkernel wide_winograd;
   KernelPair floats;
   BinaryKernels bits;
   ElementwiseKernels elementwise;
@@ -263,6 +268,7 @@ extern const Microkernel kAmxKernel;
 extern const KernelPair kAvx512VnniByteKernels;
 extern const Microkernel kAvx512VnniGroupKernel;
 extern const KernelPair kAvx512VnniShortKernels;
+extern const Microkernel kAvx512VnniWinogradKernel;
 extern const KernelSet kAvx512Kernels;
 extern const BinaryKernels kAvx512PopcountKernels;
 extern const KernelPair kAvxVnniKernels;

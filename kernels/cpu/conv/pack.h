@@ -21,6 +21,9 @@ std::optional<PackedConv> Pack(const FloatConv& layer, const KernelSet& kernels,
 std::optional<PackedConv> Pack(const BinaryConv& layer,
                                const KernelSet& kernels, int64_t max_bytes);
 
+// For a layer that SuitsWinograd.
+PackedConv PackWinograd(const Int8Conv& layer, const Microkernel& kernel);
+
 }  // namespace qconv::cpu
 
 #endif  // QCONV_KERNELS_CPU_CONV_PACK_H_

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "kernels/cpu/conv/pack.h"
+#include "kernels/cpu/conv/pack_winograd.h"
 #include "kernels/layers/algebra.h"
 
 namespace qconv::cpu {
@@ -45,43 +46,6 @@ bool SuitsSmallGroups(const ConvShape& shape, const Microkernel& kernel) {
   return kernel.multiply != nullptr && size == shape.group_outputs &&
          (size == 4 || size == 8 || size == 16) &&
          shape.output_channels() % (kernel.max_vectors * kernel.lanes) == 0;
-}
-
-bool SuitsWinograd(const Int8Conv& layer, const Microkernel& kernel) {
-  const auto suits = [](const WindowAxis& axis) {
-    return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  const ConvShape& shape = layer.shape;
-  // Narrower layers do not repay the transforms. The kernel holds four times
-  // each sum.
-  return kernel.multiply != nullptr && suits(shape.y) && suits(shape.x) &&
-         shape.groups == 1 &&
-         std::min(shape.group_inputs, shape.group_outputs) >=
-             2 * kernel.lanes &&
-         SumsAreBelow(layer, 1 << 29);
-}
-
-// G (w - zw) G' of winograd.h, in OHWI order.
-std::vector<int16_t> WinogradWeights(const Int8Conv& layer) {
-  constexpr int kG[][3] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
-  const int64_t inputs = layer.shape.group_inputs;
-  std::vector<int16_t> terms(layer.weights.size() / 9 * 16);
-  int16_t* term = terms.data();
-  for (int channel = 0; channel < layer.shape.output_channels(); ++channel) {
-    const int zero_point = layer.weight_zero_points[channel];
-    for (int t = 0; t < 16; ++t, term += inputs) {
-      for (int tap = 0; tap < 9; ++tap) {
-        const int factor = kG[t / 4][tap / 3] * kG[t % 4][tap % 3];
-        const int8_t* const weights =
-            &layer.weights[(channel * int64_t{9} + tap) * inputs];
-        for (int64_t i = 0; factor != 0 && i < inputs; ++i) {
-          term[i] = static_cast<int16_t>(term[i] +
-                                         factor * (weights[i] - zero_point));
-        }
-      }
-    }
-  }
-  return terms;
 }
 
 void PackEpilogue(const Int8Conv& layer, PackedConv& packed) {
@@ -127,6 +91,39 @@ void PackInitialSums(const Int8Conv& layer, PackedConv& packed) {
       });
 }
 
+// With `sums_pixels` the weights keep their zero points.
+void Fill(const Int8Conv& layer, bool sums_pixels, PackedConv& packed) {
+  const ConvShape& shape = layer.shape;
+  const bool bytes = packed.kernel.elements_per_word == kWordBytes;
+  packed.input_type = layer.input_type;
+  packed.reads_input_in_place = bytes &&
+                                layer.input_type == SourceType(packed.kernel) &&
+                                shape.input_channels() % kWordBytes == 0;
+  packed.padding.assign(std::max(shape.input_channels(), kMaxBlockChannels),
+                        static_cast<uint8_t>(layer.input_zero_point));
+
+  const auto center = [&](int8_t weight, int channel) {
+    return sums_pixels ? weight : weight - layer.weight_zero_points[channel];
+  };
+  if (bytes) {
+    packed.PackWeights<int8_t>(layer.weights.data(), center);
+  } else if (packed.form == PackedConv::Form::kWinograd) {
+    packed.PackWeights<int16_t>(WinogradWeights(layer, packed.kernel).data(),
+                                [](int16_t term, int) { return term; });
+  } else {
+    packed.PackWeights<int16_t>(layer.weights.data(), center);
+  }
+  if (sums_pixels) {
+    for (const int32_t zero_point : packed.Table(layer.weight_zero_points)) {
+      packed.pixel_sum_factors.push_back(-zero_point);
+    }
+    if (packed.form == PackedConv::Form::kTapGroups) packed.MarkTaps();
+  }
+  PackInitialSums(layer, packed);
+  PackEpilogue(layer, packed);
+  packed.PackStreamWeights();
+}
+
 }  // namespace
 
 std::optional<PackedConv> Pack(const Int8Conv& layer, const KernelSet& kernels,
@@ -155,33 +152,13 @@ std::optional<PackedConv> Pack(const Int8Conv& layer, const KernelSet& kernels,
                     sharing * shape.group_outputs);
   if (packed.SizeBytes() > max_bytes) return std::nullopt;
 
-  packed.input_type = layer.input_type;
-  packed.reads_input_in_place = bytes &&
-                                layer.input_type == SourceType(packed.kernel) &&
-                                shape.input_channels() % kWordBytes == 0;
-  packed.padding.assign(std::max(shape.input_channels(), kMaxBlockChannels),
-                        static_cast<uint8_t>(layer.input_zero_point));
+  Fill(layer, sums_pixels, packed);
+  return packed;
+}
 
-  const auto center = [&](int8_t weight, int channel) {
-    return sums_pixels ? weight : weight - layer.weight_zero_points[channel];
-  };
-  if (bytes) {
-    packed.PackWeights<int8_t>(layer.weights.data(), center);
-  } else if (packed.form == PackedConv::Form::kWinograd) {
-    packed.PackWeights<int16_t>(WinogradWeights(layer).data(),
-                                [](int16_t term, int) { return term; });
-  } else {
-    packed.PackWeights<int16_t>(layer.weights.data(), center);
-  }
-  if (sums_pixels) {
-    for (const int32_t zero_point : packed.Table(layer.weight_zero_points)) {
-      packed.pixel_sum_factors.push_back(-zero_point);
-    }
-    if (packed.form == PackedConv::Form::kTapGroups) packed.MarkTaps();
-  }
-  PackInitialSums(layer, packed);
-  PackEpilogue(layer, packed);
-  packed.PackStreamWeights();
+PackedConv PackWinograd(const Int8Conv& layer, const Microkernel& kernel) {
+  PackedConv packed(layer.shape, kernel, layer.shape.group_outputs);
+  Fill(layer, /*sums_pixels=*/false, packed);
   return packed;
 }
 

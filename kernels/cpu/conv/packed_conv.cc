@@ -80,14 +80,14 @@ PackedConv::PackedConv(const ConvShape& shape, const Microkernel& kernel,
 }
 
 int PackedConv::rows() const {
-  if (form == Form::kWinograd) return kWinogradSide;
+  if (form == Form::kWinograd) return kernel.square_side + 2;
   const int joined =
       form == Form::kDepthwise ? kernel.elements_per_word : tap_group.rows;
   return static_cast<int>(CeilDiv(shape.y.taps, joined));
 }
 
 int PackedConv::columns() const {
-  if (form == Form::kWinograd) return kWinogradSide;
+  if (form == Form::kWinograd) return kernel.square_side + 2;
   if (form == Form::kTapGroups) return shape.x.taps / tap_group.columns;
   return form == Form::kDense || form == Form::kSmallGroups ? shape.x.taps : 1;
 }

@@ -1,15 +1,13 @@
-// Winograd's F(2x2, 3x3) in integers, for kernels that widen bytes to 16 bits
-// anyway: a square of 2x2 outputs takes 16 products in place of 36.
+// Winograd's F(2x2, 3x3) and F(4x4, 3x3), exactly, in 16-bit elements. A square
+// of 2x2 outputs takes 16 products in place of 36, and one of 4x4 takes 36 in
+// place of 144.
 //
-//   4 * outputs = A [(G weights G') * (B inputs B')] A'
+//   factor * outputs = A [(G weights G') * (B inputs B')] A'
 //
-//       2  0  0        1  0 -1  0
-//   G = 1  1  1    B = 0  1  1  0    A = 1  1  1  0
-//       1 -1  1        0 -1  1  0        0  1 -1 -1
-//       0  0  2        0  1  0 -1
-//
-// G is doubled to keep it whole. Both factors fit 16 bits, and the packing
-// checks that four times a sum fits 32, so the result is exact.
+// InputLine is B, OutputLine is A, and pack_winograd.cc has G, which is scaled
+// to keep it whole. Sums wrap, so they give the outputs times 4, or times 576,
+// modulo 2^32. 576 is 64 * 9, and 9 has an inverse there. The packing checks
+// that the outputs fit the 30 or 26 bits that this leaves.
 
 #ifndef QCONV_KERNELS_CPU_CONV_WINOGRAD_H_
 #define QCONV_KERNELS_CPU_CONV_WINOGRAD_H_
@@ -25,17 +23,18 @@
 
 namespace qconv::cpu {
 
-// `Product` multiplies 16-bit elements, and has Widen(bytes) to load a vector
-// of them.
-template <typename Product>
+// `Product` multiplies 16-bit elements, and its Simd has WidenBytes.
+template <typename Product, int kOutputs>
 struct Winograd {
   using Simd = Product::Simd;
   using U32 = Simd::U32;
   using Shorts = Vector<int16_t, 2 * Simd::kLanes>;
-  // More would take the products out of the nearest caches.
-  static constexpr int kMaxVectors = 2;
-  static constexpr int kSide = kWinogradSide;
-  using Products = U32[kSide * kSide][kWinogradSquares][kMaxVectors];
+
+  // With 2x2 outputs, more would take the products out of the nearest caches.
+  static constexpr int kMaxVectors = kOutputs == 2 ? 2 : Product::kMaxVectors;
+  static constexpr int kSide = kOutputs + 2;
+  // Inputs about zero halve the largest sum.
+  static constexpr bool kSignedSource = kOutputs == 4;
 
   // Microkernel::transform.
   static void Transform(const uint8_t* const* pixels, DataType input_type,
@@ -44,40 +43,44 @@ struct Winograd {
     const auto flip = Splat<Shorts>(int16_t{SignFlip(input_type)});
     for (int64_t next = 0; next < channels; next += kChannels) {
       const int64_t first = Min(next, channels - kChannels);
-      Shorts rows[kSide][kSide];
+      Shorts columns[kSide][kSide];
       QCONV_UNROLL for (int y = 0; y < kSide; ++y) {
         Shorts row[kSide];
         QCONV_UNROLL for (int x = 0; x < kSide; ++x) {
-          row[x] =
-              As<Shorts>(Product::Widen(pixels[y * kSide + x] + first)) ^ flip;
+          row[x] = As<Shorts>(Simd::WidenBytes(pixels[y * kSide + x] + first)) ^
+                   flip;
         }
-        QCONV_UNROLL for (int x = 0; x < kSide; ++x) {
-          rows[x][y] = InputTerm(row, x);
-        }
+        InputLine(row);
+        QCONV_UNROLL for (int x = 0; x < kSide; ++x) columns[x][y] = row[x];
       }
-      QCONV_UNROLL for (int i = 0; i < kSide * kSide; ++i) {
-        Store(InputTerm(rows[i % kSide], i / kSide),
-              terms + i * term_step + 2 * first);
+      uint8_t* to = terms + 2 * first;
+      QCONV_UNROLL for (int x = 0; x < kSide; ++x) {
+        InputLine(columns[x]);
+        // Of B's rows only this one has a sum, which is -6.
+        if (kSignedSource && x == 1) columns[1][1] -= 36 * 128;
+        QCONV_UNROLL for (const Shorts& term : columns[x]) {
+          Store(term, to);
+          to += term_step;
+        }
       }
     }
   }
 
   // Microkernel::multiply.
   static void Multiply(const TileJob& job) {
-    Products products;
     TileJob term = job;
-    term.pixels = job.pixels / 4;
-    for (auto& sums : products) {
-      term.output = reinterpret_cast<uint8_t*>(sums);
+    term.pixels = job.pixels / (kOutputs * kOutputs);
+    term.output = job.products;
+    for (int i = 0; i < kSide * kSide; ++i) {
       RunJob<Winograd>(term);
       term.source += job.source_column_step;
       term.weights += job.weight_column_step;
+      term.output += job.product_step;
     }
-    if (job.channels <= Simd::kLanes) return Finish<1>(job, products);
-    Finish<2>(job, products);
+    Finish<kMaxVectors>(job);
   }
 
-  // For RunJob: one of the 16 terms, at squares [first, end).
+  // For RunJob: one of the terms, at squares [first, end).
   static constexpr int MaxPixels(int vectors) {
     return Product::MaxPixels(vectors);
   }
@@ -102,40 +105,90 @@ struct Winograd {
   }
 
  private:
-  // Row `i` of B.
-  QCONV_INLINE static Shorts InputTerm(const Shorts (&in)[kSide], int i) {
-    if (i == 0) return in[0] - in[2];
-    if (i == 1) return in[1] + in[2];
-    return i == 2 ? in[2] - in[1] : in[1] - in[3];
+  QCONV_INLINE static void InputLine(Shorts (&line)[4]) {
+    const auto [a, b, c, d] = line;
+    line[0] = a - c;
+    line[1] = b + c;
+    line[2] = c - b;
+    line[3] = b - d;
   }
 
-  // Row `i` of A.
-  QCONV_INLINE static U32 Output(const U32 (&in)[kSide], int i) {
-    return i == 0 ? in[0] + in[1] + in[2] : in[1] - in[2] - in[3];
+  QCONV_INLINE static void InputLine(Shorts (&line)[6]) {
+    const auto [a, b, c, d, e, f] = line;
+    const Shorts even = e - (c << 2);
+    const Shorts odd = d - (b << 2);
+    const Shorts near_even = e - c;
+    const Shorts near_odd = (d - b) << 1;
+    line[0] = ((a - c) << 2) + near_even;
+    line[1] = even + odd;
+    line[2] = even - odd;
+    line[3] = near_even + near_odd;
+    line[4] = near_even - near_odd;
+    line[5] = f - d - near_odd - near_odd;
+  }
+
+  // These leave the outputs at the front.
+  QCONV_INLINE static void OutputLine(U32 (&line)[4]) {
+    const auto [a, b, c, d] = line;
+    line[0] = a + b + c;
+    line[1] = b - c - d;
+  }
+
+  QCONV_INLINE static void OutputLine(U32 (&line)[6]) {
+    const auto [a, b, c, d, e, f] = line;
+    line[0] = a + (b + c) + (d + e);
+    line[1] = (b - c) + ((d - e) << 1);
+    line[2] = (b + c) + ((d + e) << 2);
+    line[3] = (b - c) + ((d - e) << 3) + (f << 2);
+  }
+
+  QCONV_INLINE static U32 WithoutFactor(U32 sum) {
+    constexpr uint32_t kInverseOf9 = 0x38E38E39;
+    using I32 = Simd::I32;
+    if (kOutputs == 2) return As<U32>(As<I32>(sum) >> 2);
+    return As<U32>(As<I32>(sum * kInverseOf9) >> 6);
   }
 
   template <int kVectors>
-  static void Finish(const TileJob& job, const Products& products) {
-    for (int64_t square = 0; square < job.pixels / 4; ++square) {
-      U32 sums[4][kVectors];
-      QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
-        U32 columns[2][kSide];
-        QCONV_UNROLL for (int y = 0; y < kSide; ++y) {
-          U32 row[kSide];
-          QCONV_UNROLL for (int x = 0; x < kSide; ++x) {
-            row[x] = products[y * kSide + x][square][v];
+  static void Finish(const TileJob& job) {
+    if constexpr (kVectors > 1) {
+      if (job.channels <= (kVectors - 1) * Simd::kLanes)
+        return Finish<kVectors - 1>(job);
+    }
+    const int64_t product_step = job.product_step;
+    const uint8_t* products = job.products;
+    for (int64_t first = 0; first < job.pixels; first += kOutputs * kOutputs) {
+      U32 rows[kOutputs][kVectors][kSide];
+      for (int v = 0; v < kVectors; ++v) {
+        const uint8_t* from = products + v * Simd::kBytes;
+        QCONV_UNROLL for (int x = 0; x < kSide; ++x) {
+          U32 column[kSide];
+          QCONV_UNROLL for (U32& product : column) {
+            product = Load<U32>(from);
+            from += product_step;
           }
-          columns[0][y] = Output(row, 0);
-          columns[1][y] = Output(row, 1);
-        }
-        QCONV_UNROLL for (int i = 0; i < 4; ++i) {
-          const auto sum =
-              As<typename Simd::I32>(Output(columns[i % 2], i / 2));
-          sums[3 - i][v] =
-              As<U32>(sum >> 2) + Load<U32>(job.initial + v * Simd::kLanes);
+          OutputLine(column);
+          QCONV_UNROLL for (int y = 0; y < kOutputs; ++y) rows[y][v][x] =
+              column[y];
         }
       }
-      FinishTile<Simd, SumKind::kInteger>(job, 4 * square, sums);
+      products += kMaxVectors * Simd::kBytes;
+      for (int y = 0; y < kOutputs; ++y) {
+        U32 sums[kOutputs][kVectors];
+        QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+          U32 row[kSide];
+          QCONV_UNROLL for (int x = 0; x < kSide; ++x) {
+            row[x] = rows[kOutputs - 1 - y][v][x];
+          }
+          OutputLine(row);
+          QCONV_UNROLL for (int x = 0; x < kOutputs; ++x) {
+            sums[kOutputs - 1 - x][v] =
+                WithoutFactor(row[x]) +
+                Load<U32>(job.initial + v * Simd::kLanes);
+          }
+        }
+        FinishTile<Simd, SumKind::kInteger>(job, first + y * kOutputs, sums);
+      }
     }
   }
 };

@@ -23,10 +23,6 @@ struct ShortProduct : ShortElements<Avx2Simd> {
         : "x"(source), "x"(weights));
     return sum;
   }
-
-  QCONV_INLINE static __m256i Widen(const uint8_t* bytes) {
-    return _mm256_cvtepu8_epi16(Load<__m128i>(bytes));
-  }
 };
 
 // Looks up each nibble's count with vpshufb.
@@ -52,7 +48,10 @@ struct BitCounter : ProductOf<Avx2Simd, SumKind::kMismatches, 32> {
 constinit const KernelSet kAvx2Kernels = {
     .shorts = MakeKernelPair<ShortProduct>("int16_6x16c2_avx2",
                                            "int16_depthwise_6x16c2_avx2"),
-    .winograd = MakeWinogradKernel<ShortProduct>("int16_winograd_6x16c2_avx2"),
+    .winograd =
+        MakeWinogradKernel<ShortProduct, 2>("int16_winograd_6x16c2_avx2"),
+    .wide_winograd =
+        MakeWinogradKernel<ShortProduct, 4>("int16_winograd4_6x16c2_avx2"),
     .floats = MakeKernelPair<FloatProduct<Avx2Simd>>(
         "float_6x16_avx2", "float_depthwise_6x16_avx2"),
     .bits = MakeBinaryKernels<BitCounter>("binary_4x16c32_avx2",

@@ -23,10 +23,6 @@ struct ShortProduct : ShortElements<Avx512Simd> {
         : "v"(source), "vm"(weights));
     return sum;
   }
-
-  QCONV_INLINE static __m512i Widen(const uint8_t* bytes) {
-    return _mm512_cvtepu8_epi16(Load<__m256i>(bytes));
-  }
 };
 
 }  // namespace
@@ -35,7 +31,9 @@ constinit const KernelSet kAvx512Kernels = {
     .shorts = MakeKernelPair<ShortProduct>("int16_6x64c2_avx512",
                                            "int16_depthwise_6x64c2_avx512"),
     .winograd =
-        MakeWinogradKernel<ShortProduct>("int16_winograd_8x32c2_avx512"),
+        MakeWinogradKernel<ShortProduct, 2>("int16_winograd_8x32c2_avx512"),
+    .wide_winograd =
+        MakeWinogradKernel<ShortProduct, 4>("int16_winograd4_6x64c2_avx512"),
     .floats = MakeKernelPair<FloatProduct<Avx512Simd>>(
         "float_6x64_avx512", "float_depthwise_6x64_avx512"),
     .elementwise = MakeElementwiseKernels<Avx512Simd>(),

@@ -107,6 +107,9 @@ constinit const Microkernel kAvx512VnniGroupKernel = {
     .multiply = MultiplySmallGroups,
     .convert = ByteProduct::ConvertRun};
 
+constinit const Microkernel kAvx512VnniWinogradKernel =
+    MakeWinogradKernel<ShortProduct, 4>("int16_winograd4_6x64c2_avx512vnni");
+
 constinit const KernelPair kAvx512VnniShortKernels =
     MakeKernelPair<ShortProduct>("int16_6x64c2_avx512vnni",
                                  "int16_depthwise_6x64c2_avx512vnni");

@@ -30,7 +30,7 @@ std::vector<InstructionSet> NativeSets() {
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   KernelSet avx_vnni = kAvx2Kernels;
   avx_vnni.bytes = kAvxVnniKernels;
-  avx_vnni.winograd = {};
+  avx_vnni.winograd = avx_vnni.wide_winograd = {};
   KernelSet avx512 = kAvx512Kernels;
   avx512.bits = kAvx2Kernels.bits;
   KernelSet vnni = avx512;
@@ -38,12 +38,14 @@ std::vector<InstructionSet> NativeSets() {
   vnni.small_groups = kAvx512VnniGroupKernel;
   vnni.shorts = kAvx512VnniShortKernels;
   vnni.winograd = {};
+  vnni.wide_winograd = kAvx512VnniWinogradKernel;
   // Cascade Lake has VNNI but cannot count the bits of a vector.
   if (__builtin_cpu_supports("avx512vpopcntdq")) {
     vnni.bits = kAvx512PopcountKernels;
   }
   KernelSet amx = vnni;
   amx.byte_matrices = kAmxKernel;
+  amx.wide_winograd = {};
   return {
       {"amx", has_vnni && __builtin_cpu_supports("amx-int8") && MayUseTiles(),
        amx},
@@ -81,8 +83,9 @@ std::vector<std::string> KernelNames(const KernelSet& kernels) {
   for (const Microkernel& kernel :
        {kernels.byte_matrices, kernels.bytes.dense, kernels.bytes.depthwise,
         kernels.small_groups, kernels.shorts.dense, kernels.shorts.depthwise,
-        kernels.winograd, kernels.floats.dense, kernels.floats.depthwise,
-        kernels.bits.whole_words, kernels.bits.masked}) {
+        kernels.winograd, kernels.wide_winograd, kernels.floats.dense,
+        kernels.floats.depthwise, kernels.bits.whole_words,
+        kernels.bits.masked}) {
     if (kernel.name != nullptr) names.emplace_back(kernel.name);
   }
   return names;

@@ -48,14 +48,17 @@ consteval KernelPair MakeKernelPair(const char* dense_name,
   return pair;
 }
 
-template <typename Product>
+template <typename Product, int kOutputs>
 consteval Microkernel MakeWinogradKernel(const char* name) {
+  using Form = Winograd<Product, kOutputs>;
   return {.name = name,
           .elements_per_word = Product::kElementsPerWord,
           .lanes = Product::Simd::kLanes,
-          .max_vectors = Winograd<Product>::kMaxVectors,
-          .multiply = Winograd<Product>::Multiply,
-          .transform = Winograd<Product>::Transform};
+          .max_vectors = Form::kMaxVectors,
+          .signed_source = Form::kSignedSource,
+          .square_side = kOutputs,
+          .multiply = Form::Multiply,
+          .transform = Form::Transform};
 }
 
 template <typename Simd>

@@ -58,6 +58,11 @@ struct Avx2Simd : VectorTypes<8> {
     }
   }
 
+  // Loads a vector of 16-bit elements, for winograd.h.
+  QCONV_INLINE static __m256i WidenBytes(const uint8_t* bytes) {
+    return _mm256_cvtepu8_epi16(Load<__m128i>(bytes));
+  }
+
   QCONV_INLINE static U32 LoadBytesAsLanes(const uint8_t* source, int count) {
     return As<U32>(_mm256_cvtepu8_epi32(
         _mm_cvtsi64_si128(LoadFirst<int64_t>(source, count))));

@@ -84,6 +84,11 @@ struct Avx512Simd : VectorTypes<16> {
     }
   }
 
+  // Loads a vector of 16-bit elements, for winograd.h.
+  QCONV_INLINE static __m512i WidenBytes(const uint8_t* bytes) {
+    return _mm512_cvtepu8_epi16(Load<__m256i>(bytes));
+  }
+
   QCONV_INLINE static U32 LoadBytesAsLanes(const uint8_t* source, int count) {
     return As<U32>(
         _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(FirstMask(count), source)));

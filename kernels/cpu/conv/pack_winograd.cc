@@ -1,0 +1,114 @@
+#include "kernels/cpu/conv/pack_winograd.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <span>
+#include <vector>
+
+#include "base/integers.h"
+#include "kernels/layers/algebra.h"
+
+namespace qconv::cpu {
+namespace {
+
+constexpr int kG2[][3] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
+constexpr int kG4[][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4},
+                          {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
+
+// With 4x4 outputs a term is up to 144 weights, and inputs are at most 128 in
+// magnitude.
+bool FitsWideSquares(const Int8Conv& layer, int channel) {
+  const int64_t depth = layer.shape.depth();
+  const int zero_point = layer.weight_zero_points[channel];
+  int largest = 0;
+  int64_t total = 0;
+  for (const int8_t weight :
+       std::span(layer.weights.data() + channel * depth, depth)) {
+    largest = std::max(largest, std::abs(weight - zero_point));
+    total += std::abs(weight - zero_point);
+  }
+  return 144 * largest <= INT16_MAX && 128 * total < 1 << 25;
+}
+
+}  // namespace
+
+bool SuitsWinograd(const Int8Conv& layer, const Microkernel& kernel) {
+  const auto suits = [](const WindowAxis& axis) {
+    return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  const ConvShape& shape = layer.shape;
+  if (kernel.multiply == nullptr || !suits(shape.y) || !suits(shape.x) ||
+      shape.groups != 1 ||
+      std::min(shape.group_inputs, shape.group_outputs) < 2 * kernel.lanes)
+    return false;
+  for (int channel = 0; channel < shape.output_channels(); ++channel) {
+    if (kernel.square_side == 2 ? LargestSum(layer, channel) >= 1 << 29
+                                : !FitsWideSquares(layer, channel))
+      return false;
+  }
+  return true;
+}
+
+std::vector<int16_t> WinogradWeights(const Int8Conv& layer,
+                                     const Microkernel& kernel) {
+  const auto* const g = kernel.square_side == 2 ? kG2 : kG4;
+  const int side = kernel.square_side + 2;
+  const int64_t inputs = layer.shape.group_inputs;
+  std::vector<int16_t> terms(layer.weights.size() / 9 * side * side);
+  int16_t* term = terms.data();
+  for (int channel = 0; channel < layer.shape.output_channels(); ++channel) {
+    const int zero_point = layer.weight_zero_points[channel];
+    for (int t = 0; t < side * side; ++t, term += inputs) {
+      for (int tap = 0; tap < 9; ++tap) {
+        const int factor = g[t % side][tap / 3] * g[t / side][tap % 3];
+        const int8_t* const weights =
+            &layer.weights[(channel * int64_t{9} + tap) * inputs];
+        for (int64_t i = 0; factor != 0 && i < inputs; ++i) {
+          term[i] = static_cast<int16_t>(term[i] +
+                                         factor * (weights[i] - zero_point));
+        }
+      }
+    }
+  }
+  return terms;
+}
+
+double CostOf3x3(const PackedConv& conv, const ImageShape& output,
+                 int64_t images, int threads) {
+  const int64_t side = conv.kernel.square_side;
+  const double per_word = conv.kernel.elements_per_word;
+  if (side == 0) {
+    // Taps in the padding are skipped.
+    return static_cast<double>((3 * output.height - 2) *
+                               (3 * output.width - 2) * images) /
+           per_word / threads;
+  }
+  // Fitted on Zen 5. Weights beyond the level 2 cache cost each task as much as
+  // so many squares do, and the others are for each term of a square.
+  constexpr int64_t kCachedWeightBytes = 640 << 10;
+  constexpr double kStreamedSquares = 8;
+  constexpr double kInputCost = 0.28;
+  constexpr double kOutputCost = 9;
+
+  const int64_t blocks = std::ssize(conv.blocks);
+  const int64_t rows = CeilDiv(output.height, side);
+  const int64_t row_parts = std::min(CeilDiv(threads, images * blocks), rows);
+  const int64_t block_parts = std::min(CeilDiv(threads, images), blocks);
+  const auto squares = static_cast<double>(CeilDiv(rows, row_parts) *
+                                           CeilDiv(output.width, side));
+  const double streamed = conv.weight_bytes > kCachedWeightBytes * block_parts
+                              ? kStreamedSquares
+                              : 0;
+  const double share = static_cast<double>(CeilDiv(blocks, block_parts)) /
+                       static_cast<double>(blocks);
+  const double task =
+      share * ((squares + streamed) / per_word +
+               squares * kOutputCost / conv.shape.group_inputs) +
+      squares * kInputCost * conv.kernel.lanes / conv.shape.group_outputs;
+  return task * static_cast<double>(
+                    conv.rows() * conv.columns() *
+                    CeilDiv(images * row_parts * block_parts, threads));
+}
+
+}  // namespace qconv::cpu
