@@ -165,7 +165,8 @@ class GraphLowering {
   int AddRelayout(Relayout::Direction direction, int source,
                   const TensorInfo& info) {
     return AddOperation(Relayout{direction, info.data_type, info.layout,
-                                 info.bit_order == BitOrder::kMsbFirst},
+                                 info.bit_order == BitOrder::kMsbFirst,
+                                 DimensionsOf(info).image.channels},
                         {source}, info, "");
   }
 

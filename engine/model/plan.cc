@@ -65,7 +65,7 @@ absl::Status CheckIntermediates(const Model& model, const Plan& plan,
                                 const Limits& limits) {
   const ArenaLayout arena =
       ArenaLayout::Create(model, plan.image_bytes, SeparateSteps(model));
-  const absl::Status status = CheckLimit(
+  absl::Status status = CheckLimit(
       "the size in bytes of an image's intermediate tensors", arena.size_bytes,
       "max_intermediate_bytes", limits.intermediate_bytes);
   if (status.ok()) return status;

@@ -10,6 +10,7 @@ constexpr Pass kPasses[] = {
     {"narrow_wide_sums", NarrowWideSums},
     {"fold_padding", FoldPadding},
     {"tabulate", Tabulate},
+    {"fuse_float_means", FuseFloatMeans},
     {"fold_activations", FoldActivations},
     {"sink_convolutions", SinkConvolutions},
 };

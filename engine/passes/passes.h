@@ -37,6 +37,10 @@ void FoldPadding(Graph& graph);
 // and float tensors it takes.
 void Tabulate(Graph& graph);
 
+// Makes one 8-bit mean of a float mean between a Dequantize and a Quantize, as
+// squeeze-and-excite blocks are exported.
+void FuseFloatMeans(Graph& graph);
+
 // Moves a clamp or a float activation into the node that writes its input.
 void FoldActivations(Graph& graph);
 

@@ -104,6 +104,7 @@ class PassesTest : public SpecTest {
       EXPECT_EQ(actual[i].data, expected[i].data) << actual[i].info.name;
     }
     std::vector<std::string> operations;
+    operations.reserve(fused.operations.size());
     for (const Operation& operation : fused.operations) {
       operations.push_back(absl::StrJoin(
           operation.nodes, " ",
@@ -225,6 +226,7 @@ TEST_P(EachPassTest, KeepsTheBytesOfRandomNetworks) {
   if (GetParam() < passes.size()) passes = passes.subspan(GetParam(), 1);
   const auto outline = [](const Model& model) {
     std::vector<std::vector<int>> nodes;
+    nodes.reserve(model.operations.size());
     for (const Operation& operation : model.operations)
       nodes.push_back(operation.nodes);
     return nodes;

@@ -111,8 +111,11 @@ absl::StatusOr<Geometry> GeometryOf(const Mean& layer, InputShapes inputs) {
       count = SaturatingProduct({count, sizes[axis]});
     sizes[axis] = 1;
   }
-  QCONV_RETURN_IF_ERROR(
-      CheckAveraged(layer.reducer, count, "mean.axes: the number of elements"));
+  // A sum in floats has no limit, so that FuseFloatMeans refuses no model.
+  if (layer.reducer.sums_integers()) {
+    QCONV_RETURN_IF_ERROR(CheckAveraged(layer.reducer, count,
+                                        "mean.axes: the number of elements"));
+  }
   return Geometry{.input = input,
                   .output = layer.output
                                 ? *layer.output

@@ -25,6 +25,7 @@
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/operators.h"
 #include "engine/ops/output_spec.h"
+#include "engine/ops/reductions/mean.h"
 #include "engine/tensor/tensor.h"
 #include "engine/testing/cases/case_generator.h"
 #include "engine/testing/cases/random_layers.h"
@@ -114,7 +115,7 @@ class NetworkGenerator : Dice {
 
   Tensor AddBlock() {
     const Tensor x = Recent();
-    switch (Between(0, 9)) {
+    switch (Between(0, 10)) {
       case 0:
         return AddConv(AddPad(x), Channels(), 3, /*pad=*/0);
       case 1:
@@ -134,6 +135,8 @@ class NetworkGenerator : Dice {
         return AddConcatenation(x);
       case 7:
         return AddDepthwise(x, Between(1, 2));
+      case 8:
+        return AddExcitation(x);
       default:
         return AddConv(x, Channels(), 3, /*pad=*/1, Pick({1, 1, 2}));
     }
@@ -210,6 +213,21 @@ class NetworkGenerator : Dice {
             x.image);
     return Add("quantize", {product}, QuantizeSpec{.output = Quantized()},
                x.image);
+  }
+
+  // Scales each channel by a function of the means, which are taken in floats.
+  Tensor AddExcitation(const Tensor& x) {
+    const ImageShape pixel = {1, 1, x.image.channels};
+    const int first = ChannelAxis(case_.spec.inputs[0]) == 1 ? 2 : 1;
+    const Tensor real =
+        Add("dequantize", {x}, DequantizeSpec{DataType::kFloat32, {}}, x.image);
+    const Tensor mean =
+        Add("mean", {real},
+            MeanSpec{.axes = {first, first + 1}, .keep_axes = true}, pixel);
+    const Tensor squeezed =
+        Add("quantize", {mean}, QuantizeSpec{.output = Quantized()}, pixel);
+    return AddPair(Operator::kMultiply, x,
+                   AddConv(squeezed, pixel.channels, 1));
   }
 
   Tensor AddSlice(const Tensor& x) {
