@@ -65,6 +65,8 @@ Engine::Engine(std::vector<std::unique_ptr<Device>> devices,
 Engine::~Engine() {
   const std::lock_guard lock(closing_mutex_);
   closing_ = true;
+  for (const std::unique_ptr<Device>& device : devices_)
+    device->StopPreparing();
 }
 
 void Engine::Load(LoadRequest request, LoadCallback done) {
@@ -107,6 +109,7 @@ void Engine::Prepare(ModelHandle model, Cancellation cancellation,
                      LoadCallback done) {
   const absl::StatusOr<Route> route = router_.Select("", model.get());
   if (!route.ok()) return done(route.status());
+  PackInBackground(model, *route);
   if (model->prepared(*devices_[route->device]) != nullptr) {
     return done(std::move(model));
   }
@@ -149,6 +152,7 @@ void Engine::Submit(PlannedRun run, const OutputBuffers& outputs,
                             request.inputs, outputs, request.cancellation.flag,
                             request.times);
 
+  PackInBackground(request.model, execution->route);
   const int device = execution->route.device;
   router_.AddLoad(device, std::ssize(execution->images->images()));
   if (execution->request.model->prepared(*devices_[device]) != nullptr) {
@@ -200,7 +204,26 @@ absl::StatusOr<ModelHandle> Engine::CheckAndPack(LoadRequest& request,
     model = std::make_shared<ServedModel>(request.id, std::move(checked));
   }
   QCONV_RETURN_IF_ERROR(PackOrFallBack(*model, route));
-  return Retain(request, std::move(model));
+  QCONV_ASSIGN_OR_RETURN(model, Retain(request, std::move(model)));
+  PackInBackground(model, route);
+  return model;
+}
+
+void Engine::PackInBackground(const ModelHandle& model, const Route& route) {
+  if (!route.unready) return;
+  const int device = *route.unready;
+  const std::lock_guard lock(closing_mutex_);
+  if (closing_ || !model->BeginPacking(*devices_[device])) return;
+  // A model that has left by its turn needs no packing.
+  loaders_[device]->Post(
+      [this, device, waiting = std::weak_ptr(model)] {
+        const ModelHandle held = waiting.lock();
+        if (held == nullptr) return;
+        // Later requests learn of a failure, as the model's refusal.
+        Pack(*held, {.device = device, .may_fall_back = true}).IgnoreError();
+        held->EndPacking(*devices_[device]);
+      },
+      model->id());
 }
 
 absl::Status Engine::PackOrFallBack(ServedModel& model, const Route& route) {

@@ -92,7 +92,8 @@ struct PlannedRun {
 class Engine {
  public:
   // The first device is the host. Requests that name no device go to the
-  // accelerators, and to the host if there is none or if one fails them.
+  // accelerators, and to the host if there is none, if one fails them, or until
+  // one has packed their model.
   Engine(std::vector<std::unique_ptr<Device>> devices,
          const EngineOptions& options, Clock& clock = Clock::Steady());
   ~Engine();
@@ -150,6 +151,9 @@ class Engine {
 
   absl::StatusOr<ModelHandle> Retain(const LoadRequest& request,
                                      ModelHandle model);
+  // Packs `model` for the route's unready device, if it has one.
+  void PackInBackground(const ModelHandle& model, const Route& route);
+
   void PackAndEnqueue(std::unique_ptr<Execution> execution);
   void Enqueue(std::unique_ptr<Execution> execution);
   // Answers the request, or moves it to the host.

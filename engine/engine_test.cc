@@ -293,6 +293,26 @@ TEST_F(EngineTest, AcceleratorsShareTheLoad) {
   EXPECT_EQ(cpu_->prepare_count(), 0);
 }
 
+TEST_F(EngineTest, TheHostServesUntilASlowAcceleratorIsReady) {
+  StartWithAccelerators(1);
+  gpus_[0]->PoseAsSlowToPrepare();
+  gpus_[0]->Hold();
+  const ModelHandle model = Create("a");
+  gpus_[0]->AwaitPrepares(1);
+  for (int i = 0; i < 3; ++i) {
+    const Outcome outcome = Run(model, {7}).get();
+    EXPECT_EQ(outcome.stats->device, "cpu");
+    EXPECT_EQ(outcome.stats->fallback_cause, absl::OkStatus());
+  }
+  // A request that names the device waits for it.
+  auto named = Run(model, {7}, "opencl");
+  gpus_[0]->Release();
+  EXPECT_EQ(named.get().stats->device, "opencl:0");
+  EXPECT_EQ(Run(model, {7}).get().stats->device, "opencl:0");
+  EXPECT_EQ(gpus_[0]->prepare_count(), 1);
+  EXPECT_EQ(engine_->fallback_count(), 0);
+}
+
 TEST_F(EngineTest, AModelThatAnAcceleratorRefusesRunsOnTheHostForAWhile) {
   StartWithAccelerators(1);
   const absl::Status full = absl::ResourceExhaustedError("full");

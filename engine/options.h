@@ -11,8 +11,9 @@
 namespace qconv {
 
 struct BatchOptions {
-  // In images. A request is never split, so a larger one runs alone.
-  int64_t max_size = 32;
+  // In images. A request is never split, so a larger one runs alone. 0 leaves
+  // it to each device.
+  int64_t max_size = 0;
   // How long a request may wait for others to fill its batch.
   std::chrono::nanoseconds delay{0};
   // The requests that may wait for one model on one device.

@@ -108,8 +108,10 @@ ABSL_FLAG(int64_t, opencl_memory_bytes, qconv::OpenClOptions().memory_bytes,
 ABSL_FLAG(bool, opencl_tune, false,
           "Time each layer's tiles in the background, and use the fastest.");
 
-ABSL_FLAG(int64_t, max_batch_size, kEngine.batch.max_size,
-          "Images in a batch. A larger request runs alone.");
+ABSL_FLAG(
+    int64_t, max_batch_size, kEngine.batch.max_size,
+    "Images in a batch, or 0 for what suits each device. A larger request "
+    "runs alone.");
 ABSL_FLAG(absl::Duration, batch_delay, absl::FromChrono(kEngine.batch.delay),
           "How long a request may wait for its batch to fill, such as 500us.");
 

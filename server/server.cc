@@ -103,7 +103,7 @@ absl::Status CheckOptions(const Options& options) {
       {"max_output_bytes", engine.limits.output_bytes, 1, kMaxOutputBytes},
       {"max_intermediate_bytes", engine.limits.intermediate_bytes, 1, kLarge},
       {"max_multiply_adds", engine.limits.multiply_adds, 1, kLarge},
-      {"max_batch_size", engine.batch.max_size, 1, kMaxBatch},
+      {"max_batch_size", engine.batch.max_size, 0, kMaxBatch},
       {"batch_delay, in microseconds,",
        std::chrono::floor<std::chrono::microseconds>(engine.batch.delay)
            .count(),

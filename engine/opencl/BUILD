@@ -48,6 +48,21 @@ cc_library(
 )
 
 cc_test(
+    name = "chain_kernel_test",
+    srcs = ["chain_kernel_test.cc"],
+    deps = [
+        ":opencl",
+        "//engine/graph",
+        "//engine/ops",
+        "//engine/tensor",
+        "//engine/testing/cases",
+        "//engine/testing/opencl",
+        "//kernels/layers",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "device_test",
     srcs = ["device_test.cc"],
     deps = [
@@ -94,6 +109,9 @@ cc_test(
     srcs = ["movement_nodes_test.cc"],
     deps = [
         ":opencl",
+        "//engine/graph",
+        "//engine/ops",
+        "//engine/tensor",
         "//engine/testing/cases",
         "//engine/testing/opencl",
         "//kernels/layers",

@@ -51,7 +51,12 @@ class RuntimeDevice final : public OpenClDevice {
 
   const DeviceInfo& info() const override { return info_; }
   int concurrent_batches() const override { return kBatchQueues; }
+  int64_t best_batch_size() const override {
+    return info_.is_accelerator ? 128 : Device::best_batch_size();
+  }
   int preparers() const override { return std::max(BuildThreads(), 2); }
+  bool prepares_slowly() const override { return true; }
+  void StopPreparing() override { runtime_->programs.Stop(); }
   int64_t kernel_fallbacks() const override {
     return runtime_->kernel_fallbacks;
   }

@@ -52,14 +52,14 @@ class FallbackTest : public RigTest {
     return stats;
   }
 
-  // With the fault in place, for a request that names no device and one that
-  // does.
+  // With the fault in place, for a request that names the device and one that
+  // does not.
   void ExpectFailure(StatusCode code, const std::string& cause,
                      int64_t width = 10) {
+    EXPECT_THAT(Convolve("opencl", width).status(), IsError(code, cause));
     const RunStats stats = Convolve("", width).value();
     EXPECT_EQ(stats.device, "cpu");
     EXPECT_THAT(stats.fallback_cause, IsError(code, cause));
-    EXPECT_THAT(Convolve("opencl", width).status(), IsError(code, cause));
     EXPECT_EQ(engine_->fallback_count(), 1);
   }
 
@@ -67,13 +67,14 @@ class FallbackTest : public RigTest {
 };
 
 TEST_F(FallbackTest, AfterAFailedBuild) {
+  EXPECT_EQ(Convolve("cpu").value().device, "cpu");
   Fail("clBuildProgram", CL_BUILD_PROGRAM_FAILURE, 2);
   ExpectFailure(StatusCode::kInternal, "CL_BUILD_PROGRAM_FAILURE");
   EXPECT_EQ(engine_->default_device().info().id, "opencl:0");
 }
 
 TEST_F(FallbackTest, AfterAFailedAllocation) {
-  EXPECT_EQ(Convolve("").value().device, "opencl:0");
+  EXPECT_EQ(Convolve("opencl").value().device, "opencl:0");
   Fail("clCreateBuffer", CL_MEM_OBJECT_ALLOCATION_FAILURE, 2);
   ExpectFailure(StatusCode::kResourceExhausted,
                 "CL_MEM_OBJECT_ALLOCATION_FAILURE", 10'000);
@@ -81,7 +82,7 @@ TEST_F(FallbackTest, AfterAFailedAllocation) {
 }
 
 TEST_F(FallbackTest, AfterTheDeviceIsLost) {
-  EXPECT_EQ(Convolve("").value().device, "opencl:0");
+  EXPECT_EQ(Convolve("opencl").value().device, "opencl:0");
   LoseDevice();
   ExpectFailure(
       StatusCode::kUnavailable,

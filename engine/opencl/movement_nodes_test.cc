@@ -1,9 +1,15 @@
 // Property tests of the nodes of movement.proto, on opencl:0.
 
+#include <algorithm>
+#include <cstdint>
 #include <random>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "engine/graph/spec.h"
 #include "engine/opencl/opencl_device.h"
+#include "engine/ops/movement/transpose.h"
+#include "engine/tensor/tensor.h"
 #include "engine/testing/cases/random_layers.h"
 #include "engine/testing/cases/random_movement.h"
 #include "engine/testing/opencl/device_tester.h"
@@ -51,6 +57,21 @@ TEST_F(MovementNodesTest, LargeArgMax) {
     ASSERT_TRUE(
         Matches(Portable(), testing::RandomArgMax(rng_, {.elements = 60'000})));
   }
+}
+
+// Bytes whose axes are multiples of four move in blocks.
+TEST_F(MovementNodesTest, TransposesOfWholeBlocks) {
+  std::vector<int32_t> order = {0, 1, 2, 3, 4};
+  do {
+    const TensorInfo info = {.data_type = DataType::kUint8,
+                             .shape = {2, 8, 3, 4, 20}};
+    std::vector<uint8_t> bytes(ByteSize(info));
+    for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(rng_());
+    testing::RandomCase test;
+    test.inputs = {{info, bytes}};
+    test.spec = SingleLayerModel(info, TransposeSpec{order});
+    ASSERT_TRUE(Matches(Portable(), test));
+  } while (std::next_permutation(order.begin() + 1, order.end()));
 }
 
 TEST_F(MovementNodesTest, RandomNetworks) {

@@ -30,6 +30,7 @@
 #include "engine/testing/opencl/nvidia_cases.h"
 #include "gtest/gtest.h"
 #include "kernels/layers/types.h"
+#include "kernels/opencl/nvidia/chain/chain_table.h"
 #include "kernels/opencl/nvidia/variants.h"
 #include "kernels/opencl/portable/variants.h"
 #include "kernels/opencl/variant.h"
@@ -43,6 +44,7 @@ constexpr size_t kMaxWorkGroups[] = {INT32_MAX, 65535, 65535};
 constexpr int64_t kMaxArgumentBytes = 4096;
 // Static local memory, in a program for sm_90a and in any other.
 constexpr int64_t kMaxHopperLocalBytes = 227 << 10;
+constexpr int64_t kMaxLocalBytes = 48 << 10;
 
 const DeviceTraits kHopper = {.is_gpu = true,
                               .compute_units = 132,
@@ -104,15 +106,16 @@ void ExpectRunnable(const Variant& variant, const testing::RandomCase& test,
   const std::unique_ptr<Lowering> lowering =
       variant.lower(model.operations[run.first].layer, kHopper);
   ASSERT_NE(lowering, nullptr);
-  if (model.Flow().SoleReader(model.operations[run.first].output) ==
-      run.end()) {
-    run.count += lowering->Claim(Task(model, {run.first, 2}).Followers());
-  }
+  const int last = static_cast<int>(model.operations.size()) - 1;
+  run.count += lowering->Claim(
+      Task(model, {run.first, last - run.first + 1}).Followers());
   tile %= lowering->tile_count();
   SCOPED_TRACE(lowering->KernelName(tile));
-  const absl::StatusOr<std::string> ptx = Compile(lowering->Source(tile));
+  const ProgramSource source = lowering->Source(tile);
+  const absl::StatusOr<std::string> ptx = Compile(source);
   ASSERT_EQ(ptx.status(), absl::OkStatus());
-  EXPECT_LE(LocalBytes(*ptx), kMaxHopperLocalBytes);
+  EXPECT_LE(LocalBytes(*ptx),
+            source.needs_sm90a ? kMaxHopperLocalBytes : kMaxLocalBytes);
 
   for (const int64_t batch : {1, 5, 128}) {
     const Launch launch =
@@ -148,6 +151,14 @@ TEST_P(NvidiaSourcesTest, CompileAndFitTheCard) {
 
 INSTANTIATE_TEST_SUITE_P(Variants, NvidiaSourcesTest,
                          ::testing::ValuesIn(AllTrials()), TrialName);
+
+TEST(ChainSourceTest, CompilesAndFitsAnyCard) {
+  const absl::StatusOr<std::string> ptx = Compile(nvidia::ChainSource({}));
+  ASSERT_EQ(ptx.status(), absl::OkStatus());
+  EXPECT_GT(LocalBytes(*ptx), 0);
+  EXPECT_LE(LocalBytes(*ptx), kMaxLocalBytes);
+  EXPECT_EQ(ParameterCount(*ptx), nvidia::kMaxTensors + 5);
+}
 
 TEST(PortableSourcesTest, CompileForNvidiaAndFitTheCard) {
   std::mt19937 rng(GTEST_FLAG_GET(random_seed));

@@ -38,6 +38,9 @@ struct OpenClOptions {
   std::string variant;
   // The tile that every operation uses, modulo its number of tiles.
   std::optional<int> tile;
+  // Whether the chain kernel takes every step that it can, or none. By default
+  // it takes those that it is faster for, unless a variant or a tile is set.
+  std::optional<bool> chains;
   bool skip_self_check = false;
   // Whether a batch's buffers are filled with poison before it runs, and a
   // write just past an output is an error.

@@ -218,7 +218,7 @@ TEST(PortableTest, QuantizeAndDequantize) {
 
 TEST(PortableTest, RelayoutOfSeveralTiles) {
   Check(Portable(), 60, [](std::mt19937& rng) {
-    const int channels = Pick(rng, {1, 3, 5, 31, 32, 33, 70, 1100});
+    const int channels = Pick(rng, {1, 2, 3, 3, 4, 5, 31, 32, 33, 70, 1100});
     return (rng() % 2 == 0 ? RandomQuantize : RandomDequantize)(
         rng, {.height = channels < 8 ? 33 : 1,
               .width = Pick(rng, {1, 2, 31, 32, 33}),

@@ -49,12 +49,15 @@ Batcher::Batcher(const Device& device, const BatchOptions& options,
                  Clock& clock)
     : device_id_(device.info().id),
       options_(options),
+      max_size_(MaxBatchSize(options, device)),
       clock_(clock),
       busy_until_(device.concurrent_batches()) {
-  // An accelerator starts its next batch while the replies of earlier ones are
-  // sent, which can take longer. The host would do both on the same cores.
+  // A device starts its next batch while the replies of earlier ones are sent,
+  // which can take longer. A small host would do both on the same cores.
+  const DeviceInfo& info = device.info();
+  const int host_threads = info.parallelism < 4 ? 1 : 2;
   const int threads =
-      device.concurrent_batches() * (device.info().is_accelerator ? 4 : 1);
+      device.concurrent_batches() * (info.is_accelerator ? 4 : host_threads);
   for (int i = 0; i < threads; ++i) {
     threads_.emplace_back([this] { Dispatch(); });
   }
@@ -155,7 +158,7 @@ std::chrono::nanoseconds Batcher::ExpectedWait(const Job& job, Time now) const {
     }
   }
   // Each model of its priority gets as many turns as its own.
-  const int64_t images_each = RoundUp(images_ahead + 1, options_.max_size);
+  const int64_t images_each = RoundUp(images_ahead + 1, max_size_);
   for (const Jobs& queue : queues_) {
     const Priority priority = queue.front().job.priority;
     if (priority < job.priority) break;
@@ -256,10 +259,10 @@ Batcher::Jobs Batcher::TakeIfReady(Jobs& queue, Time now) const {
     for (const QueuedJob& queued : queue) {
       if (queued.job.plan == plan) waiting += std::ssize(queued.job.images);
     }
-    if (waiting < options_.max_size) return {};
+    if (waiting < max_size_) return {};
   }
   Jobs batch;
-  int64_t room = options_.max_size;
+  int64_t room = max_size_;
   // Its members finish together, so the earliest deadline bounds it.
   Time deadline = Time::max();
   std::chrono::nanoseconds time{0};

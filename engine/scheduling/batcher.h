@@ -82,6 +82,10 @@ struct Job {
 // Past this, the time that it takes to wake a thread is lost in the noise.
 inline constexpr std::chrono::milliseconds kMaxCallerTime{20};
 
+inline int64_t MaxBatchSize(const BatchOptions& options, const Device& device) {
+  return options.max_size > 0 ? options.max_size : device.best_batch_size();
+}
+
 class Batcher {
  public:
   Batcher(const Device& device, const BatchOptions& options, Clock& clock);
@@ -145,6 +149,7 @@ class Batcher {
 
   const std::string device_id_;
   const BatchOptions options_;
+  const int64_t max_size_;
   Clock& clock_;
 
   std::mutex mutex_;

@@ -31,17 +31,27 @@ absl::StatusOr<Route> DeviceRouter::Select(std::string_view name,
                                            const ServedModel* model) const {
   if (!name.empty()) return Named(devices_, name);
   std::optional<int> best;
+  std::optional<int> best_ready;
   absl::Status cause;
   for (int index = 0; index < std::ssize(devices_); ++index) {
     const Device& device = *devices_[index];
     if (!device.info().is_accelerator) continue;
     absl::Status status = device.health();
     if (model != nullptr) status.Update(model->Refusal(device, clock_.Now()));
-    if (status.ok() && (!best || loads_[index] < loads_[*best])) best = index;
-    cause.Update(std::move(status));
+    cause.Update(status);
+    if (!status.ok()) continue;
+    const auto offer = [&](std::optional<int>& choice) {
+      if (!choice || loads_[index] < loads_[*choice]) choice = index;
+    };
+    offer(best);
+    if (!device.prepares_slowly() ||
+        (model != nullptr && model->prepared(device) != nullptr))
+      offer(best_ready);
   }
   if (!best) return Route{.fallback_cause = std::move(cause)};
-  return Route{.device = *best, .may_fall_back = true};
+  return Route{.device = best_ready.value_or(kHostDevice),
+               .may_fall_back = best_ready.has_value(),
+               .unready = best == best_ready ? std::nullopt : best};
 }
 
 int DeviceRouter::Default() const {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,9 @@ struct Route {
   bool may_fall_back = false;
   // Not OK if the request is on the host only because an accelerator failed.
   absl::Status fallback_cause;
+  // An accelerator that would have had the request, but has yet to pack the
+  // model.
+  std::optional<int> unready = std::nullopt;
 };
 
 // Thread-safe.
@@ -37,8 +41,9 @@ class DeviceRouter {
       : devices_(devices), clock_(clock), loads_(devices.size()) {}
 
   // An empty `name` gets the accelerator with the fewest images among those
-  // that work and have not lately refused `model`, which may be null. Failing
-  // that, it gets the host.
+  // that work and have not lately refused `model`, which may be null. It passes
+  // over one that would first take seconds to pack it. Failing all, it gets the
+  // host.
   absl::StatusOr<Route> Select(std::string_view name,
                                const ServedModel* model) const;
 

@@ -62,6 +62,16 @@ class ServedModel {
     refusals_.erase(&device);
   }
 
+  // True for one caller, until that calls EndPacking.
+  bool BeginPacking(const Device& device) {
+    const std::lock_guard lock(mutex_);
+    return packing_.insert(&device).second;
+  }
+  void EndPacking(const Device& device) {
+    const std::lock_guard lock(mutex_);
+    packing_.erase(&device);
+  }
+
   // Why `device` has lately failed to pack it, or OK.
   absl::Status Refusal(const Device& device, Time now) const {
     const std::lock_guard lock(mutex_);
@@ -102,6 +112,7 @@ class ServedModel {
   mutable std::mutex mutex_;
   std::map<const Device*, std::unique_ptr<PreparedModel>> prepared_;
   std::map<const Device*, std::pair<absl::Status, Time>> refusals_;
+  std::set<const Device*> packing_;
   std::set<int> senders_;
 };
 

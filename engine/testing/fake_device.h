@@ -31,9 +31,12 @@ class FakeDevice : public Device {
 
   const DeviceInfo& info() const override { return info_; }
   int concurrent_batches() const override { return concurrent_batches_; }
+  bool prepares_slowly() const override { return slow_; }
   absl::Status health() const override;
   absl::StatusOr<std::unique_ptr<PreparedModel>> Prepare(
       std::shared_ptr<const Model> model, const Limits& limits) override;
+
+  void PoseAsSlowToPrepare() { slow_ = true; }
 
   // Between these two, Prepare and Execute start but do not return. Only a
   // batch whose images are all cancelled does.
@@ -59,6 +62,7 @@ class FakeDevice : public Device {
 
   const DeviceInfo info_;
   const int concurrent_batches_;
+  bool slow_ = false;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   bool held_ = false;

@@ -31,6 +31,10 @@ namespace qconv::opencl {
 
 inline constexpr int kTensorSlackBytes = 64;
 
+inline int64_t ImageBytes(DataType type, const ImageShape& image) {
+  return image.pixels() * PixelBytes(type, image.channels);
+}
+
 // What a device says of itself. A variant that relies on any of it still has to
 // match the reference before it serves.
 struct DeviceTraits {
@@ -86,6 +90,9 @@ class Lowering {
   virtual int64_t constant_bytes() const = 0;
   // Packed weights and tables. None is empty.
   virtual std::vector<std::vector<uint8_t>> Constants() const = 0;
+  // Whether it is written for the device's own instructions.
+  virtual bool is_tuned_for_device() const { return false; }
+
   virtual bool takes_image_indices() const { return false; }
 
   // The tiles are numbered from 0. A tuner may try them all.

@@ -17,6 +17,7 @@ cc_library(
         "//engine",
         "//engine:options",
         "//engine/graph",
+        "//engine/scheduling",
         "//engine/support",
         "//engine/tensor",
         "//proto:inference",

@@ -14,6 +14,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "engine/scheduling/batcher.h"
 #include "engine/tensor/errors.h"
 #include "inference/inference.pb.h"
 #include "server/inference/inference_service.h"
@@ -84,10 +85,11 @@ inference::ModelInput::Format FormatOf(Layout layout) {
                                  : inference::ModelInput::FORMAT_NONE;
 }
 
-Reply ModelConfig(ModelStore& store, const BatchOptions& batch,
+Reply ModelConfig(Engine& engine, const BatchOptions& batch,
                   const inference::ModelConfigRequest& request) {
-  QCONV_ASSIGN_OR_RETURN(const ModelHandle model,
-                         FindModel(store, request.name(), request.version()));
+  QCONV_ASSIGN_OR_RETURN(
+      const ModelHandle model,
+      FindModel(engine.models(), request.name(), request.version()));
   const Model& graph = *model->model();
   const bool batched = std::ranges::all_of(graph.inputs, [&](int input) {
     return graph.values[input].shape.front() == kAnySize;
@@ -96,7 +98,10 @@ Reply ModelConfig(ModelStore& store, const BatchOptions& batch,
   inference::ModelConfig& config = *response.mutable_config();
   config.set_name(request.name());
   config.set_platform(kPlatform);
-  if (batched) config.set_max_batch_size(static_cast<int32_t>(batch.max_size));
+  if (batched) {
+    config.set_max_batch_size(
+        static_cast<int32_t>(MaxBatchSize(batch, engine.default_device())));
+  }
   for (const int value : graph.inputs) {
     inference::ModelInput& input = *config.add_input();
     Configure(graph.values[value], batched, input);
@@ -227,8 +232,8 @@ void AddMetadataRpcs(Engine& engine, const BatchOptions& batch,
   transport.AddUnary(
       InferenceMethod("ModelConfig"),
       ParsingHandler<inference::ModelConfigRequest>(
-          [&store, batch](PendingRequest& pending, const auto& request) {
-            pending.Finish(ModelConfig(store, batch, *request));
+          [&engine, batch](PendingRequest& pending, const auto& request) {
+            pending.Finish(ModelConfig(engine, batch, *request));
           }));
   transport.AddUnary(InferenceMethod("ModelStatistics"),
                      StoreHandler(store, ModelStatistics));

@@ -30,7 +30,7 @@ wait "$pid"
 grep "CPU alone: .*no platform" "$TEST_TMPDIR/stderr"
 
 # Each must fail, and name its cause.
-for argument in --instruction_set=abacus --max_batch_size=0 --model_dir=missing stray \
+for argument in --instruction_set=abacus --max_batch_size=-1 --model_dir=missing stray \
   --require_device --opencl_memory_bytes=-1; do
   if message=$("$server" --listen=127.0.0.1:0 "$argument" 2>&1); then
     echo "accepted $argument"

@@ -30,6 +30,7 @@ cc_library(
         "//engine/tensor",
         "//kernels/layers",
         "//kernels/opencl:variant",
+        "//kernels/opencl/nvidia",
         "//kernels/reference",
         "@conda//:absl",
     ],

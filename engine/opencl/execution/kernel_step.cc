@@ -122,7 +122,7 @@ absl::Status KernelStep::SelfCheck(const Tile& tile) const {
 
 absl::StatusOr<ProgramCache::Verdict> KernelStep::CompareWithReference(
     const Call& call, const RandomInputs& inputs) const {
-  QCONV_ASSIGN_OR_RETURN(const Trial trial, Upload(inputs));
+  QCONV_ASSIGN_OR_RETURN(const Trial trial, Trial::Upload(runtime_, inputs));
   QCONV_ASSIGN_OR_RETURN(const auto output, Output(call, trial));
   absl::Status compared =
       WithPrefix(absl::StrCat(lowering_->KernelName(call.tile.index),
@@ -171,43 +171,11 @@ absl::Status KernelStep::Enqueue(CommandQueue& queue, const Call& call,
                    event);
 }
 
-absl::StatusOr<KernelStep::Trial> KernelStep::Upload(
-    const RandomInputs& inputs) const {
-  const std::span<const int32_t> indices = inputs.indices();
-  std::vector<int64_t> sizes;
-  for (const auto& input : inputs.tensors()) sizes.push_back(std::ssize(input));
-  sizes.push_back(inputs.output_bytes());
-  sizes.push_back(static_cast<int64_t>(indices.size_bytes()));
-
-  Trial trial = {.output_bytes = inputs.output_bytes()};
-  QCONV_ASSIGN_OR_RETURN(trial.loan, runtime_.memory.Borrow(sizes));
-  for (const Buffer& buffer : *trial.loan)
-    trial.tensors.push_back(buffer.memory.get());
-  trial.indices = trial.tensors.back();
-  trial.tensors.pop_back();
-
-  const QueuePool::Loan queue = runtime_.queues.Utility();
-  for (size_t i = 0; i < inputs.tensors().size(); ++i) {
-    QCONV_RETURN_IF_ERROR(queue->Write(trial.tensors[i], inputs.tensors()[i]));
-  }
-  QCONV_RETURN_IF_ERROR(queue->Write(trial.indices, indices));
-  QCONV_RETURN_IF_ERROR(queue->Finish());
-  return trial;
-}
-
 absl::StatusOr<std::vector<uint8_t>> KernelStep::Output(
     const Call& call, const Trial& trial) const {
-  std::vector<uint8_t> output(trial.output_bytes);
-  const QueuePool::Loan queue = runtime_.queues.Utility();
-  // Poison the output first, so that a kernel that writes nothing cannot pass
-  // on stale bytes.
-  QCONV_RETURN_IF_ERROR(
-      queue->Fill(trial.tensors.back(), trial.output_bytes, kPoison));
-  QCONV_RETURN_IF_ERROR(
-      Enqueue(*queue, call, trial.tensors, trial.indices, nullptr));
-  QCONV_RETURN_IF_ERROR(queue->Read(trial.tensors.back(), output));
-  QCONV_RETURN_IF_ERROR(queue->Finish());
-  return output;
+  return trial.Output(runtime_, [&](CommandQueue& queue) {
+    return Enqueue(queue, call, trial.tensors, trial.indices, nullptr);
+  });
 }
 
 }  // namespace qconv::opencl

@@ -20,6 +20,7 @@
 #include "engine/opencl/execution/random_inputs.h"
 #include "engine/opencl/execution/runtime.h"
 #include "engine/opencl/execution/task.h"
+#include "engine/opencl/execution/trial.h"
 #include "engine/opencl/programs/program_cache.h"
 #include "engine/opencl/runtime/api.h"
 #include "engine/opencl/runtime/command_queue.h"
@@ -48,14 +49,6 @@ class KernelStep {
     Launch launch;
   };
 
-  // A RandomInputs on the device.
-  struct Trial {
-    MemoryPool::Loan loan;
-    std::vector<cl_mem> tensors;
-    cl_mem indices = nullptr;
-    int64_t output_bytes = 0;
-  };
-
   // Uploads the weights, and builds and checks the default tiles. Slow.
   static absl::StatusOr<std::shared_ptr<KernelStep>> Create(
       Runtime& runtime, std::shared_ptr<const Model> model, Task task,
@@ -79,8 +72,7 @@ class KernelStep {
                        std::span<const cl_mem> tensors, cl_mem indices,
                        Handle<cl_event>* event) const;
 
-  // These take the utility queue.
-  absl::StatusOr<Trial> Upload(const RandomInputs& inputs) const;
+  // Takes the utility queue.
   absl::StatusOr<std::vector<uint8_t>> Output(const Call& call,
                                               const Trial& trial) const;
 

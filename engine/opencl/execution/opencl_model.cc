@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/log/log.h"
 #include "absl/status/status.h"
 #include "base/integers.h"
 #include "base/status_macros.h"
@@ -21,6 +22,7 @@
 #include "engine/model/plan.h"
 #include "engine/model/size_cache.h"
 #include "engine/opencl/execution/buffer_assignment.h"
+#include "engine/opencl/execution/chains.h"
 #include "engine/opencl/execution/kernel_step.h"
 #include "engine/opencl/execution/steps.h"
 #include "engine/opencl/runtime/api.h"
@@ -35,20 +37,36 @@ namespace {
 
 // Queued kernels cannot be stopped, so these bound the multiply-adds of the
 // images that run between two looks at their cancellation.
-constexpr int64_t kGpuGroupWork = int64_t{1} << 38;
+constexpr int64_t kGpuGroupWork = int64_t{1} << 40;
 constexpr int64_t kCpuGroupWork = int64_t{1} << 32;
 
 // A model is charged so much for each step of each schedule that it may keep.
-constexpr int64_t kCallBytes = 256;
+constexpr int64_t kCallBytes = 256 + sizeof(nvidia::Stage);
 
 // What one input size and batch launch.
 struct Schedule {
   // Per step.
   std::vector<KernelStep::Call> calls;
   std::vector<std::string> kernels;
+  // These take the place of their steps' calls.
+  Chains::Schedule chains;
   // The step that does most of the arithmetic.
   size_t busiest = 0;
 };
+
+// Null if `step` has a launch of its own.
+const Chains::Call* ChainOf(const Schedule& schedule, size_t step) {
+  for (const Chains::Call& call : schedule.chains.calls) {
+    if (step >= call.first_step && step < call.end_step()) return &call;
+  }
+  return nullptr;
+}
+
+// The step after those of the launch that begins at `step`.
+size_t EndOfLaunch(const Schedule& schedule, size_t step) {
+  const Chains::Call* const chain = ChainOf(schedule, step);
+  return chain == nullptr ? step + 1 : chain->end_step();
+}
 
 std::vector<OperationRun> RunsOf(std::span<const Step> steps) {
   std::vector<OperationRun> runs;
@@ -60,11 +78,14 @@ std::vector<OperationRun> RunsOf(std::span<const Step> steps) {
 class DeviceModel final : public OpenClModel {
  public:
   DeviceModel(std::shared_ptr<const Model> model, std::vector<Step> steps,
-              int64_t weight_bytes, Runtime& runtime, Tuner& tuner)
+              int64_t weight_bytes, int64_t bytes_left, Runtime& runtime,
+              Tuner& tuner)
       : model_(std::move(model)),
         steps_(std::move(steps)),
         assignment_(*model_, RunsOf(steps_)),
-        weight_bytes_(weight_bytes),
+        chains_(Chains::Create(runtime, steps_, assignment_, bytes_left)),
+        weight_bytes_(weight_bytes +
+                      (chains_ == nullptr ? 0 : chains_->size_bytes())),
         runtime_(runtime),
         tuner_(tuner) {}
 
@@ -155,6 +176,7 @@ class DeviceModel final : public OpenClModel {
     return CeilDiv(count, CeilDiv(count, most));
   }
 
+  // The caller must hold no loan and no queue.
   std::shared_ptr<const Schedule> ScheduleFor(const Plan& plan, int64_t batch) {
     const int64_t generation = tuner_.generation();
     if (generation_.exchange(generation) != generation) schedules_.Clear();
@@ -163,15 +185,26 @@ class DeviceModel final : public OpenClModel {
   }
 
   Schedule MakeSchedule(const Plan& plan, int64_t batch) {
-    Schedule schedule;
-    for (const auto& [task, kernel] : steps_) {
-      if (task.run().first <= plan.busiest_operation)
-        schedule.busiest = schedule.calls.size();
-      KernelStep::Call& call = schedule.calls.emplace_back();
-      std::string& name = schedule.kernels.emplace_back("reference");
-      if (kernel == nullptr) continue;
-      call = kernel->CallFor(task.GeometriesIn(plan).front(), batch);
-      name = kernel->lowering().KernelName(call.tile.index);
+    Schedule schedule = {.calls = std::vector<KernelStep::Call>(steps_.size()),
+                         .kernels = std::vector<std::string>(steps_.size())};
+    if (chains_ != nullptr && !chains_failed_) {
+      // Without memory for their stages, the steps run by themselves.
+      schedule.chains =
+          chains_->MakeSchedule(plan, batch).value_or(Chains::Schedule());
+    }
+    for (const Chains::Call& call : schedule.chains.calls) {
+      std::fill(&schedule.kernels[call.first_step],
+                schedule.kernels.data() + call.end_step(), Chains::kKernelName);
+    }
+    for (size_t s = 0; s < steps_.size(); ++s) {
+      const auto& [task, kernel] = steps_[s];
+      if (task.run().first <= plan.busiest_operation) schedule.busiest = s;
+      if (kernel == nullptr) schedule.kernels[s] = "reference";
+      if (!schedule.kernels[s].empty()) continue;
+      schedule.calls[s] =
+          kernel->CallFor(task.GeometriesIn(plan).front(), batch);
+      schedule.kernels[s] =
+          kernel->lowering().KernelName(schedule.calls[s].tile.index);
       if (runtime_.options.tune)
         tuner_.Request(kernel, task.GeometriesIn(plan), batch);
     }
@@ -190,42 +223,69 @@ class DeviceModel final : public OpenClModel {
 
   absl::StatusOr<std::string> RunGroup(const Plan& plan,
                                        std::span<const Image> images) {
+    while (true) {
+      const auto schedule = ScheduleFor(plan, std::ssize(images));
+      Chains::Report report;
+      QCONV_RETURN_IF_ERROR(RunSchedule(plan, *schedule, images, report));
+      if (!report.failed()) return schedule->kernels[schedule->busiest];
+      if (!chains_failed_.exchange(true)) {
+        ++runtime_.kernel_fallbacks;
+        LOG(WARNING) << runtime_.id << " passes over " << Chains::kKernelName
+                     << ": a work group waited too long for another";
+      }
+      schedules_.Clear();
+    }
+  }
+
+  absl::Status RunSchedule(const Plan& plan, const Schedule& schedule,
+                           std::span<const Image> images,
+                           Chains::Report& report) {
     QCONV_ASSIGN_OR_RETURN(const MemoryPool::Loan buffers,
                            Borrow(plan, std::ssize(images)));
-    const auto schedule = ScheduleFor(plan, std::ssize(images));
-    const std::string& kernel = schedule->kernels[schedule->busiest];
     // Only the utility queue records times, as that slows its launches.
     const bool timed = WantsTimes(images);
     const QueuePool::Loan queue =
         timed ? runtime_.queues.Utility() : runtime_.queues.ForBatch();
-    const Trip trip = {*queue, plan, *schedule, images, *buffers};
+    const Trip trip = {*queue, plan, schedule, images, *buffers};
+    const auto start = std::chrono::steady_clock::now();
     QCONV_RETURN_IF_ERROR(Upload(*queue, plan, images, *buffers));
     std::vector<Handle<cl_event>> events(timed ? steps_.size() : 0);
-    for (size_t s = 0; s < steps_.size(); ++s) {
-      if (std::ranges::all_of(images, &Image::IsCancelled)) return kernel;
+    for (size_t s = 0; s < steps_.size(); s = EndOfLaunch(schedule, s)) {
+      if (std::ranges::all_of(images, &Image::IsCancelled))
+        return absl::OkStatus();
       QCONV_RETURN_IF_ERROR(Enqueue(trip, s, timed ? &events[s] : nullptr));
     }
     QCONV_RETURN_IF_ERROR(Download(*queue, plan, images, *buffers));
-    QCONV_RETURN_IF_ERROR(RecordTimes(trip, events));
-    if (runtime_.options.poison_buffers) {
-      QCONV_RETURN_IF_ERROR(
-          CheckSlack(*queue, plan, std::ssize(images), *buffers));
+    if (!schedule.chains.calls.empty() &&
+        (timed ||
+         std::chrono::steady_clock::now() - start > Chains::kSoonestFailure)) {
+      QCONV_ASSIGN_OR_RETURN(report,
+                             chains_->ReadReport(*queue, schedule.chains));
     }
-    return kernel;
+    if (!report.failed())
+      QCONV_RETURN_IF_ERROR(RecordTimes(trip, events, report));
+    if (!runtime_.options.poison_buffers) return absl::OkStatus();
+    return CheckSlack(*queue, plan, std::ssize(images), *buffers);
   }
 
   // `events` are per step, or none. A step on the host has recorded its own
   // time.
   absl::Status RecordTimes(const Trip& trip,
-                           std::span<const Handle<cl_event>> events) const {
+                           std::span<const Handle<cl_event>> events,
+                           const Chains::Report& report) const {
     for (size_t s = 0; s < events.size(); ++s) {
+      KernelTime time = {steps_[s].task.run(), trip.schedule.kernels[s]};
       cl_event event = events[s].get();
-      if (event == nullptr) continue;
-      QCONV_ASSIGN_OR_RETURN(
-          const std::chrono::nanoseconds time,
-          trip.queue.TimeBetween(event, CL_PROFILING_COMMAND_START, event));
-      RecordTime(trip.images,
-                 {steps_[s].task.run(), trip.schedule.kernels[s], time});
+      if (const Chains::Call* chain = ChainOf(trip.schedule, s)) {
+        time.time = report.TimeOf(*chain, s);
+      } else if (event != nullptr) {
+        QCONV_ASSIGN_OR_RETURN(
+            time.time,
+            trip.queue.TimeBetween(event, CL_PROFILING_COMMAND_START, event));
+      } else {
+        continue;
+      }
+      RecordTime(trip.images, time);
     }
     return absl::OkStatus();
   }
@@ -237,14 +297,15 @@ class DeviceModel final : public OpenClModel {
           "the model ends on the host, where the device's clock does not "
           "reach");
     }
+    const auto schedule = ScheduleFor(plan, std::ssize(images));
     QCONV_ASSIGN_OR_RETURN(const MemoryPool::Loan buffers,
                            Borrow(plan, std::ssize(images)));
-    const auto schedule = ScheduleFor(plan, std::ssize(images));
     const auto run = [&](CommandQueue& queue, Handle<cl_event>* event) {
-      for (size_t s = 0; s < steps_.size(); ++s) {
+      for (size_t s = 0, end = 0; s < steps_.size(); s = end) {
+        end = EndOfLaunch(*schedule, s);
         QCONV_RETURN_IF_ERROR(
             Enqueue({queue, plan, *schedule, images, *buffers}, s,
-                    s + 1 == steps_.size() ? event : nullptr));
+                    end == steps_.size() ? event : nullptr));
       }
       return absl::OkStatus();
     };
@@ -286,8 +347,13 @@ class DeviceModel final : public OpenClModel {
     return queue.Write(buffers.back().memory.get(), indices);
   }
 
+  // The launch that begins at `step`.
   absl::Status Enqueue(const Trip& trip, size_t step,
                        Handle<cl_event>* event) const {
+    if (const Chains::Call* chain = ChainOf(trip.schedule, step)) {
+      return chains_->Enqueue(trip.queue, trip.schedule.chains, *chain,
+                              trip.buffers, event);
+    }
     const auto& [task, kernel] = steps_[step];
     absl::InlinedVector<cl_mem, 4> tensors;
     for (const int value : task.values())
@@ -337,6 +403,9 @@ class DeviceModel final : public OpenClModel {
   const std::shared_ptr<const Model> model_;
   const std::vector<Step> steps_;
   const BufferAssignment assignment_;
+  // Null if the model has none.
+  const std::unique_ptr<const Chains> chains_;
+  std::atomic<bool> chains_failed_ = false;
   const int64_t weight_bytes_;
   Runtime& runtime_;
   Tuner& tuner_;
@@ -358,8 +427,8 @@ absl::StatusOr<std::unique_ptr<OpenClModel>> PrepareModel(
       PrepareSteps(runtime, model, bytes_left);
   if (!steps.ok()) return runtime.Diagnose(steps.status());
   return std::make_unique<DeviceModel>(std::move(model), *std::move(steps),
-                                       limits.model_bytes - bytes_left, runtime,
-                                       tuner);
+                                       limits.model_bytes - bytes_left,
+                                       bytes_left, runtime, tuner);
 }
 
 }  // namespace qconv::opencl

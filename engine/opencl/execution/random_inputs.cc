@@ -35,11 +35,11 @@ bool FacesClient(const Layer& layer, Relayout::Direction direction) {
   return relayout != nullptr && relayout->direction == direction;
 }
 
-int64_t ImageBytes(const Layer& layer, Relayout::Direction side, DataType type,
-                   const ImageShape& image) {
+int64_t BytesOnSide(const Layer& layer, Relayout::Direction side, DataType type,
+                    const ImageShape& image) {
   return FacesClient(layer, side)
              ? ByteSize({1, image}, type, std::get<Relayout>(layer).layout)
-             : image.pixels() * PixelBytes(type, image.channels);
+             : ImageBytes(type, image);
 }
 
 void Randomize(DataType type, std::span<uint8_t> bytes, std::mt19937_64& rng) {
@@ -88,8 +88,8 @@ bool IsSmall(const ImageShape& image) {
 
 int64_t OutputBytes(const Model& model, const Operation& operation,
                     const Geometry& geometry) {
-  return ImageBytes(operation.layer, Relayout::Direction::kToClient,
-                    model.values[operation.output].data_type, geometry.output);
+  return BytesOnSide(operation.layer, Relayout::Direction::kToClient,
+                     model.values[operation.output].data_type, geometry.output);
 }
 
 // The geometries of `task` if each of its operations' inputs has the height and
@@ -155,7 +155,7 @@ RandomInputs::RandomInputs(const Task& task,
           k == 0 ? geometries[i].input : geometries[i].other_inputs[k - 1];
       const DataType type = task.model().values[value].data_type;
       std::vector<uint8_t>& bytes = tensors_.emplace_back(
-          batch * ImageBytes(operation.layer, kFromClient, type, image));
+          batch * BytesOnSide(operation.layer, kFromClient, type, image));
       Randomize(type, bytes, rng);
       if (type == DataType::kBit && !FacesClient(operation.layer, kFromClient))
         ClearSpareBits(image.channels, bytes);

@@ -112,6 +112,7 @@ class StepMaker {
       auto kernel = KernelStep::Create(runtime_, model_, task, *claim.variant,
                                        std::move(claim.lowering));
       if (kernel.ok()) return Step{task, *std::move(kernel)};
+      if (absl::IsCancelled(kernel.status())) return kernel.status();
       bytes_left_ += size;
       ++runtime_.kernel_fallbacks;
       failure =

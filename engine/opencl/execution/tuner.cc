@@ -50,7 +50,7 @@ absl::StatusOr<std::vector<TileTiming>> Tuner::Tune(
   if (stopping_) return stopped;
 
   const RandomInputs inputs(step.task(), geometries, batch);
-  QCONV_ASSIGN_OR_RETURN(const KernelStep::Trial trial, step.Upload(inputs));
+  QCONV_ASSIGN_OR_RETURN(const Trial trial, Trial::Upload(runtime_, inputs));
   QCONV_ASSIGN_OR_RETURN(
       const auto expected,
       step.Output(step.DefaultCallFor(geometry, batch), trial));
@@ -118,7 +118,7 @@ void Tuner::Adopt(KernelStep& step, SizeClass size, Tile tile) {
 
 absl::StatusOr<double> Tuner::Time(const KernelStep& step,
                                    const KernelStep::Call& call,
-                                   const KernelStep::Trial& trial) {
+                                   const Trial& trial) {
   const auto enqueue = [&](CommandQueue& queue, Handle<cl_event>* event) {
     return step.Enqueue(queue, call, trial.tensors, trial.indices, event);
   };

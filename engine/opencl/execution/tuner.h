@@ -44,8 +44,7 @@ class Tuner {
   bool Recall(KernelStep& step, SizeClass size);
   void Adopt(KernelStep& step, SizeClass size, Tile tile);
   absl::StatusOr<double> Time(const KernelStep& step,
-                              const KernelStep::Call& call,
-                              const KernelStep::Trial& trial);
+                              const KernelStep::Call& call, const Trial& trial);
   std::string KeyFor(const KernelStep& step, SizeClass size) const;
 
   Runtime& runtime_;

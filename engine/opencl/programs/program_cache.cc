@@ -78,6 +78,7 @@ absl::Status ProgramCache::Build(const ProgramSource& source,
                                  Program& program) {
   builders_.acquire();
   const absl::Cleanup release = [this] { builders_.release(); };
+  if (stopped_) return absl::CancelledError("the device is closing");
   const auto adopt = [&](absl::StatusOr<Handle<cl_program>> built) {
     if (!built.ok()) return built.status();
     for (Handle<cl_kernel>& kernel : program.kernels_) {

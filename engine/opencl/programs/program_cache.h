@@ -4,6 +4,7 @@
 #define QCONV_ENGINE_OPENCL_PROGRAMS_PROGRAM_CACHE_H_
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -65,12 +66,16 @@ class ProgramCache {
       Program& program,
       absl::FunctionRef<absl::StatusOr<std::string>()> describe, Test test);
 
+  // From now on, Get is CANCELLED where it would have to build.
+  void Stop() { stopped_ = true; }
+
  private:
   absl::Status Build(const ProgramSource& source, Program& program);
 
   const Context& context_;
   const DiskCache& disk_;
   std::counting_semaphore<> builders_;
+  std::atomic<bool> stopped_ = false;
 
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Program>> programs_;

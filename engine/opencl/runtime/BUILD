@@ -13,6 +13,7 @@ cc_library(
     linkopts = ["-ldl"],
     deps = [
         "//base",
+        "//engine/cpu/threads",
         "//kernels/opencl:variant",
         "//kernels/reference",
         "@conda//:absl",

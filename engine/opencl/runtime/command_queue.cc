@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "base/integers.h"
 #include "base/status_macros.h"
+#include "engine/cpu/threads/processor.h"
 #include "engine/opencl/runtime/api.h"
 #include "engine/opencl/runtime/platform.h"
 #include "kernels/opencl/variant.h"
@@ -21,9 +22,11 @@ namespace qconv::opencl {
 namespace {
 
 constexpr int64_t kStagingBytes = 32 << 20;
-// The host copies one chunk while the bus moves another. An H200 moves pinned
-// megabytes at 33 GB/s, which is faster than a core copies them.
-constexpr int64_t kChunkBytes = 1 << 20;
+// The host copies one chunk while the bus moves another. An H200's bus moves 53
+// GB/s, and a core copies 5 to 10, so several threads share a chunk.
+constexpr int64_t kChunkBytes = 4 << 20;
+constexpr int64_t kCopyTaskBytes = 256 << 10;
+constexpr int kMaxCopyThreads = 6;
 
 // Visits bytes [begin, end) of the concatenation of `parts`.
 template <typename Byte, typename Visit>
@@ -70,11 +73,13 @@ absl::Status CommandQueue::Write(cl_mem buffer,
   for (int64_t begin = 0; begin < total; begin += kChunkBytes) {
     const int64_t size = std::min(kChunkBytes, total - begin);
     QCONV_ASSIGN_OR_RETURN(uint8_t* const staged, Stage(size));
-    uint8_t* next = staged;
-    ForEachPiece(parts, part_bytes, begin, begin + size,
-                 [&](std::span<const uint8_t> piece) {
-                   next = std::ranges::copy(piece, next).out;
-                 });
+    ShareCopy(size, [&](int64_t first, int64_t end) {
+      uint8_t* next = staged + first;
+      ForEachPiece(parts, part_bytes, begin + first, begin + end,
+                   [&](std::span<const uint8_t> piece) {
+                     next = std::ranges::copy(piece, next).out;
+                   });
+    });
     QCONV_RETURN_IF_ERROR(QCONV_CL(context_.api, clEnqueueWriteBuffer,
                                    handle_.get(), buffer, CL_FALSE, begin, size,
                                    staged, 0, nullptr, nullptr));
@@ -95,11 +100,14 @@ absl::Status CommandQueue::Read(cl_mem buffer, std::span<uint8_t* const> parts,
                                    handle_.get(), buffer, CL_FALSE,
                                    offset + begin, size, staged, 0, nullptr,
                                    size == kChunkBytes ? &done : nullptr));
-    reads_.push_back({.done = {done, {&context_.api}}, .staged = staged});
-    ForEachPiece(parts, part_bytes, begin, begin + size,
-                 [&](std::span<uint8_t> piece) {
-                   reads_.back().destinations.push_back(piece);
-                 });
+    const int64_t first_part = begin / part_bytes;
+    reads_.push_back(
+        {.done = {done, {&context_.api}},
+         .staged = {staged, static_cast<size_t>(size)},
+         .parts = {parts.begin() + first_part,
+                   parts.begin() + CeilDiv(begin + size, part_bytes)},
+         .part_bytes = part_bytes,
+         .begin = begin - first_part * part_bytes});
   }
   return absl::OkStatus();
 }
@@ -137,8 +145,9 @@ absl::Status CommandQueue::Run(cl_kernel kernel,
       QCONV_CL(api, clEnqueueNDRangeKernel, handle_.get(), kernel,
                launch.global.size(), nullptr, launch.global.data(),
                launch.local[0] == 0 ? nullptr : launch.local.data(), 0, nullptr,
-               event == nullptr ? nullptr : &done));
-  if (event != nullptr) *event = {done, {&api}};
+               event == nullptr && context_.traits.is_gpu ? nullptr : &done));
+  if (done != nullptr)
+    (event == nullptr ? launches_.emplace_back() : *event) = {done, {&api}};
   return absl::OkStatus();
 }
 
@@ -155,16 +164,23 @@ absl::Status CommandQueue::Finish() {
     } else if (!std::exchange(finished, true)) {
       QCONV_RETURN_IF_ERROR(QCONV_CL(api, clFinish, handle_.get()));
     }
-    const uint8_t* next = read.staged;
-    for (const std::span<uint8_t> destination : read.destinations) {
-      std::memcpy(destination.data(), next, destination.size());
-      next += destination.size();
-    }
+    ShareCopy(std::ssize(read.staged), [&](int64_t first, int64_t end) {
+      const uint8_t* next = read.staged.data() + first;
+      ForEachPiece(std::span(read.parts), read.part_bytes, read.begin + first,
+                   read.begin + end, [&](std::span<uint8_t> piece) {
+                     std::memcpy(piece.data(), next, piece.size());
+                     next += piece.size();
+                   });
+    });
   }
   if (!finished) QCONV_RETURN_IF_ERROR(QCONV_CL(api, clFinish, handle_.get()));
   reads_.clear();
   staged_bytes_ = 0;
   busy_ = false;
+  for (const Handle<cl_event>& launch : std::exchange(launches_, {})) {
+    cl_event event = launch.get();
+    QCONV_RETURN_IF_ERROR(QCONV_CL(api, clWaitForEvents, 1, &event));
+  }
   return absl::OkStatus();
 }
 
@@ -188,6 +204,20 @@ absl::StatusOr<std::chrono::nanoseconds> CommandQueue::TimeBetween(
 absl::Status CommandQueue::Probe() {
   QCONV_RETURN_IF_ERROR(Fill(probe_.get(), 1, 0));
   return Finish();
+}
+
+void CommandQueue::ShareCopy(int64_t size_bytes,
+                             absl::FunctionRef<void(int64_t, int64_t)> copy) {
+  const int64_t tasks = size_bytes / kCopyTaskBytes;
+  // Waking a thread takes as long as one task.
+  if (tasks < 3 || !context_.traits.is_gpu) return copy(0, size_bytes);
+  if (!copiers_) {
+    copiers_.emplace(
+        std::clamp(cpu::UsableCores() / kBatchQueues, 1, kMaxCopyThreads));
+  }
+  copiers_->Run(tasks, [&](int64_t task, int /*thread*/) {
+    copy(size_bytes * task / tasks, size_bytes * (task + 1) / tasks);
+  });
 }
 
 absl::StatusOr<uint8_t*> CommandQueue::Stage(int64_t size_bytes) {

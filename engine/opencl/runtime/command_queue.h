@@ -6,11 +6,14 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "engine/cpu/threads/thread_pool.h"
 #include "engine/opencl/runtime/api.h"
 #include "engine/opencl/runtime/platform.h"
 #include "kernels/opencl/variant.h"
@@ -73,12 +76,20 @@ class CommandQueue {
   // A read into the staging memory, and where its bytes belong.
   struct PendingRead {
     Handle<cl_event> done;
-    const uint8_t* staged = nullptr;
-    std::vector<std::span<uint8_t>> destinations;
+    std::span<const uint8_t> staged;
+    // They go to these parts, from byte `begin` of the first on.
+    std::vector<uint8_t*> parts;
+    int64_t part_bytes = 0;
+    int64_t begin = 0;
   };
 
   CommandQueue(const Context& context, int index)
       : context_(context), index_(index) {}
+
+  // Calls `copy` on ranges that cover [0, size_bytes), in parallel if that
+  // pays.
+  void ShareCopy(int64_t size_bytes,
+                 absl::FunctionRef<void(int64_t first, int64_t end)> copy);
 
   // Staging memory that no pending command uses.
   absl::StatusOr<uint8_t*> Stage(int64_t size_bytes);
@@ -92,6 +103,11 @@ class CommandQueue {
   uint8_t* staging_ = nullptr;
   int64_t staged_bytes_ = 0;
   std::vector<PendingRead> reads_;
+  // POCL finishes compiling a kernel at its first launch, and only the launch's
+  // event tells if that failed. A GPU's launches have none, as they cost time.
+  std::vector<Handle<cl_event>> launches_;
+  // Started by the first large transfer.
+  std::optional<cpu::ThreadPool> copiers_;
   bool busy_ = false;
 };
 

@@ -28,12 +28,12 @@ absl::Status RunAndCompare(Device& device, const testing::RandomCase& test,
   QCONV_ASSIGN_OR_RETURN(const auto run, CaseRun::Create(test));
   const int64_t fallbacks = device.kernel_fallbacks();
   QCONV_ASSIGN_OR_RETURN(const auto prepared, device.Prepare(run->model, {}));
+  QCONV_ASSIGN_OR_RETURN(kernel,
+                         prepared->Execute(run->plan, run->images->images()));
   if (!may_fall_back && device.kernel_fallbacks() != fallbacks) {
     return absl::InternalError(
         "a variant failed, and a slower one took its place");
   }
-  QCONV_ASSIGN_OR_RETURN(kernel,
-                         prepared->Execute(run->plan, run->images->images()));
   return run->Check();
 }
 

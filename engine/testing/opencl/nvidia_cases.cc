@@ -1,5 +1,10 @@
 #include "engine/testing/opencl/nvidia_cases.h"
 
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
 #include <variant>
 
 #include "engine/ops/conv/conv.h"
@@ -19,17 +24,6 @@ int Draw(std::mt19937& rng, int low, int high) {
 
 int Pick(std::mt19937& rng, const std::vector<int>& values) {
   return values[Draw(rng, 0, static_cast<int>(values.size()) - 1)];
-}
-
-// Draws until the variant takes the layer, which a full bias prevents.
-RandomCase Int8Case(std::mt19937& rng, ConvDraw draw) {
-  draw.rounding =
-      Draw(rng, 0, 1) == 0 ? Rounding::kOnnxRuntime : Rounding::kGemmlowp;
-  while (true) {
-    RandomCase test = testing::RandomInt8Conv(rng, draw);
-    const auto& bias = std::get<ConvSpec>(test.spec.nodes[0].layer).bias;
-    if (!bias.has_value() || bias->info.shape.size() == 1) return test;
-  }
 }
 
 // Several work groups along both axes, the last of each part full.
@@ -90,17 +84,41 @@ RandomCase PatchCase(std::mt19937& rng) {
   return Int8Case(rng, draw);
 }
 
-// With a sum of two tensors after it, by any runtime's arithmetic.
-RandomCase JoinedCase(std::mt19937& rng) {
+// Gives the model's output to a table of either type, whose own output takes
+// that name.
+RandomCase WithTable(std::mt19937& rng, RandomCase test) {
+  auto& entries =
+      *test.storage.emplace_back(std::make_unique<std::vector<uint8_t>>(256));
+  for (uint8_t& entry : entries) entry = static_cast<uint8_t>(rng());
+  const OutputSpec output = {
+      .data_type = Draw(rng, 0, 1) == 0 ? DataType::kInt8 : DataType::kUint8,
+      .quantization = {{0.1F}, {Draw(rng, 0, 100)}, std::nullopt}};
+  std::string& last = test.spec.nodes.back().output;
+  const std::string name = std::exchange(last, last + " before its table");
+  test.spec.nodes.push_back(
+      {.inputs = {last}, .output = name, .layer = TableSpec{entries, output}});
+  return test;
+}
+
+// With a layer of two tensors after it, by any runtime's arithmetic.
+RandomCase PairedCase(std::mt19937& rng, bool table_first) {
   ConvDraw draw = LargeImages(rng);
   draw.group_inputs = Pick(rng, {3, 24, 64, 128});
   draw.group_outputs = Pick(rng, {8, 24, 64, 96, 192, 256});
   draw.stride = 1;
   while (true) {
-    RandomCase test = testing::WithRandomFollower(rng, Int8Case(rng, draw));
-    const auto* sum = std::get_if<ElementwiseSpec>(&test.spec.nodes[1].layer);
-    if (sum != nullptr &&
-        (sum->op == Operator::kAdd || sum->op == Operator::kSubtract))
+    RandomCase test = Int8Case(rng, draw);
+    if (table_first) test = WithTable(rng, std::move(test));
+    test = testing::WithRandomFollower(rng, std::move(test));
+    if (test.spec.nodes.back().inputs.size() == 2) return test;
+  }
+}
+
+RandomCase SumCase(std::mt19937& rng) {
+  while (true) {
+    RandomCase test = PairedCase(rng, /*table_first=*/false);
+    if (std::get<ElementwiseSpec>(test.spec.nodes.back().layer).op !=
+        Operator::kMultiply)
       return test;
   }
 }
@@ -120,6 +138,22 @@ RandomCase DepthwiseCase(std::mt19937& rng) {
 }
 
 }  // namespace
+
+RandomCase Int8Case(std::mt19937& rng, ConvDraw draw) {
+  draw.rounding =
+      Draw(rng, 0, 1) == 0 ? Rounding::kOnnxRuntime : Rounding::kGemmlowp;
+  while (true) {
+    RandomCase test = testing::RandomInt8Conv(rng, draw);
+    const auto& bias = std::get<ConvSpec>(test.spec.nodes[0].layer).bias;
+    if (!bias.has_value() || bias->info.shape.size() == 1) return test;
+  }
+}
+
+RandomCase JoinedCase(std::mt19937& rng) {
+  return WithTable(rng, Draw(rng, 0, 2) == 0
+                            ? DenseCase(rng)
+                            : PairedCase(rng, Draw(rng, 0, 1) == 0));
+}
 
 RandomCase ManyTilesCase(std::mt19937& rng, bool binary) {
   const ConvDraw draw = {
@@ -143,11 +177,15 @@ std::vector<Trial> AllTrials() {
       {"binary_wgmma", "binary_wgmma", BinaryCase, 10},
       {"binary_signs", "binary_wgmma", SignsCase, 4},
       {"int8_patch", "int8_wgmma", PatchCase, 8},
-      {"int8_wgmma_joined", "int8_wgmma", JoinedCase, 8, "+add"},
-      {"int8_mma_joined", "int8_mma", JoinedCase, 2, "+add"},
+      {"int8_wgmma_joined", "int8_wgmma", SumCase, 8, "+add"},
+      {"int8_wgmma_tables", "int8_wgmma", JoinedCase, 6, "+table"},
+      {"int8_mma_joined", "int8_mma", SumCase, 2, "+add"},
       {"int8_mma", "int8_mma", DenseCase, 6},
       {"binary_mma", "binary_mma", BinaryCase, 6},
-      {"depthwise", "int8_depthwise_dp4a", DepthwiseCase, 4}};
+      {"depthwise", "int8_depthwise_dp4a", DepthwiseCase, 4},
+      {"depthwise_table", "int8_depthwise_dp4a",
+       [](std::mt19937& rng) { return WithTable(rng, DepthwiseCase(rng)); }, 2,
+       "+table"}};
   std::vector<Trial> trials;
   for (const Family& family : families) {
     for (int tile = 0; tile < family.tiles; ++tile)

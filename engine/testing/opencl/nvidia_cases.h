@@ -35,6 +35,12 @@ inline std::string TrialName(const ::testing::TestParamInfo<Trial>& info) {
                       std::get<1>(info.param));
 }
 
+// A convolution whose output and bias the NVIDIA kernels take.
+testing::RandomCase Int8Case(std::mt19937& rng, testing::ConvDraw draw);
+
+// A convolution, perhaps a table and a pair, and a table.
+testing::RandomCase JoinedCase(std::mt19937& rng);
+
 // More tiles than the GPU holds at once, so that streaming work groups loop.
 testing::RandomCase ManyTilesCase(std::mt19937& rng, bool binary);
 

@@ -3,6 +3,13 @@ load("//bazel:embed.bzl", "cc_embed")
 cc_embed(
     name = "sources",
     files = {
+        "kChainConductorSource": "chain/conductor.cl",
+        "kChainConvSource": "chain/conv.cl",
+        "kChainMeansSource": "chain/means.cl",
+        "kChainPoolsSource": "chain/pools.cl",
+        "kChainQuadsSource": "chain/quads.cl",
+        "kChainSource": "chain/chain.cl",
+        "kChainStageSource": "chain/stage.h",
         "kDepthwiseSource": "depthwise.cl",
         "kGemmBinarySource": "gemm/gemm_binary.cl",
         "kGemmInt8Source": "gemm/gemm_int8.cl",
@@ -14,7 +21,8 @@ cc_embed(
         "kGemmCopiesSource": "gemm/gemm_copies.cl",
         "kGemmWgmmaSource": "gemm/gemm_wgmma.cl",
         "kPatchLoadsSource": "gemm/patch_loads.cl",
-        "kJoinedSumSource": "gemm/joined_sum.cl",
+        "kJoinedLayersSource": "joined_layers.cl",
+        "kTermsSource": "terms.h",
         "kGemmSignalsSource": "gemm/gemm_signals.cl",
         "kPtxSource": "ptx.cl",
         "kRequantizeSource": "requantize.cl",
@@ -25,32 +33,40 @@ cc_embed(
     namespace = "qconv::opencl::nvidia",
 )
 
+HEADERS = [
+    "chain/chain_table.h",
+    "chain/link.h",
+    "chain/stage.h",
+    "terms.h",
+    "variants.h",
+]
+
 cc_library(
     name = "nvidia",
-    srcs = [
-        "depthwise.cc",
-        "gemm/gemm_binary.cc",
-        "gemm/gemm_int8.cc",
-        "gemm/gemm_layout.cc",
-        "gemm/gemm_layout.h",
-        "gemm/gemm_lowering.cc",
-        "gemm/gemm_lowering.h",
-        "gemm/gemm_tiles.cc",
-        "gemm/gemm_tiles.h",
-        "gemm/joined_sum.h",
-        "int8_output.cc",
-        "int8_output.h",
-        "lowerings.h",
-        "source_builder.h",
-        "variants.cc",
-    ],
-    hdrs = ["variants.h"],
+    srcs = glob(
+        [
+            "**/*.cc",
+            "**/*.h",
+        ],
+        exclude = HEADERS + ["**/*_test.cc"],
+    ),
+    hdrs = HEADERS,
     visibility = ["//engine/opencl:__subpackages__"],
     deps = [
         ":sources",
         "//base",
         "//kernels/layers:algebra",
+        "//kernels/layers:reduction_terms",
         "//kernels/opencl:variant",
         "@conda//:absl",
+    ],
+)
+
+cc_test(
+    name = "chain_table_test",
+    srcs = ["chain/chain_table_test.cc"],
+    deps = [
+        ":nvidia",
+        "@conda//:gtest_main",
     ],
 )

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
 #include "kernels/opencl/nvidia/int8_output.h"
+#include "kernels/opencl/nvidia/joined_layers.h"
 #include "kernels/opencl/nvidia/lowerings.h"
 #include "kernels/opencl/nvidia/source_builder.h"
 #include "kernels/opencl/nvidia/sources.h"
@@ -35,6 +37,11 @@ class DepthwiseLowering : public Lowering {
         output_(layer, shape_.groups),
         compute_units_(compute_units) {}
 
+  int Claim(std::span<const Follower> followers) override {
+    joined_ = JoinedLayers::Claim(followers, /*takes_pair=*/false);
+    return joined_.count();
+  }
+
   int64_t constant_bytes() const override {
     return weight_bytes() + output_.table_bytes();
   }
@@ -51,9 +58,10 @@ class DepthwiseLowering : public Lowering {
         }
       }
     }
-    return {std::move(weights), output_.Tables()};
+    return {std::move(weights), output_.Tables(joined_)};
   }
 
+  bool is_tuned_for_device() const override { return true; }
   int tile_count() const override { return kTiles.size(); }
   int default_tile_count() const override { return kDefaultTiles; }
 
@@ -71,7 +79,7 @@ class DepthwiseLowering : public Lowering {
 
   std::string KernelName(int tile) const override {
     return absl::StrCat("int8_depthwise_dp4a_", kTiles[tile].strip, "x",
-                        kTiles[tile].items_per_unit);
+                        kTiles[tile].items_per_unit, joined_.Suffix());
   }
 
   ProgramSource Source(int tile) const override {
@@ -84,8 +92,9 @@ class DepthwiseLowering : public Lowering {
     source.Define("INPUT_SUMS", output_.input_sums());
     source.DefineString("INPUT_TYPE",
                         layer_.input_type == DataType::kInt8 ? "s32" : "u32");
-    output_.Define(source);
-    return source.Finish({kPtxSource, kRequantizeSource, kDepthwiseSource});
+    output_.Define(joined_, source);
+    return source.Finish({kTermsSource, kPtxSource, kRequantizeSource,
+                          kJoinedLayersSource, kDepthwiseSource});
   }
 
   Launch LaunchFor(int tile, const Geometry& geometry,
@@ -106,7 +115,7 @@ class DepthwiseLowering : public Lowering {
            launch.scalars);
     AppendDivisor(strips, launch.scalars);
     AppendDivisor(bands, launch.scalars);
-    output_.AppendScalars(launch.scalars);
+    output_.AppendScalars(joined_, launch.scalars);
     return launch;
   }
 
@@ -119,6 +128,7 @@ class DepthwiseLowering : public Lowering {
   const ConvShape& shape_;
   const Int8Output output_;
   const int compute_units_;
+  JoinedLayers joined_;
 };
 
 }  // namespace

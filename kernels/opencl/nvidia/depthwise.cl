@@ -112,8 +112,10 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
     UNROLL for (int i = 0; i < STRIP; ++i) {
       const int4 total =
           as_int4(as_uint4(sums[i]) + as_uint4(input_sums[i] * factors));
-      const uint bytes = Requantize(total, scales, shifts,
-                                    (OutputRange){zero_point, low, high});
+      uint bytes =
+          Requantize(total, scales, shifts,
+                     (OutputTerms){zero_point, low, high, OUTPUT_FLAGS});
+      if (FIRST_TABLE) bytes = LookUp(bytes, LOOKUPS(tables));
       if (first_x + i < output_width) start[i * WORDS] = bytes;
     }
   }

@@ -1,7 +1,9 @@
 #include "kernels/opencl/nvidia/int8_output.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <iterator>
 #include <vector>
 
 #include "kernels/layers/algebra.h"
@@ -24,6 +26,16 @@ bool HasWideRange(const Int8Conv& layer) {
 }
 
 }  // namespace
+
+OutputTerms TermsOf(DataType type, const OutputRange& range, bool fixed_point) {
+  return {.zero_point = range.zero_point,
+          .low = range.min,
+          .high = range.max,
+          .sign_bias = SignBias(type),
+          .fixed_point = fixed_point,
+          .wide_range = 0,
+          .narrowed = range.max - range.min < 255};
+}
 
 bool Int8Output::Takes(const Int8Conv& layer) {
   const Requantization& output = layer.requantization;
@@ -69,19 +81,37 @@ std::vector<uint8_t> Int8Output::Tables() const {
   return BytesOf(tables);
 }
 
-void Int8Output::Define(SourceBuilder& source) const {
+OutputTerms Int8Output::terms() const {
   const Requantization& output = layer_.requantization;
-  source.Define("SIGN_BIAS", output.output_type == DataType::kInt8 ? 128 : 0);
-  source.Define("FIXED_POINT", output.rounding == Rounding::kGemmlowp);
-  source.Define("WIDE_RANGE", wide_range_);
-  source.Define("NARROWED", output.range.max - output.range.min < 255);
+  OutputTerms terms = TermsOf(output.output_type, output.range,
+                              output.rounding == Rounding::kGemmlowp);
+  terms.wide_range = wide_range_;
+  return terms;
 }
 
-void Int8Output::AppendScalars(std::vector<int32_t>& scalars) const {
-  const OutputRange& range = layer_.requantization.range;
-  Append({(layer_.input_zero_point & 0xFF) * int64_t{0x01010101},
-          range.zero_point, range.min, range.max},
-         scalars);
+int32_t Int8Output::padding() const {
+  return static_cast<int32_t>((layer_.input_zero_point & 0xFFU) * 0x01010101U);
+}
+
+std::vector<uint8_t> Int8Output::Tables(const JoinedLayers& joined) const {
+  std::vector<uint8_t> tables = Tables();
+  std::ranges::copy(joined.Lookups(), std::back_inserter(tables));
+  return tables;
+}
+
+void Int8Output::Define(const JoinedLayers& joined,
+                        SourceBuilder& source) const {
+  const OutputTerms output = terms();
+  source.DefineList("OUTPUT_FLAGS", {output.sign_bias, output.fixed_point,
+                                     output.wide_range, output.narrowed});
+  joined.Define(table_bytes(), source);
+}
+
+void Int8Output::AppendScalars(const JoinedLayers& joined,
+                               std::vector<int32_t>& scalars) const {
+  const OutputTerms output = terms();
+  Append({padding(), output.zero_point, output.low, output.high}, scalars);
+  joined.AppendScalars(scalars);
 }
 
 }  // namespace qconv::opencl::nvidia

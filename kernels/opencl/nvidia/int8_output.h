@@ -8,9 +8,14 @@
 #include <vector>
 
 #include "kernels/layers/conv.h"
+#include "kernels/opencl/nvidia/joined_layers.h"
 #include "kernels/opencl/nvidia/source_builder.h"
+#include "kernels/opencl/nvidia/terms.h"
 
 namespace qconv::opencl::nvidia {
+
+// The terms of an output that has no wide range.
+OutputTerms TermsOf(DataType type, const OutputRange& range, bool fixed_point);
 
 // Kernels load the input's zero point for padding and multiply x, as it is, by
 // Weight(). The rest of sum((x - zx) * (w - zw)) is in the tables.
@@ -33,9 +38,19 @@ class Int8Output {
   }
   int64_t table_bytes() const;
   std::vector<uint8_t> Tables() const;
-  void Define(SourceBuilder& source) const;
-  // The padding word and the fields of OutputRange.
-  void AppendScalars(std::vector<int32_t>& scalars) const;
+  OutputTerms terms() const;
+  // Four of the input's zero point.
+  int32_t padding() const;
+
+  // The rest is for a kernel of this one layer.
+
+  // Tables(), and then those of `joined`.
+  std::vector<uint8_t> Tables(const JoinedLayers& joined) const;
+  void Define(const JoinedLayers& joined, SourceBuilder& source) const;
+  // The padding, and the fields of OutputTerms and PairTerms before their
+  // flags.
+  void AppendScalars(const JoinedLayers& joined,
+                     std::vector<int32_t>& scalars) const;
 
  private:
   const Int8Conv& layer_;

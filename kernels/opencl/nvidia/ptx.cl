@@ -7,13 +7,6 @@
 #define UNROLL _Pragma("unroll")
 #define ROLL _Pragma("unroll 1")
 
-// A divisor as the host prepares it, for dividends below 2^31.
-typedef struct {
-  uint value;
-  uint multiplier;
-  uint shift;
-} Divisor;
-
 #define DIVISOR_PARAMETERS(name) \
   int name, int name##_multiplier, int name##_shift
 #define DIVISOR(name) {name, name##_multiplier, name##_shift}
@@ -26,13 +19,14 @@ INLINE uint Divide(uint* number, Divisor divisor) {
   return quotient;
 }
 
+INLINE uint FromFirstLane(uint value) {
+  __asm__ volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
+  return value;
+}
+
 // The work item's warp, such that the compiler knows it for the same in all.
 INLINE uint UniformWarp(void) {
-  uint warp;
-  __asm__ volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;"
-                   : "=r"(warp)
-                   : "r"((uint)get_local_id(0) / 32));
-  return warp;
+  return FromFirstLane((uint)get_local_id(0) / 32);
 }
 
 // Picks four of the eight bytes of `low` and `high`, by nibbles of `selector`.
@@ -52,3 +46,24 @@ INLINE uint FunnelRight(uint low, uint high, uint bits) {
           : "r"(low), "r"(high), "r"(bits));
   return word;
 }
+
+// A mask of the bytes that lie in a row, of the word `in_row` bytes into it.
+INLINE uint BytesInRow(int in_row, int row_bytes) {
+  const int before = clamp(-in_row, 0, 4);
+  const int through = clamp(row_bytes - in_row, 0, 4);
+  return (uint)(~0UL << 8 * before & ~(~0UL << 8 * through));
+}
+
+// Copies to local memory that do not pass through registers.
+#define COPY(cache, to, from, bytes)                           \
+  __asm__ volatile("cp.async." cache                           \
+                   ".shared.global [%0], [%1], %2;" ::"r"(to), \
+                   "l"(from), "n"(bytes)                       \
+                   : "memory")
+
+INLINE void CommitCopies(void) {
+  __asm__ volatile("cp.async.commit_group;" ::: "memory");
+}
+
+#define AWAIT_COPIES(pending) \
+  __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")

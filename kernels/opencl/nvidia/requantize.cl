@@ -1,10 +1,7 @@
 // From int8 sums to 8-bit outputs, four channels at a time.
 //
-// SIGN_BIAS     128 for an INT8 output, and 0 for a UINT8 one.
-// FIXED_POINT   GEMMLOWP rounding, or else ONNXRUNTIME.
-// WIDE_RANGE    Whether the short fixed-point sequence could overflow.
-// NARROWED      Whether the output's range is narrower than its type's.
 // TABLE_PITCH   The entries of each per-channel table.
+// OUTPUT_FLAGS  The flags of OutputTerms, in a kernel for one layer.
 
 // The tables, in order. A scale is a float, or a fixed-point multiplier.
 #define BIAS_TABLE 0
@@ -12,12 +9,6 @@
 #define SHIFT_TABLE 2
 // -zw, which multiplies the sum of the inputs.
 #define FACTOR_TABLE 3
-
-typedef struct {
-  int zero_point;
-  int low;
-  int high;
-} OutputRange;
 
 INLINE int4 TableEntries(global const int* restrict tables, int table,
                          int channel) {
@@ -42,35 +33,34 @@ INLINE uint PackBytes(int4 values, bool is_signed) {
   return bytes;
 }
 
-#if FIXED_POINT
-INLINE int Round(int sum, int scale, int right_shift) {
-#if WIDE_RANGE
+INLINE int RoundWideFixedPoint(int sum, int scale, int right_shift) {
   const int right = max(right_shift, 0);
   const long raised = convert_int_sat((long)sum << (right - right_shift));
   const long high = (raised * scale + (1 << 30)) >> 31;
   const long rounded =
       (high + (1L << right >> 1) - (high < 0 && right > 0)) >> right;
   return clamp((int)rounded, -1024, 1024);
-#else
-  const int high = (int)(((long)sum * scale + (1 << 30)) >> 31);
-  return (high + (1 << (right_shift - 1)) + (high >> 31)) >> right_shift;
-#endif
 }
 
-INLINE uint Requantize(int4 sums, int4 scales, int4 shifts, OutputRange range) {
-  int4 values = (int4)(Round(sums.x, scales.x, shifts.x),
-                       Round(sums.y, scales.y, shifts.y),
-                       Round(sums.z, scales.z, shifts.z),
-                       Round(sums.w, scales.w, shifts.w)) +
-                range.zero_point;
-  if (NARROWED) values = min(max(values, range.low), range.high);
-  return PackBytes(values, SIGN_BIAS != 0);
+INLINE int RoundFixedPoint(int sum, int scale, int right_shift) {
+  const int high = (int)(((long)sum * scale + (1 << 30)) >> 31);
+  return (high + (1 << (right_shift - 1)) + (high >> 31)) >> right_shift;
 }
-#else
+
+#define ROUND_FOUR(round)                                                      \
+  (int4)(round(sums.x, scales.x, shifts.x), round(sums.y, scales.y, shifts.y), \
+         round(sums.z, scales.z, shifts.z), round(sums.w, scales.w, shifts.w))
+
+// `values` have the zero point.
+INLINE uint ClampAndPack(int4 values, OutputTerms output) {
+  if (output.narrowed) values = min(max(values, output.low), output.high);
+  return PackBytes(values, output.sign_bias != 0);
+}
+
 // The bits of a denormal float count its units, so one instruction rounds the
 // value and adds the zero point. A result that is negative or too large still
 // is so as an int.
-INLINE int Round(int sum, int scale, int unit, int zero_point) {
+INLINE int RoundFloat(int sum, int scale, int unit, int zero_point) {
   int bits;
   __asm__("fma.rn.f32 %0, %1, %2, %3;"
           : "=r"(bits)
@@ -78,20 +68,28 @@ INLINE int Round(int sum, int scale, int unit, int zero_point) {
   return bits;
 }
 
-INLINE uint Requantize(int4 sums, int4 scales, int4 shifts, OutputRange range) {
+INLINE uint RequantizeByFloats(int4 sums, int4 scales, OutputTerms output) {
   // Ties need an even zero point. With an odd one, this works out 255 less the
   // output.
-  const bool mirrored = range.zero_point & 1;
+  const bool mirrored = output.zero_point & 1;
   const int unit = mirrored ? 0x80000001 : 1;
-  const int flips = (mirrored ? 255 : 0) ^ SIGN_BIAS;
-  const int zero_point = (range.zero_point & 255) ^ flips;
-  int4 values = (int4)(Round(sums.x, scales.x, unit, zero_point),
-                       Round(sums.y, scales.y, unit, zero_point),
-                       Round(sums.z, scales.z, unit, zero_point),
-                       Round(sums.w, scales.w, unit, zero_point));
-  const int low = (range.low & 255) ^ flips;
-  const int high = (range.high & 255) ^ flips;
-  if (NARROWED) values = min(max(values, min(low, high)), max(low, high));
+  const int flips = (mirrored ? 255 : 0) ^ output.sign_bias;
+  const int zero_point = (output.zero_point & 255) ^ flips;
+  int4 values = (int4)(RoundFloat(sums.x, scales.x, unit, zero_point),
+                       RoundFloat(sums.y, scales.y, unit, zero_point),
+                       RoundFloat(sums.z, scales.z, unit, zero_point),
+                       RoundFloat(sums.w, scales.w, unit, zero_point));
+  const int low = (output.low & 255) ^ flips;
+  const int high = (output.high & 255) ^ flips;
+  if (output.narrowed)
+    values = min(max(values, min(low, high)), max(low, high));
   return PackBytes(values, false) ^ flips * 0x01010101U;
 }
-#endif
+
+INLINE uint Requantize(int4 sums, int4 scales, int4 shifts,
+                       OutputTerms output) {
+  if (!output.fixed_point) return RequantizeByFloats(sums, scales, output);
+  const int4 steps = output.wide_range ? ROUND_FOUR(RoundWideFixedPoint)
+                                       : ROUND_FOUR(RoundFixedPoint);
+  return ClampAndPack(steps + output.zero_point, output);
+}

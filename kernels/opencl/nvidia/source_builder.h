@@ -12,8 +12,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/integers.h"
 #include "kernels/layers/conv.h"
+#include "kernels/opencl/nvidia/terms.h"
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl::nvidia {
@@ -26,6 +28,9 @@ class SourceBuilder {
   }
   void DefineCode(std::string_view name, std::string_view code) {
     absl::StrAppend(&text_, "#define ", name, " ", code, "\n");
+  }
+  void DefineList(std::string_view name, std::initializer_list<int> values) {
+    DefineCode(name, absl::StrJoin(values, ", "));
   }
   void DefineString(std::string_view name, std::string_view literal) {
     DefineCode(name, absl::StrCat("\"", literal, "\""));
@@ -58,11 +63,20 @@ inline void Append(std::initializer_list<int64_t> values,
     scalars.push_back(static_cast<int32_t>(value));
 }
 
-// The three fields of ptx.cl's Divisor.
-inline void AppendDivisor(int64_t value, std::vector<int32_t>& scalars) {
-  const int shift = std::bit_width(static_cast<uint64_t>(value - 1));
-  Append({value, CeilDiv(int64_t{1} << (31 + shift), value), shift}, scalars);
+inline Divisor DivideBy(int64_t value) {
+  const unsigned shift = std::bit_width(static_cast<uint64_t>(value - 1));
+  return {static_cast<unsigned>(value),
+          static_cast<unsigned>(CeilDiv(int64_t{1} << (31 + shift), value)),
+          shift};
 }
+
+inline void AppendDivisor(int64_t value, std::vector<int32_t>& scalars) {
+  const Divisor divisor = DivideBy(value);
+  Append({divisor.value, divisor.multiplier, divisor.shift}, scalars);
+}
+
+// As in OutputTerms.
+inline int SignBias(DataType type) { return type == DataType::kInt8 ? 128 : 0; }
 
 inline std::vector<uint8_t> BytesOf(std::span<const int32_t> table) {
   const auto* const first = reinterpret_cast<const uint8_t*>(table.data());

@@ -17,6 +17,7 @@ cc_embed(
         "kGemmCl": "conv/gemm.cl",
         "kInt8MathCl": "conv/int8_math.cl",
         "kQuantizeCl": "conversions/quantize.cl",
+        "kInterleaveCl": "conversions/interleave.cl",
         "kRelayoutCl": "conversions/relayout.cl",
         "kSettingsH": "settings.h",
         "kWideSumsCl": "conv/wide_sums.cl",

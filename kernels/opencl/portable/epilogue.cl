@@ -43,6 +43,16 @@ static uint8 ToBytes(int8 steps, int8 zero_points, int lowest, int highest) {
   return as_uint8(clamp(steps + zero_points, (int8)(lowest), (int8)(highest)));
 }
 
+// As kernels/layers/conv.h's Quantize.
+static uint8 QuantizeOctet(float8 values, float8 scales, int8 zero_points,
+                           int multiplies, int ties_away, int lowest,
+                           int highest) {
+  float8 steps =
+      multiplies ? Multiply(values, scales) : DivideForRounding(values, scales);
+  if (ties_away) steps = round(steps);
+  return ToBytes(RoundTiesToEven(steps), zero_points, lowest, highest);
+}
+
 // Rounds twice: the high half of the product with ties up, then its shift with
 // ties away from zero.
 static long8 ScaleGemmlowp(long8 acc, long8 multipliers, int8 shifts) {

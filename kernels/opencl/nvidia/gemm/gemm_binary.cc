@@ -111,8 +111,7 @@ class BinaryGemm : public GemmLowering {
     source.Define("EDGE_X", edge_x_);
     source.Define("BIT_OUTPUT", layer_.output_type == DataType::kBit);
     source.Define("FLOAT_OUTPUT", layer_.output_type == DataType::kFloat32);
-    source.Define("JOINED", 0);
-    return absl::StrCat(kJoinedSumSource, kGemmBinarySource);
+    return std::string(kGemmBinarySource);
   }
 
   void AppendScalars(std::vector<int32_t>& scalars) const override {

@@ -8,6 +8,9 @@
 // tables are the scales, the offsets, and each class's constants. For a BIT
 // output a constant has the threshold taken off and is halved.
 
+#define TENSOR_PARAMETERS \
+  global const uchar* restrict input, global uchar* restrict output
+#define LOAD_ADDENDS(row)
 #define OUTPUT_PARAMETERS int unused
 #define OUTPUT_ARGUMENTS unused
 

@@ -1,18 +1,4 @@
-// Copies to local memory that do not pass through registers, and the loader of
-// a stage's weights.
-
-#define COPY(cache, to, from, bytes)                           \
-  __asm__ volatile("cp.async." cache                           \
-                   ".shared.global [%0], [%1], %2;" ::"r"(to), \
-                   "l"(from), "n"(bytes)                       \
-                   : "memory")
-
-INLINE void CommitCopies(void) {
-  __asm__ volatile("cp.async.commit_group;" ::: "memory");
-}
-
-#define AWAIT_COPIES(pending) \
-  __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+// Copies of pixels to local memory, and the loader of a stage's weights.
 
 #if CHUNK
 INLINE void CopyChunkIf(bool wanted, uint to, global const uchar* from) {

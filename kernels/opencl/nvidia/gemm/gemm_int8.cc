@@ -1,6 +1,5 @@
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -9,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/opencl/nvidia/gemm/gemm_lowering.h"
-#include "kernels/opencl/nvidia/gemm/joined_sum.h"
 #include "kernels/opencl/nvidia/int8_output.h"
+#include "kernels/opencl/nvidia/joined_layers.h"
 #include "kernels/opencl/nvidia/lowerings.h"
 #include "kernels/opencl/nvidia/sources.h"
 
@@ -38,38 +37,33 @@ class Int8Gemm : public GemmLowering {
           for (uint8_t& byte : bytes)
             byte = channel < 0 ? 1 : output_.Weight(channel, index++);
         }),
-        output_.Tables()};
+        output_.Tables(joined_)};
   }
 
   int Claim(std::span<const Follower> followers) override {
-    // The other tensor is read in whole words.
-    if (followers.empty() || shape_.output_channels() % 8 != 0) return 0;
-    const auto* sum = std::get_if<Elementwise>(followers.front().layer);
-    if (sum == nullptr || !JoinedSum::Takes(*sum)) return 0;
-    sum_.emplace(*sum, followers.front().own_input);
-    ChooseTilesForJoin();
-    return 1;
+    // A pair's other operand is read in whole words.
+    joined_ = JoinedLayers::Claim(followers, shape_.output_channels() % 8 == 0);
+    if (joined_.pair) ChooseTilesForJoin();
+    return joined_.count();
   }
 
   std::string KernelName(int tile) const override {
-    return GemmLowering::KernelName(tile) + (sum_ ? "+add" : "");
+    return GemmLowering::KernelName(tile) + joined_.Suffix();
   }
 
  private:
   std::string DefineOutput(SourceBuilder& source) const override {
-    output_.Define(source);
-    source.Define("JOINED", sum_.has_value());
-    if (sum_) sum_->Define(source);
-    return absl::StrCat(kRequantizeSource, kJoinedSumSource, kGemmInt8Source);
+    output_.Define(joined_, source);
+    return absl::StrCat(kRequantizeSource, kJoinedLayersSource,
+                        kGemmInt8Source);
   }
 
   void AppendScalars(std::vector<int32_t>& scalars) const override {
-    output_.AppendScalars(scalars);
-    if (sum_) sum_->AppendScalars(scalars);
+    output_.AppendScalars(joined_, scalars);
   }
 
   const Int8Output output_;
-  std::optional<JoinedSum> sum_;
+  JoinedLayers joined_;
 };
 
 }  // namespace

@@ -169,11 +169,11 @@ ProgramSource GemmLowering::Source(int index) const {
                                                    : kGemmLoadsSource,
                          kGemmSignalsSource, kGemmSource);
   const bool wgmma = tiles_.problem().instruction == Instruction::kWgmma;
-  ProgramSource program =
-      source.Finish({kPtxSource, kGemmTileSource, kGemmCopiesSource,
-                     wgmma ? kGemmWgmmaSource : kGemmMmaSource, output,
-                     kGemmSumsSource, pipeline},
-                    /*needs_sm90a=*/wgmma);
+  ProgramSource program = source.Finish(
+      {kTermsSource, kPtxSource, kGemmTileSource, kGemmCopiesSource,
+       wgmma ? kGemmWgmmaSource : kGemmMmaSource, output, kGemmSumsSource,
+       pipeline},
+      /*needs_sm90a=*/wgmma);
   if (tile.residents > 0) {
     absl::StrAppend(&program.build_options,
                     " -cl-nv-maxrregcount=", tile.register_limit());

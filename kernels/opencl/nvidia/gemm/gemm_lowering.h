@@ -20,6 +20,7 @@ namespace qconv::opencl::nvidia {
 
 class GemmLowering : public Lowering {
  public:
+  bool is_tuned_for_device() const override { return true; }
   int tile_count() const override { return std::ssize(tiles_.all()); }
   int default_tile_count() const override { return tiles_.default_count(); }
   int ChooseTile(const Geometry& geometry, int64_t batch) const override {

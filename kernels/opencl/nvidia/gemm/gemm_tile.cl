@@ -132,13 +132,6 @@ INLINE TapRun TapRunAt(Geometry geometry, uint depth) {
                   (down * geometry.width + right) * PIXEL_BYTES};
 }
 
-// A mask of the bytes that lie in a row, of the word `in_row` bytes into it.
-INLINE uint BytesInRow(int in_row, int row_bytes) {
-  const int before = clamp(-in_row, 0, 4);
-  const int through = clamp(row_bytes - in_row, 0, 4);
-  return (uint)(~0UL << 8 * before & ~(~0UL << 8 * through));
-}
-
 INLINE uint SlotOffset(uint row, uint slot) {
   return row * TILE_DEPTH + (slot ^ row / (8 / SLOTS) % SLOTS) * 16;
 }
@@ -192,7 +185,7 @@ typedef struct {
   // False where the tile has no output.
   bool wanted;
   int pixel_class;
-  // From joined_sum.cl.
+  // The other operand of a joined pair.
   uint addends[GROUPS][4];
 } Row;
 

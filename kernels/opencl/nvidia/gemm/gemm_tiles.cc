@@ -93,9 +93,10 @@ GemmTile LargestTile(const GemmProblem& problem) {
 // Of a compute unit.
 constexpr int kRegisters = 1 << 16;
 
-// What every GPU with these instructions lets a work group have.
+// What every GPU with these instructions lets a work group have, with the
+// kilobyte that its driver keeps.
 int64_t MostLocalBytes(Instruction instruction) {
-  return (instruction == Instruction::kWgmma ? 227 : 96) << 10;
+  return (instruction == Instruction::kWgmma ? 227 : 49) << 10;
 }
 
 }  // namespace
@@ -225,7 +226,8 @@ std::optional<int> GemmTiles::Add(GemmTile tile) {
   }
   const int64_t room =
       MostLocalBytes(problem_.instruction) / std::max(tile.residents, 1);
-  while (tile.feed == Feed::kPatch && tile.stages > 3 &&
+  const bool mma = problem_.instruction == Instruction::kMma;
+  while ((mma || tile.feed == Feed::kPatch) && tile.stages > (mma ? 2 : 3) &&
          LocalBytes(tile) > room)
     --tile.stages;
   if (LocalBytes(tile) > room) return std::nullopt;

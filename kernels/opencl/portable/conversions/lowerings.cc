@@ -5,8 +5,10 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "base/integers.h"
@@ -130,6 +132,10 @@ class Conversion : public Lowering {
     return LaunchOf(layer_, geometry.input, batch);
   }
 
+ protected:
+  const Kind& layer() const { return layer_; }
+  bool keeps_denormals() const { return keeps_denormals_; }
+
  private:
   static constexpr bool kHasTables = requires(Kind layer) { layer.scales; };
 
@@ -137,6 +143,68 @@ class Conversion : public Lowering {
   std::string_view name_;
   std::string_view file_;
   bool keeps_denormals_;
+};
+
+// A picture from a client's NCHW. Floats go to relayout.cl unless they are
+// quantized at once.
+class PictureRelayout : public Conversion<Relayout> {
+ public:
+  static bool Takes(const Relayout& layer) {
+    return layer.direction == Relayout::Direction::kFromClient &&
+           layer.layout == Layout::kNchw && layer.channels > 0 &&
+           layer.channels <= 4 && (Is8Bit(layer.type) || IsFloat(layer.type));
+  }
+
+  PictureRelayout(const Relayout& layer, const DeviceTraits& device)
+      : Conversion(layer, "relayout", kRelayoutCl, device) {}
+
+  int Claim(std::span<const Follower> followers) override {
+    if (!followers.empty())
+      quantize_ = std::get_if<Quantize>(followers[0].layer);
+    return quantize_ == nullptr ? 0 : 1;
+  }
+
+  std::vector<std::vector<uint8_t>> Constants() const override {
+    if (quantize_ == nullptr) return {};
+    return {BytesOf(quantize_->scales), BytesOf(quantize_->zero_points)};
+  }
+
+  std::string KernelName(int tile) const override {
+    if (!interleaves()) return Conversion::KernelName(tile);
+    return quantize_ == nullptr ? "interleave" : "interleave+quantize";
+  }
+
+  ProgramSource Source(int tile) const override {
+    if (!interleaves()) return Conversion::Source(tile);
+    ProgramSource source;
+    source.text = ProgramText(keeps_denormals(),
+                              {{"WORK_ITEMS", kWorkItems},
+                               {"CHANNELS", static_cast<int>(layer().channels)},
+                               {"QUANTIZES", quantize_ != nullptr}},
+                              {kInterleaveCl});
+    return source;
+  }
+
+  Launch LaunchFor(int tile, const Geometry& geometry,
+                   int64_t batch) const override {
+    if (!interleaves()) return Conversion::LaunchFor(tile, geometry, batch);
+    const int64_t pixels = geometry.input.pixels();
+    std::vector<int64_t> scalars = {batch, pixels,
+                                    static_cast<int>(layer().type)};
+    if (quantize_ != nullptr) {
+      scalars.insert(scalars.end(),
+                     {quantize_->multiplies, quantize_->ties_away,
+                      quantize_->min, quantize_->max});
+    }
+    return LinearLaunch(batch * CeilDiv(pixels, kLanes), kWorkItems, scalars);
+  }
+
+ private:
+  bool interleaves() const {
+    return Is8Bit(layer().type) || quantize_ != nullptr;
+  }
+
+  const Quantize* quantize_ = nullptr;
 };
 
 }  // namespace
@@ -161,6 +229,8 @@ std::unique_ptr<Lowering> Lower(const Dequantize& layer,
 
 std::unique_ptr<Lowering> Lower(const Relayout& layer,
                                 const DeviceTraits& device) {
+  if (PictureRelayout::Takes(layer))
+    return std::make_unique<PictureRelayout>(layer, device);
   const bool bits = layer.type == DataType::kBit;
   return std::make_unique<Conversion<Relayout>>(
       layer, bits ? "bit_relayout" : "relayout",

@@ -10,12 +10,9 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
   if (index >= (uint)elements) return;
   const uint count = min(elements - index, 8u);
   const uint channel = index % channels;
-  const float8 values = LoadFloats(input_type, input, index, count);
-  const float8 factors = vload8(0, scales + channel);
-  float8 steps = multiplies ? Multiply(values, factors)
-                            : DivideForRounding(values, factors);
-  if (ties_away) steps = round(steps);
-  StoreBytes(ToBytes(RoundTiesToEven(steps), vload8(0, zero_points + channel),
-                     lowest, highest),
+  StoreBytes(QuantizeOctet(LoadFloats(input_type, input, index, count),
+                           vload8(0, scales + channel),
+                           vload8(0, zero_points + channel), multiplies,
+                           ties_away, lowest, highest),
              output, index, count);
 }

@@ -1,10 +1,12 @@
 #include "kernels/opencl/portable/movement/lowerings.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <ranges>
 #include <string>
 #include <string_view>
@@ -28,15 +30,37 @@ int64_t UnitBytes(const std::vector<int64_t>& sizes) {
   return unit;
 }
 
-int64_t ImageBytes(DataType type, const ImageShape& image) {
-  return image.pixels() * PixelBytes(type, image.channels);
-}
-
 // Every kernel's scalars begin with the unit and the output's size.
 Launch UnitLaunch(int64_t unit, int64_t output_bytes,
                   std::vector<int64_t> scalars) {
   scalars.insert(scalars.begin(), {unit, output_bytes / unit});
   return LinearLaunch(output_bytes / unit, kWorkItems, scalars);
+}
+
+// The arguments of strided_copy.cl: three, and two for each axis.
+constexpr size_t kCopyScalars = 3 + 2 * (StridedCopy::kMaxAxes + 1);
+
+// The launch that transposes blocks, if `axes` of bytes, innermost first, allow
+// it.
+std::optional<Launch> BlockLaunch(std::vector<StridedCopy::Axis> axes,
+                                  int64_t first, int64_t output_bytes) {
+  const auto row = std::ranges::find(axes, 1, &StridedCopy::Axis::stride);
+  if (row == axes.begin() || row == axes.end()) return std::nullopt;
+  int64_t inner_bytes = 1;
+  for (auto axis = axes.begin(); axis != row; ++axis) inner_bytes *= axis->size;
+  const int64_t row_bytes = row->size;
+  axes.erase(row);
+  if ((first | row_bytes | axes.front().size) % 4 != 0 ||
+      std::ranges::any_of(axes, [](const StridedCopy::Axis& axis) {
+        return axis.stride < 0 || axis.stride % 4 != 0;
+      }))
+    return std::nullopt;
+  axes.front() = {axes.front().size / 4, axes.front().stride * 4};
+  std::vector<int64_t> scalars = {row_bytes / 4, inner_bytes / 4, first / 4};
+  for (const auto& [size, stride] : axes)
+    scalars.insert(scalars.end(), {size, stride / 4});
+  scalars.resize(kCopyScalars);
+  return UnitLaunch(16, output_bytes, std::move(scalars));
 }
 
 Launch LaunchOf(const StridedCopy& layer, const Geometry& geometry,
@@ -56,16 +80,20 @@ Launch LaunchOf(const StridedCopy& layer, const Geometry& geometry,
   if (!layer.axes.empty()) {
     axes.push_back({batch, ImageBytes(layer.type, geometry.input)});
   }
+  if (run == 1) {
+    if (auto blocks = BlockLaunch(axes, layer.first_element, output_bytes))
+      return *std::move(blocks);
+  }
   std::vector<int64_t> offsets = {run, layer.first_element * bytes};
   for (const StridedCopy::Axis& axis : axes) offsets.push_back(axis.stride);
   const int64_t unit = UnitBytes(offsets);
 
-  std::vector<int64_t> scalars = {layer.first_element * bytes / unit};
+  std::vector<int64_t> scalars = {0, 0, layer.first_element * bytes / unit};
   if (run > unit) scalars.insert(scalars.end(), {run / unit, 1});
   for (const auto& [size, stride] : axes) {
     scalars.insert(scalars.end(), {size, stride / unit});
   }
-  scalars.resize(1 + 2 * (StridedCopy::kMaxAxes + 1));
+  scalars.resize(kCopyScalars);
   return UnitLaunch(unit, output_bytes, std::move(scalars));
 }
 

@@ -1,5 +1,9 @@
 // StridedCopy. The axes come innermost first, and the batch is the last that
 // has a size. Negative strides wrap around.
+//
+// If `row_words` is not 0 the copy transposes bytes, and a work item takes four
+// by four. The axes then count words, and leave out the one that is adjacent in
+// the input, which has `row_words`. Those inside it have `inner_words` in all.
 
 #define ALONG(size, stride)       \
   if (size != 0) {                \
@@ -9,15 +13,16 @@
 
 __kernel void run(__global const uchar* restrict input,
                   __global uchar* restrict output, int unit_bytes, uint units,
-                  uint first, uint size0, uint stride0, uint size1,
-                  uint stride1, uint size2, uint stride2, uint size3,
-                  uint stride3, uint size4, uint stride4, uint size5,
-                  uint stride5, uint size6, uint stride6, uint size7,
-                  uint stride7) {
+                  uint row_words, uint inner_words, uint first, uint size0,
+                  uint stride0, uint size1, uint stride1, uint size2,
+                  uint stride2, uint size3, uint stride3, uint size4,
+                  uint stride4, uint size5, uint stride5, uint size6,
+                  uint stride6, uint size7, uint stride7) {
   const uint to = get_global_id(0);
   if (to >= units) return;
+  const uint word = row_words == 0 ? to : to / row_words;
   uint from = first;
-  uint rest = to;
+  uint rest = word;
   ALONG(size0, stride0)
   ALONG(size1, stride1)
   ALONG(size2, stride2)
@@ -26,5 +31,21 @@ __kernel void run(__global const uchar* restrict input,
   ALONG(size5, stride5)
   ALONG(size6, stride6)
   ALONG(size7, stride7)
-  MoveUnit(input, from, output, to, unit_bytes);
+  if (row_words == 0) {
+    MoveUnit(input, from, output, to, unit_bytes);
+    return;
+  }
+  const uint in_row = to - word * row_words;
+  __global const uchar4* rows = (__global const uchar4*)input + (from + in_row);
+  const uint step = stride0 / 4;
+  const uchar16 block =
+      (uchar16)(rows[0], rows[step], rows[2 * step], rows[3 * step]);
+  const uint outer = word / inner_words;
+  __global uchar4* columns =
+      (__global uchar4*)output +
+      ((outer * row_words + in_row) * 4 * inner_words + word % inner_words);
+  columns[0] = block.s048c;
+  columns[inner_words] = block.s159d;
+  columns[2 * inner_words] = block.s26ae;
+  columns[3 * inner_words] = block.s37bf;
 }

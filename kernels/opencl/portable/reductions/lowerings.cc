@@ -33,8 +33,10 @@ int SharingBits(int64_t parts) {
 class ReducerLowering : public Lowering {
  public:
   ReducerLowering(const Reducer& reducer, std::string_view name,
-                  std::string_view file, const DeviceTraits& device)
-      : reducer_(reducer),
+                  std::string_view file, const DeviceTraits& device,
+                  bool in_order = false)
+      : in_order_(in_order),
+        reducer_(reducer),
         name_(name),
         file_(file),
         keeps_denormals_(device.keeps_denormals),
@@ -56,6 +58,7 @@ class ReducerLowering : public Lowering {
          {"MAX_BYTES", bytes && !averages},
          {"AVERAGE_BYTES", bytes && averages},
          {"FLOATS", !bytes},
+         {"IN_ORDER", in_order_},
          Enumerator("METHOD_MAX", Method::kMax),
          Enumerator("METHOD_DEQUANTIZED", Method::kDequantized),
          Enumerator("METHOD_DEQUANTIZED_AFFINE", Method::kDequantizedAffine),
@@ -102,6 +105,9 @@ class ReducerLowering : public Lowering {
     return LinearLaunch(work.octets << slice_bits, kWorkItems, scalars);
   }
 
+  // As reduce.cl's IN_ORDER.
+  const bool in_order_;
+
  private:
   const Reducer& reducer_;
   std::string_view name_;
@@ -147,7 +153,10 @@ class PoolingLowering : public ReducerLowering {
 class MeanLowering : public ReducerLowering {
  public:
   MeanLowering(const Mean& layer, const DeviceTraits& device)
-      : ReducerLowering(layer.reducer, "mean", kMeanCl, device),
+      : ReducerLowering(layer.reducer, "mean", kMeanCl, device,
+                        device.keeps_denormals &&
+                            !layer.reducer.sums_integers() &&
+                            layer.reducer.type != DataType::kFloat16),
         layer_(layer) {}
 
   Launch LaunchFor(int /*tile*/, const Geometry& geometry,
@@ -161,7 +170,7 @@ class MeanLowering : public ReducerLowering {
     const int64_t columns = outputs.back().count;
     const int64_t rows = batch * CountOf(outputs) / columns;
     return LaunchOf(layer_.reducer,
-                    {.octets = rows * CeilDiv(columns, kLanes),
+                    {.octets = rows * CeilDiv(columns, in_order_ ? 1 : kLanes),
                      .taps = CountOf(taps),
                      .inner_taps = taps.back().count},
                     scalars);

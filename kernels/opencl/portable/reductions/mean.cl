@@ -4,6 +4,7 @@
 #define LOOPS_PARAMETERS(name)                                              \
   int name##_count0, int name##_step0, int name##_count1, int name##_step1, \
       int name##_count2, int name##_step2, int name##_count3, int name##_step3
+#define ITEM_LANES (IN_ORDER ? 1u : 8u)
 #define OF_LOOPS(field) ((uint4)(field##0, field##1, field##2, field##3))
 
 __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
@@ -13,8 +14,9 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
   __local int8 sums[AVERAGE_BYTES ? WORK_ITEMS : 1];
   const struct Reducer reducer = {REDUCER_FIELDS};
   const struct Share share = ShareOf(octets, slice_bits);
-  const uint row = share.octet / CeilDiv(output_count3, 8);
-  const uint column = (share.octet - row * CeilDiv(output_count3, 8)) * 8;
+  const uint row = share.octet / CeilDiv(output_count3, ITEM_LANES);
+  const uint column =
+      (share.octet - row * CeilDiv(output_count3, ITEM_LANES)) * ITEM_LANES;
   const uint plane = row / output_count2;
   const uint block = plane / output_count1;
   const struct Walk walk = {
@@ -24,7 +26,7 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
                    block % output_count0 * output_step0 +
                    plane % output_count1 * output_step1 +
                    row % output_count2 * output_step2 + column * output_step3,
-      .lanes = min(output_count3 - column, 8u),
+      .lanes = min(output_count3 - column, ITEM_LANES),
       .lane_step = output_step3,
       // Every other step is then a multiple of this count.
       .aligned = output_step3 == 1 && output_count3 % 8 == 0,

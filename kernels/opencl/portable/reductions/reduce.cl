@@ -1,6 +1,6 @@
 // Reduces the taps of an octet of outputs, as kernels/reference/pooling.cc
 // does. pool.cl and mean.cl say where they are. A program has one of MAX_BYTES,
-// AVERAGE_BYTES and FLOATS.
+// AVERAGE_BYTES and FLOATS, and a mean may have IN_ORDER.
 
 // A Reducer, and the Divisor of a layer whose outputs all have the same.
 struct Reducer {
@@ -85,6 +85,52 @@ static int8 LoadRaised(__global const uchar* input, struct Walk walk, uint tap,
 
 static int Lowest(int type) { return type == TYPE_INT8 ? -128 : 0; }
 
+#if IN_ORDER
+
+// A sum in floats cannot be shared, as its order decides the result. So a work
+// item takes one output, with so many of its loads in flight.
+#define LOADS 32
+
+// The sum of a walk of one lane, on a device that keeps denormals.
+static float SumInOrder(__global const uchar* restrict input,
+                        struct Reducer reducer, struct Walk walk) {
+#if FLOATS
+#define LOAD_AT(tap) ((__global const uint*)input)[tap]
+#define REAL(bits) as_float(bits)
+#else
+  // A float's low bits count its units, which spares a conversion.
+  const uint units = as_uint(0x1p23f) | -Lowest(reducer.type);
+  const float zero =
+      0x1p23f + (reducer.input_zero_point - Lowest(reducer.type));
+#define LOAD_AT(tap) input[tap]
+#define REAL(bits) ((as_float((bits) ^ units) - zero) * reducer.input_scale)
+#endif
+#define FOR_LOADS _Pragma("unroll") for (uint n = 0; n < LOADS; ++n)
+  const uint count = walk.counts.s3;
+  const uint step = walk.steps.s3;
+  float sum = 0;
+  FOR_ROWS(row, walk) {
+    uint next[LOADS];
+    FOR_LOADS next[n] = LOAD_AT(row + min(n, count - 1) * step);
+    uint done = 0;
+    for (; done + 2 * LOADS <= count; done += LOADS) {
+      FOR_LOADS {
+        sum += REAL(next[n]);
+        next[n] = LOAD_AT(row + (done + LOADS + n) * step);
+      }
+    }
+    for (; done < count; done += LOADS) {
+      FOR_LOADS {
+        if (done + n < count) sum += REAL(next[n]);
+        next[n] = LOAD_AT(row + min(done + LOADS + n, count - 1) * step);
+      }
+    }
+  }
+  return sum;
+}
+
+#endif
+
 #if MAX_BYTES
 
 static void Reduce(__global const uchar* restrict input,
@@ -121,6 +167,9 @@ static void Reduce(__global const uchar* restrict input,
                    struct Walk walk, struct Share share, __local int8* sums) {
   if (!share.stores) return;
   const bool averages = reducer.method != METHOD_MAX;
+#if IN_ORDER
+  float8 result = SumInOrder(input, reducer, walk);
+#else
   float8 result = averages ? 0.f : -INFINITY;
   FOR_ROWS(row, walk) {
     for (uint column = 0; column < walk.counts.s3; ++column) {
@@ -134,6 +183,7 @@ static void Reduce(__global const uchar* restrict input,
                    : select(result, x, (Rank(x) > Rank(result)) & ~isnan(x));
     }
   }
+#endif
   if (averages) result = Quotients(result, (float)walk.divisor, (int8)(-1));
   StoreFloats(reducer.type, Activate(reducer.activation, result), output,
               walk.output, walk.lanes);
@@ -189,6 +239,9 @@ static void Reduce(__global const uchar* restrict input,
   const uint slices = 1 << share.slice_bits;
   float8 real_sum = 0;
   int8 sum = 0;
+#if IN_ORDER
+  real_sum = SumInOrder(input, reducer, walk);
+#else
 #define STEPS_AT(column) \
   (LoadRaised(input, walk, row + column * walk.steps.s3, reducer.type) - zero)
   FOR_ROWS(row, walk) {
@@ -202,6 +255,8 @@ static void Reduce(__global const uchar* restrict input,
         sum += STEPS_AT(column);
     }
   }
+#endif
+
   const uint item = get_local_id(0);
   sums[item] = sum;
   barrier(CLK_LOCAL_MEM_FENCE);

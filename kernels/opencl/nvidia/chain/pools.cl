@@ -1,0 +1,105 @@
+// A chain's stages that have no weights: copies and maxima.
+
+// A window is read in squares of this side, whose loads are in flight at once.
+#define SQUARE 3
+
+INLINE uint LargestInWindow(local const Stage* stage, global const uchar* image,
+                            uint pixel) {
+  const int top = (int)Divide(&pixel, stage->output_width) * stage->stride_y -
+                  stage->pad_top;
+  const int left = (int)pixel * stage->stride_x - stage->pad_left;
+  const uint flips = stage->input_sign_bias * 0x01010101U;
+  int4 largest = 0;
+  ROLL for (int down = 0; down < stage->taps_y; down += SQUARE) {
+    ROLL for (int right = 0; right < stage->taps_x; right += SQUARE) {
+      uint quads[SQUARE * SQUARE];
+      UNROLL for (int i = 0; i < SQUARE * SQUARE; ++i) {
+        // A repeated tap does no harm.
+        const uint y =
+            top + min(down + i / SQUARE, stage->taps_y - 1) * stage->dilation_y;
+        const uint x = left + min(right + i % SQUARE, stage->taps_x - 1) *
+                                  stage->dilation_x;
+        quads[i] = flips;
+        if (y < stage->height && x < stage->width) {
+          quads[i] =
+              *(global const uint*)(image + (y * stage->width + x) *
+                                                stage->input.pixel_stride);
+        }
+      }
+      UNROLL for (int i = 0; i < SQUARE * SQUARE; ++i) {
+        largest = max(largest, ByteSteps(quads[i] ^ flips, 0));
+      }
+    }
+  }
+  return ClampAndPack(largest - stage->input_sign_bias, stage->terms);
+}
+
+INLINE uint LoadFromPlanes(global const uchar* from, int plane_bytes,
+                           int count) {
+  uint quad = 0;
+  UNROLL for (int i = 0; i < 4; ++i) {
+    quad |= (uint)from[min(i, count - 1) * plane_bytes] << 8 * i;
+  }
+  return quad;
+}
+
+INLINE float4 RealsOf(uint quad, int sign_bias, int zero_point, int scale) {
+  return ExactProduct(
+      FloatSteps(quad ^ sign_bias * 0x01010101U, zero_point + sign_bias),
+      FloatsOf(scale));
+}
+
+INLINE void StoreReals(local const Stage* stage, uint quad, global float* to,
+                       int count) {
+  const float4 reals = RealsOf(quad, stage->input_sign_bias,
+                               stage->input_zero_point, stage->scale);
+  to[0] = reals.x;
+  if (count > 1) to[1] = reals.y;
+  if (count > 2) to[2] = reals.z;
+  if (count > 3) to[3] = reals.w;
+}
+
+// A work item takes one quad in each pass.
+INLINE void CopyOrPool(local const Group* group, local const Stage* stage,
+                       uint ticket) {
+  const uint first = ticket * stage->ticket_items;
+  const uint end = min(first + stage->ticket_items, stage->items);
+  ROLL for (uint pass = first; pass < end; pass += kWorkers) {
+    const uint item = pass + get_local_id(0);
+    uint channel = item;
+    uint pixel = Divide(&channel, stage->inner_items);
+    const uint image = Divide(&pixel, stage->image_pixels);
+    channel *= 4;
+    const bool copies = stage->kind != kMaxStage;
+    global const uchar* from =
+        TensorOf(group, &stage->input) +
+        OffsetIn(
+            &stage->input, image, copies ? pixel : 0,
+            stage->plane_bytes == 0 ? channel : channel * stage->plane_bytes);
+    global const uchar* other_from =
+        TensorOf(group, &stage->other) +
+        OffsetIn(&stage->other, image, pixel, channel);
+    global uchar* to =
+        TensorOf(group, &stage->output) +
+        OffsetIn(&stage->output, image, pixel,
+                 stage->kind == kDequantizeStage ? 4 * channel : channel);
+    if (pass == first) AwaitInputs();
+    if (item >= end) continue;
+    const uint other =
+        stage->has_pair ? LoadQuad(other_from, stage->whole_quads) : 0;
+    const int count = stage->channels - channel;
+    uint quad;
+    if (stage->plane_bytes != 0) {
+      quad = LoadFromPlanes(from, stage->plane_bytes, count);
+    } else {
+      quad = copies ? LoadQuad(from, stage->whole_quads)
+                    : LargestInWindow(stage, from, pixel);
+    }
+    if (stage->kind == kDequantizeStage) {
+      StoreReals(stage, quad, (global float*)to, count);
+    } else {
+      const Stage own = *stage;
+      FinishQuad(group, &own, quad, other, to, count);
+    }
+  }
+}
