@@ -229,7 +229,7 @@ TEST_F(DeviceTest, SkipsCancelledImagesOnly) {
 
 TEST_F(DeviceTest, ReportsAndSurvivesAFailureOfEachCall) {
   // Long enough for a transfer to have events.
-  const testing::RandomCase test = CopyCase(1 << 20);
+  const testing::RandomCase test = CopyCase(4 << 20);
   const auto run = CaseRun::Create(test).value();
   const auto attempt = [&](Device& device) {
     const auto model = device.Prepare(run->model, {});
