@@ -16,6 +16,7 @@
 #include "engine/support/overload.h"
 #include "engine/support/priority.h"
 #include "engine/tensor/errors.h"
+#include "google/protobuf/io/coded_stream.h"
 #include "proto/convert/convert.h"
 #include "server/rpc/computation.h"
 #include "server/rpc/conv_service.h"
@@ -31,14 +32,34 @@ Priority PriorityOf(v1::Priority priority) {
   return priority == v1::PRIORITY_HIGH ? Priority::kHigh : Priority::kNormal;
 }
 
-WireMessage EncodeTensor(const TensorInfo& info, TensorMemory& memory) {
+// Appends a tensor as the field `number`. Large data starts at a multiple of 8
+// bytes from the start of `reply`, so that a client can use it where it lies.
+void AddTensor(WireMessage& reply, int number, const TensorInfo& info,
+               TensorMemory& memory) {
+  constexpr size_t kMinAlignedBytes = 64 << 10;
+  constexpr size_t kAlignment = 8;
   v1::Tensor description;
   ToProto(info, &description);
+  const size_t size = memory.slice.size();
+  if (size >= kMinAlignedBytes) {
+    using google::protobuf::io::CodedOutputStream;
+    // A one-byte tag and a length.
+    const auto header = [](size_t length) {
+      return 1 + CodedOutputStream::VarintSize64(length);
+    };
+    const size_t start = reply.ToByteBuffer().Length();
+    const auto offset = [&] {
+      const size_t head = description.ByteSizeLong() + header(size);
+      return start + header(head + size) + head;
+    };
+    // The filler is an earlier `data`, which the real one replaces.
+    while (offset() % kAlignment != 0) description.mutable_data()->push_back(0);
+  }
   WireMessage tensor(description);
-  if (memory.slice.size() > 0) {
+  if (size > 0) {
     tensor.AddField(v1::Tensor::kDataFieldNumber, std::move(memory.slice));
   }
-  return tensor;
+  reply.AddField(number, std::move(tensor));
 }
 
 // What ConvolveResponse and RunResponse have in common.
@@ -81,8 +102,8 @@ class LayerRun final : public Computation {
         ResponseWith<v1::ConvolveResponse>(stats, Warnings(stats)));
     TensorInfo output = outputs().front();
     output.name.clear();
-    reply.AddField(v1::ConvolveResponse::kOutputFieldNumber,
-                   EncodeTensor(output, output_memory(0)));
+    AddTensor(reply, v1::ConvolveResponse::kOutputFieldNumber, output,
+              output_memory(0));
     return reply;
   }
 
@@ -170,7 +191,7 @@ class ModelRun final : public Computation {
     AddNodeTimes(response);
     WireMessage reply(response);
     for (size_t i = 0; i < outputs().size(); ++i) {
-      reply.AddField(FieldOf(i), EncodeTensor(outputs()[i], output_memory(i)));
+      AddTensor(reply, FieldOf(i), outputs()[i], output_memory(i));
     }
     return reply;
   }

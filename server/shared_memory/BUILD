@@ -9,6 +9,8 @@ cc_library(
     name = "shared_memory",
     srcs = [
         "fault_guard.cc",
+        "folder.cc",
+        "folder.h",
         "local_users.cc",
         "mapping.cc",
         "shared_memory.cc",

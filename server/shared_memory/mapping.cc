@@ -17,12 +17,10 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "engine/tensor/errors.h"
+#include "server/shared_memory/folder.h"
 
 namespace qconv::server {
 namespace {
-
-// Where shm_open keeps its objects.
-constexpr std::string_view kFolder = "/dev/shm/";
 
 // Never NOT_FOUND, which tells a client to send its model again.
 absl::Status Unusable(std::string_view field, std::string_view path,
@@ -50,7 +48,7 @@ absl::StatusOr<SharedObject> SharedObject::Find(std::string_view key,
                       "the name of a POSIX shared memory object, such as "
                       "\"/images\", and no path");
   }
-  std::string path = absl::StrCat(kFolder, name);
+  std::string path = absl::StrCat(kSharedMemoryFolder, name);
   struct stat facts = {};
   if (lstat(path.c_str(), &facts) != 0) {
     return Unusable(field, path, LastError());

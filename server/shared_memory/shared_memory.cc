@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "engine/support/overload.h"
 #include "engine/tensor/errors.h"
+#include "server/shared_memory/folder.h"
 
 namespace qconv::server {
 namespace {
@@ -162,6 +163,7 @@ absl::StatusOr<std::shared_ptr<const Mapping>> SharedMemory::Map(
   if (!MakeRoom(object.size_bytes, dropped)) {
     ForgetAbandonedRegions();
     if (!MakeRoom(object.size_bytes, dropped)) {
+      // The words "shared memory" have clients send the run by messages.
       return OverloadError(absl::StrCat("its limit is ", options_.max_regions,
                                         " shared memory objects of ",
                                         options_.max_bytes, " bytes in all"));
@@ -198,17 +200,22 @@ void SharedMemory::ForgetAbandonedRegions() {
 }
 
 void SharedMemory::Sweep(const std::stop_token& stop) {
-  std::condition_variable_any never;
-  while (!stop.stop_requested()) {
+  const auto unmap_useless = [this] {
     Mappings dropped;
-    std::unique_lock lock(mutex_);
-    never.wait_for(lock, stop, kSweepPeriod, [] { return false; });
+    const std::lock_guard lock(mutex_);
     for (auto next = mappings_.begin(); next != mappings_.end();) {
       const auto entry = next++;
       if (IsIdle(*entry) && ((*entry)->damaged() || (*entry)->Removed())) {
         dropped.splice(dropped.end(), mappings_, entry);
       }
     }
+  };
+  std::condition_variable_any never;
+  while (!stop.stop_requested()) {
+    RemoveAbandonedObjects();
+    unmap_useless();
+    std::unique_lock lock(mutex_);
+    never.wait_for(lock, stop, kSweepPeriod, [] { return false; });
   }
 }
 
