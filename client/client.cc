@@ -12,6 +12,7 @@
 #include "client/internal/connection.h"
 #include "client/internal/model_resend.h"
 #include "client/internal/retries.h"
+#include "client/internal/run_attempt.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 
 namespace qconv {
@@ -50,15 +51,25 @@ absl::StatusOr<Response> Call(
     const Request& request, const CallOptions& options,
     std::shared_ptr<Trail> trail = nullptr) {
   QCONV_RETURN_IF_ERROR(CheckSerializable(request));
-  Response response;
+  absl::StatusOr<Response> reply;
   Retries retries(connection, options, kRepeat<Request>, /*closing=*/{},
                   std::move(trail));
   QCONV_RETURN_IF_ERROR(retries.Run([&](Target& target) {
-    CallContext context(connection, options);
-    return ToStatus(
-        (target.service.*method)(context.get(), request, &response));
+    const auto send = [&](const Request& message) -> absl::StatusOr<Response> {
+      CallContext context(connection, options);
+      Response response;
+      QCONV_RETURN_IF_ERROR(ToStatus(
+          (target.service.*method)(context.get(), message, &response)));
+      return response;
+    };
+    if constexpr (std::is_same_v<Request, v1::RunRequest>) {
+      reply = client_internal::AttemptRun(connection, options, send, request);
+    } else {
+      reply = send(request);
+    }
+    return reply.status();
   }));
-  return response;
+  return reply;
 }
 
 // Every asynchronous call passes through here.
@@ -73,8 +84,23 @@ void CallAsync(Connection& connection, AsyncMethod<Request, Response> method,
   }
   auto attempt = [&connection, method, request = std::move(request)](
                      Retries& retries, Callback<Response> attempted) {
-    SendOnce(connection, retries.NextTarget(), method, *request,
-             retries.options(), retries.closing(), std::move(attempted));
+    const auto send = [&connection, method, &retries,
+                       &target = retries.NextTarget()](
+                          const std::shared_ptr<const Request>& message,
+                          Callback<Response> sent) {
+      SendOnce<Request, Response>(connection, target, method, *message,
+                                  retries.options(), retries.closing(),
+                                  [message, sent = std::move(sent)](
+                                      absl::StatusOr<Response> reply) mutable {
+                                    std::move(sent)(std::move(reply));
+                                  });
+    };
+    if constexpr (std::is_same_v<Request, v1::RunRequest>) {
+      client_internal::AttemptRunAsync(connection, retries, send, request,
+                                       std::move(attempted));
+    } else {
+      send(request, std::move(attempted));
+    }
   };
   client_internal::RetryAsync<Response>(
       Retries(connection, options, kRepeat<Request>,

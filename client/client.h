@@ -38,6 +38,9 @@ struct ClientOptions {
   // How often a request is sent to servers that are unavailable or busy. 1
   // means no retries.
   int max_attempts = 5;
+  // Lets runs pass their large tensors in shared memory, if the server is on
+  // this machine and offers it.
+  bool shared_memory = true;
 };
 
 struct CallOptions {

@@ -10,6 +10,7 @@
 #include "client/internal/connection.h"
 #include "client/internal/model_resend.h"
 #include "client/internal/retries.h"
+#include "client/internal/run_attempt.h"
 #include "client/internal/stream_reactor.h"
 #include "qconv/client.h"
 
@@ -77,15 +78,10 @@ class RetryingStream {
     const auto own = std::make_shared<bool>(false);
     auto attempt = [this, own, request = std::move(request)](
                        Retries& retries, Callback<v1::RunResponse> attempted) {
-      const std::shared_ptr<StreamReactor> call = OpenCall(retries);
-      call->Run(request,
-                [own, call = call.get(),
-                 attempted = std::move(attempted)](Reply reply) mutable {
-                  *own = !reply.ok() && !call->Failed();
-                  // Its server is shutting down, so the retry needs another.
-                  if (absl::IsUnavailable(reply.status())) call->Close();
-                  std::move(attempted)(std::move(reply));
-                });
+      AttemptRunAsync(connection_, retries,
+                      std::bind_front(&RetryingStream::SendOnCall, this,
+                                      std::ref(retries), own),
+                      request, std::move(attempted));
     };
     RetryAsync<v1::RunResponse>(
         Retries(connection_, options_, Repeat::kIfUnanswered,
@@ -96,6 +92,20 @@ class RetryingStream {
             const absl::MutexLock lock(mutex_);
             status_.Update(reply.status());
           }
+          std::move(done)(std::move(reply));
+        });
+  }
+
+  void SendOnCall(Retries& retries, const std::shared_ptr<bool>& own,
+                  std::shared_ptr<const v1::RunRequest> request,
+                  Callback<v1::RunResponse> done) {
+    const std::shared_ptr<StreamReactor> call = OpenCall(retries);
+    call->Run(
+        std::move(request),
+        [own, call = call.get(), done = std::move(done)](Reply reply) mutable {
+          *own = !reply.ok() && !call->Failed();
+          // Its server is shutting down, so the retry needs another.
+          if (absl::IsUnavailable(reply.status())) call->Close();
           std::move(done)(std::move(reply));
         });
   }

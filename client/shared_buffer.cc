@@ -1,6 +1,7 @@
 #include "qconv/shared_buffer.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,7 +28,7 @@ absl::StatusOr<SharedBuffer> SharedBuffer::Create(int64_t size_bytes) {
   };
   std::random_device random;
   std::string key =
-      absl::StrFormat("/qconv-%d-%08x%08x", getpid(), random(), random());
+      absl::StrFormat("/qconv-%d-%08x%08x.held", getpid(), random(), random());
   const int descriptor =
       shm_open(key.c_str(), O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
   if (descriptor < 0) return failure(errno);
@@ -35,6 +36,9 @@ absl::StatusOr<SharedBuffer> SharedBuffer::Create(int64_t size_bytes) {
   SharedBuffer buffer;
   buffer.key_ = std::move(key);
 
+  // The lock lasts as long as the mapping. A server removes a ".held" object
+  // that has bytes and no lock, since its process must have been killed.
+  if (flock(descriptor, LOCK_SH | LOCK_NB) != 0) return failure(errno);
   int error = EINTR;
   while (error == EINTR) error = posix_fallocate(descriptor, 0, size_bytes);
   if (error != 0) return failure(error);

@@ -8,7 +8,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -29,14 +28,13 @@
 #include "engine/tensor/compare.h"
 #include "proto/convert/convert.h"
 #include "qconv/client.h"
-#include "qconv/shared_buffer.h"
 
 ABSL_FLAG(std::string, target, "", "The server.");
 ABSL_FLAG(std::string, model_id, "", "A model that it holds.");
 ABSL_FLAG(std::string, device, "", "The id of the device that must answer.");
 ABSL_FLAG(std::string, sample, "", "A path that engine_bench has saved to.");
 ABSL_FLAG(bool, exact, true, "Whether float outputs must be equal too.");
-ABSL_FLAG(bool, shared_memory, false, "Passes every tensor by reference.");
+ABSL_FLAG(bool, shared_memory, false, "Lets the client use shared memory.");
 ABSL_FLAG(int, callers, 1, "Threads, each with one call in flight.");
 
 namespace qconv::bench {
@@ -62,25 +60,6 @@ class Caller {
          const v1::RunResponse& expected)
       : client_(client), request_(std::move(request)), expected_(expected) {}
 
-  // Moves the inputs and the outputs to shared memory.
-  absl::Status Share() {
-    for (v1::Tensor& input : *request_.mutable_inputs()) {
-      QCONV_ASSIGN_OR_RETURN(SharedBuffer buffer,
-                             SharedBuffer::Create(std::ssize(input.data())));
-      std::ranges::copy(input.data(), buffer.values().begin());
-      input.clear_data();
-      *request_.add_input_memory() = buffer.Range();
-      inputs_.push_back(std::move(buffer));
-    }
-    for (const v1::Tensor& output : expected_.outputs()) {
-      QCONV_ASSIGN_OR_RETURN(SharedBuffer buffer,
-                             SharedBuffer::Create(std::ssize(output.data())));
-      *request_.add_output_memory() = buffer.Range();
-      outputs_.push_back(std::move(buffer));
-    }
-    return absl::OkStatus();
-  }
-
   // Calls at least once, and until `seconds` have passed since `start`. Returns
   // each call's seconds.
   absl::StatusOr<std::vector<double>> Call(Clock::time_point start,
@@ -99,8 +78,7 @@ class Caller {
     return times;
   }
 
-  // Checks the last reply, and erases shared outputs so that they cannot pass
-  // again.
+  // Checks the last reply.
   absl::Status Verify() {
     if (reply_.outputs_size() != expected_.outputs_size()) {
       return absl::DataLossError("the C++ client got other outputs");
@@ -108,17 +86,12 @@ class Caller {
     for (int i = 0; i < expected_.outputs_size(); ++i) {
       const auto [info, data] = FromProto(expected_.outputs(i));
       const absl::Status status = CompareElements(
-          info.data_type, data,
-          outputs_.empty() ? FromProto(reply_.outputs(i)).data
-                           : outputs_[i].values(),
+          info.data_type, data, FromProto(reply_.outputs(i)).data,
           absl::GetFlag(FLAGS_exact) ? 0 : ToleranceOf(info.data_type));
       if (status.ok()) continue;
       return absl::DataLossError(
           absl::StrCat("the C++ client's output ", Quoted(info.name),
                        " differs from the engine's: ", status.message()));
-    }
-    for (const SharedBuffer& output : outputs_) {
-      std::ranges::fill(output.values(), 0);
     }
     return absl::OkStatus();
   }
@@ -128,8 +101,6 @@ class Caller {
   v1::RunRequest request_;
   const v1::RunResponse& expected_;
   v1::RunResponse reply_;
-  std::vector<SharedBuffer> inputs_;
-  std::vector<SharedBuffer> outputs_;
 };
 
 class Callers {
@@ -142,10 +113,7 @@ class Callers {
     request.set_model_id(absl::GetFlag(FLAGS_model_id));
     request.set_device(absl::GetFlag(FLAGS_device));
     for (int i = 0; i < std::max(absl::GetFlag(FLAGS_callers), 1); ++i) {
-      Caller& caller = callers_.emplace_back(client_, request, expected_);
-      if (absl::GetFlag(FLAGS_shared_memory)) {
-        QCONV_RETURN_IF_ERROR(caller.Share());
-      }
+      callers_.emplace_back(client_, request, expected_);
     }
     return "";
   }
@@ -192,7 +160,8 @@ class Callers {
     return absl::StrCat(elapsed / static_cast<double>(calls));
   }
 
-  const Client client_{absl::GetFlag(FLAGS_target)};
+  const Client client_{absl::GetFlag(FLAGS_target),
+                       {.shared_memory = absl::GetFlag(FLAGS_shared_memory)}};
   v1::RunResponse expected_;
   std::vector<Caller> callers_;
 };

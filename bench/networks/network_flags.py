@@ -85,7 +85,7 @@ def _sides(options: argparse.Namespace) -> list[str]:
     if wrong := asked - set(possible):
         raise ValueError(f"--sides: {min(wrong)} does not run on {options.device}")
     if options.shared_memory:
-        asked -= {"cpp", "python"}
+        asked -= {"cpp", "grpcio", "python"}
     return [side for side in possible if side in asked]
 
 

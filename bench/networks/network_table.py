@@ -12,6 +12,7 @@ OURS = {
     "device": "On the device",
     "cpp": "C++",
     "cpp_shared": "C++, shared memory",
+    "grpcio": "Bare grpcio",
     "python": "Python",
     "python_shared": "Python, shared memory",
 }

@@ -21,7 +21,7 @@ from child_process import WorkerError
 from qconv import v1
 from qconv.importer.errors import ModelError
 
-_SERVED = ("cpp", "cpp_shared", "python", "python_shared")
+_SERVED = ("cpp", "cpp_shared", "grpcio", "python", "python_shared")
 _FAILURES = (BenchmarkError, WorkerError, OSError, qconv.Error)
 
 
@@ -126,8 +126,7 @@ class _Benchmark:
                 callers = Callers(server, engine, load, options.callers)
                 stack.enter_context(callers)
                 for side in (side for side in _SERVED if side in options.sides):
-                    make = callers.in_cpp if "cpp" in side else callers.in_python
-                    sides[side] = make(side.endswith("_shared"))
+                    sides[side] = callers.turn(side)
             sides |= peers.turns(load)
             timings = turns.race(sides, options.rounds, options.seconds)
         if server:

@@ -1,14 +1,17 @@
 """Our sides of a row: the engine alone, and a server with its callers."""
 
 import contextlib
+import functools
 import re
 import subprocess
 import tempfile
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+import grpc
 import numpy as np
 import turns
 from runtimes import Array
@@ -22,6 +25,10 @@ from qconv import v1
 _TOLERANCES = {2: 2e-3, 4: 1e-5}
 # Longer than a GPU takes to build a network's kernels.
 _TIMEOUT_SECONDS = 600
+
+_Reply = TypeVar("_Reply")
+# The device that a reply came from, and its outputs.
+_Answer = tuple[str, dict[str, Array]]
 
 
 def agree(actual: Array, expected: Array, is_exact: bool) -> bool:
@@ -118,12 +125,11 @@ def serve(programs: Path, flags: Sequence[str]) -> Iterator[Server]:
             process.terminate()
 
 
-def _can_be_shared(tensor: v1.Tensor) -> bool:
-    return tensor.data_type != v1.DATA_TYPE_BIT and tensor.layout != v1.LAYOUT_NC4HW4
-
-
-def _shared_like(tensor: v1.Tensor) -> Array:
-    return qconv.shared_array(tensor.shape, qconv.to_array(tensor).dtype)
+def _as_callers_pass(tensor: v1.Tensor) -> Array | v1.Tensor:
+    """An array, unless each call would have to pack it."""
+    if tensor.data_type == v1.DATA_TYPE_BIT or tensor.layout == v1.LAYOUT_NC4HW4:
+        return tensor
+    return qconv.to_array(tensor)
 
 
 class Callers(contextlib.ExitStack):
@@ -139,7 +145,13 @@ class Callers(contextlib.ExitStack):
         self._model = server.client.create_model(engine.model, timeout=_TIMEOUT_SECONDS)
         self.callback(server.client.delete_model, self._model)
 
-    def in_cpp(self, shared_memory: bool) -> Turn:
+    def turn(self, side: str) -> Turn:
+        if side == "grpcio":
+            return self._in_bare_grpcio()
+        make = self._in_cpp if side.startswith("cpp") else self._in_python
+        return make(side.endswith("_shared"))
+
+    def _in_cpp(self, shared_memory: bool) -> Turn:
         flags = {
             "target": self._server.target,
             "model_id": self._model.info.id,
@@ -155,10 +167,61 @@ class Callers(contextlib.ExitStack):
         command = "latency" if self._load.is_latency else "throughput"
         return lambda time: float(child.ask(f"{command} {time}")[0]) / self._images
 
-    def in_python(self, shared_memory: bool) -> Turn:
-        # The last outputs of each caller.
-        results: list[dict[str, Array]] = [{} for _ in range(self._count)]
-        calls = [self._python_call(shared_memory, result) for result in results]
+    def _in_python(self, shared_memory: bool) -> Turn:
+        client = qconv.Client(self._server.target, shared_memory=shared_memory)
+        self.enter_context(client)
+        inputs = {t.name: _as_callers_pass(t) for t in self._sample.inputs}
+        device = self._engine.device
+
+        def read(result: qconv.Result) -> _Answer:
+            return result.stats.device, result.outputs
+
+        return self._checked_turn(
+            lambda: client.run(self._model, inputs, device=device), read
+        )
+
+    def _in_bare_grpcio(self) -> Turn:
+        """The bytes of the Python client's messages, neither serialized nor parsed."""
+        options = [
+            ("grpc.enable_http_proxy", 0),
+            ("grpc.max_receive_message_length", -1),
+        ]
+        channel = self.enter_context(
+            grpc.insecure_channel(self._server.target, options)
+        )
+        send: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(
+            "/qconv.v1.ConvService/Run"
+        )
+        request = v1.RunRequest(
+            model_id=self._model.info.id,
+            inputs=self._sample.inputs,
+            device=self._engine.device,
+        ).SerializeToString()
+
+        def call() -> bytes:
+            try:
+                return send(request)
+            except grpc.RpcError as error:
+                raise BenchmarkError(f"a bare call failed: {error.details()}") from None
+
+        def read(data: bytes) -> _Answer:
+            reply = v1.RunResponse.FromString(data)
+            return reply.stats.device, {
+                t.name: qconv.to_array(t) for t in reply.outputs
+            }
+
+        return self._checked_turn(call, read)
+
+    def _checked_turn(
+        self, call: Callable[[], _Reply], read: Callable[[_Reply], _Answer]
+    ) -> Turn:
+        """Each caller's last reply is checked, after the turn."""
+        last: dict[int, _Reply] = {}
+
+        def call_as(caller: int) -> None:
+            last[caller] = call()
+
+        calls = [functools.partial(call_as, caller) for caller in range(self._count)]
         timed = (
             turns.one_at_a_time(calls[0])
             if self._load.is_latency
@@ -167,41 +230,17 @@ class Callers(contextlib.ExitStack):
 
         def turn(seconds: float) -> float:
             image_seconds = timed(seconds)
-            for result in results:
-                self._verify(result)
+            while last:
+                self._verify(*read(last.popitem()[1]))
             return image_seconds
 
         return turn
 
-    def _python_call(self, shared_memory: bool, last: dict[str, Array]) -> turns.Call:
-        inputs: dict[str, Array | v1.Tensor] = {}
-        for tensor in self._sample.inputs:
-            array = qconv.to_array(tensor)
-            if not _can_be_shared(tensor):
-                inputs[tensor.name] = tensor
-            elif shared_memory:
-                inputs[tensor.name] = shared = _shared_like(tensor)
-                shared[...] = array
-            else:
-                inputs[tensor.name] = array
-        out = {
-            tensor.name: _shared_like(tensor)
-            for tensor in self._sample.outputs
-            if shared_memory and _can_be_shared(tensor)
-        }
-        run, device = self._server.client.run, self._engine.device
-
-        def call() -> None:
-            result = run(self._model, inputs, device=device, out=out or None)
-            if result.stats.device != device:
-                raise BenchmarkError(
-                    f"a reply came from {result.stats.device}, not {device}"
-                )
-            last.update(result.outputs)
-
-        return call
-
-    def _verify(self, outputs: dict[str, Array]) -> None:
+    def _verify(self, device: str, outputs: dict[str, Array]) -> None:
+        if device != self._engine.device:
+            raise BenchmarkError(
+                f"a reply came from {device}, not {self._engine.device}"
+            )
         for tensor in self._sample.outputs:
             output = outputs[tensor.name]
             if not agree(output, qconv.to_array(tensor), self._engine.is_exact):
@@ -209,5 +248,3 @@ class Callers(contextlib.ExitStack):
                     f"the Python client's output {tensor.name!r} differs from the"
                     " engine's"
                 )
-            if output.flags.writeable:
-                output.fill(0)  # Or shared memory could pass again, unwritten.

@@ -258,7 +258,8 @@ class Load {
   absl::Status Open(std::span<const Example> examples, int streams,
                     int connections) {
     for (int i = 0; i < connections; ++i) {
-      clients_.emplace_back(server_.address());
+      clients_.emplace_back(server_.address(),
+                            ClientOptions{.shared_memory = false});
     }
     for (int i = 0; i < streams; ++i) {
       const Example& example = examples[i % examples.size()];

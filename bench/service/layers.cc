@@ -95,7 +95,7 @@ struct Timing {
 class LayerBench {
  public:
   LayerBench(const std::string& address, Options options, std::string device)
-      : client_(address),
+      : client_(address, {.shared_memory = false}),
         options_(std::move(options)),
         device_(std::move(device)) {}
 

@@ -207,7 +207,7 @@ double MemoryBytes(const ServerProcess& server, std::string_view label) {
 absl::Status PrintPeakMemory(Launcher& launcher, int64_t outputs) {
   constexpr int64_t kInputBytes = 64 * kMiB;
   const auto server = launcher.Server({"--noopencl"});
-  const Client client(server->address());
+  const Client client(server->address(), {.shared_memory = false});
   QCONV_ASSIGN_OR_RETURN(const v1::RunRequest request,
                          MakeRun(client, kInputBytes, outputs));
   const double before = MemoryBytes(*server, "VmRSS:");
@@ -231,7 +231,7 @@ absl::Status PrintTimeTable(Launcher& launcher) {
                          ParseCounts("pixels", absl::GetFlag(FLAGS_pixels)));
   const auto server = launcher.Server({"--noopencl"});
   const auto echo = launcher.Echo();
-  const Client client(server->address());
+  const Client client(server->address(), {.shared_memory = false});
   const auto stub = ConnectToEcho(echo->address());
   QCONV_ASSIGN_OR_RETURN(const v1::ServerInfo info, client.GetServerInfo({}));
   std::cout << "\n## A lone Run on " << info.devices(0).name()

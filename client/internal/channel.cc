@@ -23,15 +23,6 @@ constexpr char kServiceConfig[] = R"({
   "healthCheckConfig": {"serviceName": ""}
 })";
 
-bool IsLocal(std::string_view target) {
-  for (const std::string_view host : {"127.0.0.1:", "localhost:", "[::1]:"}) {
-    if (absl::ConsumePrefix(&target, host)) {
-      return std::ranges::all_of(target, absl::ascii_isdigit);
-    }
-  }
-  return target.starts_with("unix:") || target.starts_with("unix-abstract:");
-}
-
 bool UsesTls(const ClientOptions& options) {
   return options.tls || !options.tls_ca.empty() || !options.tls_cert.empty();
 }
@@ -47,6 +38,15 @@ absl::Status CheckPem(std::string_view field, std::string_view text,
 }
 
 }  // namespace
+
+bool IsLocal(std::string_view target) {
+  for (const std::string_view host : {"127.0.0.1:", "localhost:", "[::1]:"}) {
+    if (absl::ConsumePrefix(&target, host)) {
+      return std::ranges::all_of(target, absl::ascii_isdigit);
+    }
+  }
+  return target.starts_with("unix:") || target.starts_with("unix-abstract:");
+}
 
 bool IsAddressList(std::string_view target) {
   return target.starts_with("ipv4:") || target.starts_with("ipv6:");

@@ -13,6 +13,9 @@
 
 namespace qconv::client_internal {
 
+// Whether `target` is loopback or a Unix socket.
+bool IsLocal(std::string_view target);
+
 // Whether `target` is one of gRPC's own lists, such as ipv4:A,B.
 bool IsAddressList(std::string_view target);
 

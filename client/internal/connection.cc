@@ -36,7 +36,9 @@ Connection::Connection(std::string_view targets, const ClientOptions& options)
       options_(options),
       may_have_replicas_(MayHaveSeveral(targets)),
       // Or else clients that make one call would all choose the first target.
-      turn_(absl::Uniform<uint32_t>(absl::BitGen())) {
+      turn_(absl::Uniform<uint32_t>(absl::BitGen())),
+      sharing_(options.shared_memory && SplitTargets(targets).size() == 1 &&
+               IsLocal(targets)) {
   if (!status_.ok()) return;
   if (!options.token.empty()) authorization_ = "Bearer " + options.token;
   for (const std::string_view target : SplitTargets(targets)) {

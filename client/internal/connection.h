@@ -17,6 +17,7 @@
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "client/internal/replicas.h"
+#include "client/internal/sharing.h"
 #include "google/protobuf/message_lite.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
@@ -47,6 +48,7 @@ class Connection {
   bool may_have_replicas() const { return may_have_replicas_; }
   // The value of the header. May be empty.
   const std::string& authorization() const { return authorization_; }
+  Sharing& sharing() { return sharing_; }
 
   // Takes turns among the targets in the best state, and prefers any other to
   // the one that has just `failed`.
@@ -70,6 +72,7 @@ class Connection {
   std::string authorization_;
   std::vector<std::unique_ptr<Target>> targets_;
   std::atomic<size_t> turn_;
+  Sharing sharing_;
   std::stop_source closing_;
   absl::Mutex mutex_;
   int64_t async_calls_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -64,6 +64,7 @@ def test_every_side_is_timed_under_both_loads(two_ways, capsys):
             "Engine",
             "C++",
             "C++, shared memory",
+            "Bare grpcio",
             "Python",
             "Python, shared memory",
             "OpenVINO",
@@ -107,7 +108,9 @@ def test_a_peer_that_cannot_load_a_file_is_reported(two_ways, monkeypatch, capsy
     assert text.count("onnxruntime cannot run it") == 1
 
 
-@pytest.mark.parametrize("side", ["cpp", "cpp_shared", "python", "python_shared"])
+@pytest.mark.parametrize(
+    "side", ["cpp", "cpp_shared", "grpcio", "python", "python_shared"]
+)
 def test_each_callers_outputs_are_checked(two_ways, monkeypatch, capsys, side):
     sample = our_sides.Engine.sample
 

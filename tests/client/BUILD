@@ -83,6 +83,17 @@ cc_test(
     ],
 )
 
+cc_test(
+    name = "sharing_test",
+    srcs = ["sharing_test.cc"],
+    deps = [
+        "//client",
+        "//tests/support:test_server",
+        "@conda//:absl",
+        "@conda//:gtest_main",
+    ],
+)
+
 genrule(
     name = "readme_example_gen",
     srcs = ["//:README.md"],

@@ -14,12 +14,17 @@ from qconv._connection import ClientOptions, Connection, Target
 from qconv._errors import Error
 from qconv._model_files import load_model
 from qconv._retries import CallOptions, Repeat, Retries
-from qconv._runs import Inputs, Result, Run, RunOptions, ServedModel, to_result
+from qconv._runs.request import Inputs, Request, RunOptions, ServedModel
+from qconv._runs.result import Result, to_result
+from qconv._runs.run import Run
+from qconv._shared.sharing import Sharing
 from qconv._streams import AsyncStream
-from qconv._transport import SERVICE, Pieces, Suspending, Transport, serialize
+from qconv._transport import SERVICE, Suspending, Transport
+from qconv._wire import Reply, parse_reply, serialize
 
 _Reply = TypeVar("_Reply", bound=Message)
 
+_RUN = f"{SERVICE}/Run"
 # grpc.health.v1.HealthCheckResponse is one enum, and so reads as an Int32Value.
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _SERVING = 1
@@ -46,6 +51,7 @@ class AsyncClient:
     def __init__(self, target: str, **options: Unpack[ClientOptions]) -> None:
         self._connection = Connection(target, options)
         self._transport: Transport = Suspending()
+        self._sharing = Sharing(self._connection)
 
     async def __aenter__(self) -> Self:
         return self
@@ -55,6 +61,7 @@ class AsyncClient:
 
     def close(self) -> None:
         self._connection.close()
+        self._sharing.pause()
 
     async def run(
         self,
@@ -67,12 +74,18 @@ class AsyncClient:
     ) -> Result:
         retries = self._retries({"timeout": timeout, "wait_for_ready": wait_for_ready})
 
-        async def send(request: Pieces, first: Target | None = None) -> v1.RunResponse:
-            return await self._call(
-                "Run", request, v1.RunResponse, retries, first=first
-            )
+        run = Run(self._sharing, Request(model, inputs, **options))
 
-        async def resend(request: Pieces) -> v1.RunResponse:
+        def attempt(target: Target) -> Awaitable[Reply]:
+            async def exchange(request: bytes) -> Reply:
+                arguments = retries.arguments()
+                return parse_reply(
+                    await self._transport.send(target, _RUN, request, arguments)
+                )
+
+            return run.attempt(exchange)
+
+        async def resend() -> Reply:
             assert isinstance(model, ServedModel) and retries.last_target
             async with replica_that_lacks(
                 model.info.id,
@@ -81,12 +94,14 @@ class AsyncClient:
                 self._transport,
                 retries,
             ) as replica:
-                return await send(request, replica)
+                return await retries.run(attempt, first=replica)
 
-        return await Run(model, inputs, **options).send(send, resend)
+        return await run.send(
+            lambda: retries.run(attempt), resend, self._transport, retries
+        )
 
     def stream(self, **options: Unpack[CallOptions]) -> AsyncStream:
-        return AsyncStream(self._connection, options)
+        return AsyncStream(self._connection, self._sharing, options)
 
     async def convolve(
         self,
@@ -105,11 +120,10 @@ class AsyncClient:
         retries = self._retries(options)
         reply = await self._call("Convolve", request, v1.ConvolveResponse, retries)
         reply.output.name = "output"
-        return to_result(
-            v1.RunResponse(
-                outputs=[reply.output], stats=reply.stats, warnings=reply.warnings
-            )
+        message = v1.RunResponse(
+            outputs=[reply.output], stats=reply.stats, warnings=reply.warnings
         )
+        return to_result(Reply(message, {}), {})
 
     async def create_model(
         self, model: v1.Model | bytes, *, name: str = "", **options: Unpack[CallOptions]
@@ -198,12 +212,11 @@ class AsyncClient:
     async def _call(
         self,
         method: str,
-        request: Message | Pieces,
+        request: Message,
         reply_type: type[_Reply],
         retries: Retries,
-        first: Target | None = None,
     ) -> _Reply:
-        reply = await self._send(method, serialize(request), retries, first=first)
+        reply = await self._send(method, serialize(request), retries)
         return reply_type.FromString(reply)
 
     async def _change(
@@ -223,11 +236,10 @@ class AsyncClient:
         data: bytes,
         retries: Retries,
         repeat: Repeat = Repeat.IF_UNANSWERED,
-        first: Target | None = None,
     ) -> bytes:
         path = f"{SERVICE}/{method}"
 
         def attempt(target: Target) -> Awaitable[bytes]:
             return self._transport.send(target, path, data, retries.arguments())
 
-        return await retries.run(attempt, repeat, first)
+        return await retries.run(attempt, repeat)

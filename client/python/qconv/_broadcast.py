@@ -12,7 +12,8 @@ from qconv._connection import Connection, Target
 from qconv._errors import Error
 from qconv._replicas import Replica, find_replicas, may_have_several
 from qconv._retries import Repeat, Retries, is_unanswered, may_repeat
-from qconv._transport import SERVICE, Transport, serialize
+from qconv._transport import SERVICE, Transport
+from qconv._wire import serialize
 
 # A run waits this long at most for a replica to say whether it holds a model.
 _SEARCH_SECONDS = 1.0

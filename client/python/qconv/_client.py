@@ -6,7 +6,8 @@ from qconv import v1
 from qconv._async_client import AsyncClient
 from qconv._connection import ClientOptions
 from qconv._retries import CallOptions
-from qconv._runs import Inputs, Result, RunOptions, ServedModel
+from qconv._runs.request import Inputs, RunOptions, ServedModel
+from qconv._runs.result import Result
 from qconv._streams import Stream
 from qconv._transport import Blocking, finish
 
@@ -50,7 +51,7 @@ class Client:
 
     def stream(self, **options: Unpack[CallOptions]) -> Stream:
         """For many runs over one call. The options apply to it as a whole."""
-        return Stream(self._calls._connection, options)
+        return Stream(self._calls.stream(**options))
 
     def convolve(
         self,

@@ -8,8 +8,8 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TypedDict
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypedDict
 
 import grpc
 
@@ -35,6 +35,8 @@ _OPTIONS = {
 _LOCAL = re.compile(r"(127\.0\.0\.1|localhost|\[::1\]):[0-9]*|unix(-abstract)?:.*")
 _LOOPBACK_ADDRESSES = ("ipv4:127.", "ipv6:[::1]")
 
+_Stub: TypeAlias = "grpc.UnaryUnaryMultiCallable[bytes, bytes]"
+
 
 class ClientOptions(TypedDict, total=False):
     tls: bool
@@ -43,6 +45,7 @@ class ClientOptions(TypedDict, total=False):
     tls_key: str
     token: str
     max_attempts: int
+    shared_memory: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,6 +58,7 @@ class _Settings:
     tls_key: str = ""
     token: str = ""
     max_attempts: int = 5
+    shared_memory: bool = True
 
     def __post_init__(self) -> None:
         if self.max_attempts < 1:
@@ -110,6 +114,13 @@ class Target:
     channel: grpc.Channel
     # Watched only if there are several targets.
     state: grpc.ChannelConnectivity = grpc.ChannelConnectivity.CONNECTING
+    _stubs: dict[str, _Stub] = field(default_factory=dict)
+
+    def stub(self, method: str) -> _Stub:
+        """For unary calls that take and return bytes."""
+        if method not in self._stubs:
+            self._stubs[method] = self.channel.unary_unary(method)
+        return self._stubs[method]
 
     def set_state(self, state: grpc.ChannelConnectivity) -> None:
         self.state = state
@@ -136,6 +147,8 @@ class Connection:
         self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self.targets = [Target(name, settings.open(name)) for name in names]
         self.may_have_replicas = may_have_several(target)
+        is_one_local_server = len(names) == 1 and bool(_LOCAL.fullmatch(target))
+        self.may_share_memory = settings.shared_memory and is_one_local_server
         self._lock = threading.Lock()
         # The channels that `open` has made, and how many calls use each.
         self._opened: dict[Replica, Target] = {}
@@ -149,6 +162,8 @@ class Connection:
 
     def pick(self, failed: Target | None) -> Target:
         """The next of the most promising targets."""
+        if len(self.targets) == 1:
+            return self.targets[0]
 
         def rank(target: Target) -> int:
             if target.state is grpc.ChannelConnectivity.TRANSIENT_FAILURE:

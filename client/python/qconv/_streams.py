@@ -2,16 +2,22 @@
 
 import asyncio
 import concurrent.futures
+import functools
 import itertools
 import threading
+from collections.abc import Awaitable
 from typing import Self, Unpack
 
 from qconv import v1
 from qconv._connection import Connection, Target
 from qconv._retries import CallOptions, Retries
-from qconv._runs import Inputs, Result, Run, RunOptions, ServedModel
+from qconv._runs.request import Inputs, Request, RunOptions, ServedModel
+from qconv._runs.result import Result
+from qconv._runs.run import Run
+from qconv._shared.sharing import Sharing
 from qconv._stream_call import StreamCall
-from qconv._transport import Pieces, nest, serialize
+from qconv._transport import Suspending
+from qconv._wire import Reply, field_header, serialize
 
 _NOT_OPEN = "the stream is not open: call run inside its `with` block"
 
@@ -22,7 +28,10 @@ class AsyncStream:
     Leaving it by an exception cancels them instead.
     """
 
-    def __init__(self, connection: Connection, options: CallOptions) -> None:
+    def __init__(
+        self, connection: Connection, sharing: Sharing, options: CallOptions
+    ) -> None:
+        self._sharing = sharing
         self._retries = Retries(connection, asyncio.sleep, **options)
         self._ids = itertools.count()
         self._calls: list[StreamCall] = []
@@ -53,40 +62,41 @@ class AsyncStream:
         **options: Unpack[RunOptions],
     ) -> asyncio.Task[Result]:
         """Starts a run and returns at once. Its failure does not end the stream."""
-        return self._start(Run(model, inputs, **options))
+        return self._start(Run(self._sharing, Request(model, inputs, **options)))
 
     def _start(self, run: Run) -> asyncio.Task[Result]:
         if not self._is_open:
             raise RuntimeError(_NOT_OPEN)
         # A call stays with one server, so a resend reaches the one that asked.
-        task = asyncio.create_task(run.send(self._send, self._send))
+        call = functools.partial(self._send, run)
+        task = asyncio.create_task(run.send(call, call, Suspending(), self._retries))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _send(self, request: Pieces) -> v1.RunResponse:
-        id = next(self._ids)
-        head = v1.RunStreamRequest(id=id).SerializeToString()
-        data = serialize(
-            [head, *nest(v1.RunStreamRequest.REQUEST_FIELD_NUMBER, request)]
+    def _send(self, run: Run) -> Awaitable[Reply]:
+        return self._retries.run(
+            lambda target: run.attempt(functools.partial(self._exchange, target))
         )
 
-        async def attempt(target: Target) -> v1.RunResponse:
-            reply = self._calls[-1].submit(id, data) if self._calls else None
-            while reply is None:
-                self._calls = [call for call in self._calls if not call.is_over()]
-                self._calls.append(StreamCall(target, self._retries.arguments()))
-                reply = self._calls[-1].submit(id, data)
-            return await asyncio.wrap_future(reply)
-
-        return await self._retries.run(attempt)
+    async def _exchange(self, target: Target, request: bytes) -> Reply:
+        id = next(self._ids)
+        head = v1.RunStreamRequest(id=id).SerializeToString()
+        header = field_header(v1.RunStreamRequest.REQUEST_FIELD_NUMBER, len(request))
+        data = serialize([head, header, request])
+        reply = self._calls[-1].submit(id, data) if self._calls else None
+        while reply is None:
+            self._calls = [call for call in self._calls if not call.is_over()]
+            self._calls.append(StreamCall(target, self._retries.arguments()))
+            reply = self._calls[-1].submit(id, data)
+        return Reply(await asyncio.wrap_future(reply), {})
 
 
 class Stream:
     """From Client.stream. An AsyncStream on a thread of its own. Thread-safe."""
 
-    def __init__(self, connection: Connection, options: CallOptions) -> None:
-        self._stream = AsyncStream(connection, options)
+    def __init__(self, stream: AsyncStream) -> None:
+        self._stream = stream
         self._lock = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._futures: set[concurrent.futures.Future[Result]] = set()
@@ -121,7 +131,7 @@ class Stream:
         **options: Unpack[RunOptions],
     ) -> concurrent.futures.Future[Result]:
         """Starts a run and returns at once. Its failure does not end the stream."""
-        run = Run(model, inputs, **options)
+        run = Run(self._stream._sharing, Request(model, inputs, **options))
 
         async def send() -> Result:
             return await self._stream._start(run)

@@ -32,9 +32,9 @@ def data_type_of(dtype: npt.DTypeLike) -> v1.DataType:
     return data_type
 
 
-def data_of(array: Array, layout: v1.Layout) -> bytes:
-    """A copy of the elements, as a tensor holds them."""
-    data_type = data_type_of(array.dtype)
+def data_of(array: Array, layout: v1.Layout) -> memoryview:
+    """The bytes of a tensor with these elements. They may be the array's own."""
+    data_type = _DATA_TYPES.get(array.dtype) or data_type_of(array.dtype)
     shape = array.shape
     if layout == v1.LAYOUT_NC4HW4:
         if array.ndim != 4:
@@ -43,8 +43,9 @@ def data_of(array: Array, layout: v1.Layout) -> bytes:
         array = np.pad(array, [(0, 0), (0, -c % 4), (0, 0), (0, 0)])
         array = array.reshape(n, (c + 3) // 4, 4, h, w).transpose(0, 1, 3, 4, 2)
     if data_type == v1.DATA_TYPE_BIT:
-        return np.packbits(array, axis=None, bitorder="little").tobytes()
-    return array.astype(_DTYPES[data_type], copy=False).tobytes()
+        return np.packbits(array, axis=None, bitorder="little").data
+    dense = np.ascontiguousarray(array, _DTYPES[data_type])
+    return dense.data.cast("B") if dense.size else memoryview(b"")
 
 
 def from_array(
@@ -62,36 +63,54 @@ def from_array(
         data_type=data_type_of(array.dtype),
         shape=array.shape,
         layout=layout,
-        data=data_of(array, layout),
+        data=data_of(array, layout).tobytes(),
         quantization=quantization,
         name=name,
     )
 
 
-def to_array(tensor: v1.Tensor) -> Array:
-    """The inverse of from_array. The array may be read-only."""
+def _storage(tensor: v1.Tensor) -> tuple[np.dtype[Any], list[int], int]:
+    """The dtype, the shape in which the elements are stored, and their bytes."""
     dtype = _DTYPES.get(tensor.data_type)
     if dtype is None:
         raise ValueError(f"data_type: got {tensor.data_type}, expected a known type")
-    shape = stored = tuple(tensor.shape)
+    shape = tensor.shape[:]
     if tensor.layout == v1.LAYOUT_NC4HW4:
         n, c, h, w = shape
-        stored = (n, (c + 3) // 4, h, w, 4)
-    count = math.prod(stored)
-    is_bits = tensor.data_type == v1.DATA_TYPE_BIT
-    size = (count + 7) // 8 if is_bits else count * dtype.itemsize
-    data = tensor.data
+        shape = [n, (c + 3) // 4, h, w, 4]
+    count = math.prod(shape)
+    size = (count + 7) // 8 if dtype.kind == "b" else count * dtype.itemsize
+    return dtype, shape, size
+
+
+def byte_size(tensor: v1.Tensor) -> int:
+    """Of the data that its description calls for."""
+    return _storage(tensor)[2]
+
+
+def to_array(tensor: v1.Tensor) -> Array:
+    """The inverse of from_array. The array may be read-only."""
+    return array_of(tensor, tensor.data)
+
+
+def array_of(tensor: v1.Tensor, data: bytes | memoryview) -> Array:
+    """The array that `tensor` describes. It may be a view of `data`."""
+    dtype, stored, size = _storage(tensor)
     if len(data) != size:
         raise ValueError(f"data: got {len(data)} bytes, expected {size}")
-    if is_bits:
+    if dtype.kind == "b":
         msb_first = tensor.bit_order == v1.BIT_ORDER_MSB_FIRST
-        packed = np.frombuffer(data, np.uint8)
         bits = np.unpackbits(
-            packed, count=count, bitorder="big" if msb_first else "little"
+            np.frombuffer(data, np.uint8),
+            count=math.prod(stored),
+            bitorder="big" if msb_first else "little",
         )
         array: Array = bits.view(bool).reshape(stored)
     else:
         array = np.frombuffer(data, dtype).reshape(stored)
-    if stored != shape:
+        if not array.flags.aligned:
+            array = array.copy()
+    if tensor.layout == v1.LAYOUT_NC4HW4:
+        n, c, h, w = tensor.shape
         array = array.transpose(0, 1, 4, 2, 3).reshape(n, -1, h, w)[:, :c]
     return array

@@ -11,52 +11,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
 import grpc
-from google.protobuf.message import Message
 
 from qconv._connection import Connection, Target
-from qconv._errors import Error, from_rpc
+from qconv._errors import from_rpc
 
 SERVICE = "/qconv.v1.ConvService"
-_MAX_MESSAGE_BYTES = 2**31 - 1
-_LENGTH_DELIMITED = 2
-
-# A serialized message in parts. Protobuf would copy a tensor's data into each
-# message around it, and twice more to serialize the last.
-Pieces = list[bytes]
 
 _T = TypeVar("_T")
-
-
-def _varint(value: int) -> bytes:
-    head = bytearray()
-    while value > 0x7F:
-        head.append(value & 0x7F | 0x80)
-        value >>= 7
-    return bytes([*head, value])
-
-
-def nest(number: int, content: Pieces) -> Pieces:
-    """The field `number` of a message, which holds bytes or another message."""
-    key = _varint(number << 3 | _LENGTH_DELIMITED)
-    return [key + _varint(sum(map(len, content))), *content]
-
-
-def serialize(request: Message | Pieces) -> bytes:
-    data = (
-        request.SerializeToString()
-        if isinstance(request, Message)
-        else b"".join(request)
-    )
-    if len(data) > _MAX_MESSAGE_BYTES:
-        raise Error(
-            grpc.StatusCode.RESOURCE_EXHAUSTED,
-            f"request: got {len(data)} bytes, expected at most {_MAX_MESSAGE_BYTES}",
-        )
-    return data
-
-
-def _stub(target: Target, method: str) -> "grpc.UnaryUnaryMultiCallable[bytes, bytes]":
-    return target.channel.unary_unary(method)
 
 
 class Transport(Protocol):
@@ -81,7 +42,7 @@ class Blocking:
         self, target: Target, method: str, request: bytes, arguments: dict[str, Any]
     ) -> bytes:
         try:
-            return _stub(target, method)(request, **arguments)
+            return target.stub(method)(request, **arguments)
         except grpc.RpcError as failure:
             raise from_rpc(failure) from None
 
@@ -118,7 +79,7 @@ class Suspending:
         ended: Future[None] = Future()
         ended.set_running_or_notify_cancel()  # Only the call ends it.
         try:
-            call = _stub(target, method).future(request, **arguments)
+            call = target.stub(method).future(request, **arguments)
             call.add_done_callback(lambda _: ended.set_result(None))
             try:
                 await asyncio.wrap_future(ended)

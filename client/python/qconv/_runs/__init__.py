@@ -1,0 +1,1 @@
+"""One run: its request, the ways in which that is sent, and its result."""
