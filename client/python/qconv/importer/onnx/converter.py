@@ -13,21 +13,18 @@ from qconv.importer import loadable
 from qconv.importer.builder import GraphBuilder
 from qconv.importer.cut import check_names, needed_nodes
 from qconv.importer.errors import ModelError, UnsupportedError, UnsupportedNodes
-from qconv.importer.onnx import (
+from qconv.importer.onnx import constants, hints, lowering, source
+from qconv.importer.onnx.graph import Graph, UnknownInputError
+from qconv.importer.onnx.operators import (
     arithmetic,
-    constants,
-    hints,
     linear,
-    lowering,
     movement,
     pointwise,
     quantization,
     reductions,
     resize,
-    source,
     windows,
 )
-from qconv.importer.onnx.graph import Graph, UnknownInputError
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, Affine, Constant, Tensor
 from qconv.importer.sizes import OPEN

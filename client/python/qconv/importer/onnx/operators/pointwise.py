@@ -8,10 +8,10 @@ import onnx
 from qconv import v1
 from qconv._tensors import data_type_of
 from qconv.importer.errors import UnsupportedError, require
-from qconv.importer.onnx import arithmetic, curves
-from qconv.importer.onnx.arithmetic import with_constant
 from qconv.importer.onnx.graph import Graph
-from qconv.importer.onnx.movement import convert_identity
+from qconv.importer.onnx.operators import arithmetic, curves
+from qconv.importer.onnx.operators.arithmetic import with_constant
+from qconv.importer.onnx.operators.movement import convert_identity
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, Affine, Curve, Tensor, Traits
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from qconv import v1
 from qconv.importer.errors import UnsupportedError
-from qconv.importer.onnx import windows
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import layout_of
-from qconv.importer.onnx.movement import move, moved, reshape
+from qconv.importer.onnx.operators import windows
+from qconv.importer.onnx.operators.movement import move, moved, reshape
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, Tensor, Traits
 

@@ -9,7 +9,7 @@ from qconv._tensors import Array, from_array
 from qconv.importer.builder import integer_bias, set_integer_bias
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.graph import Graph
-from qconv.importer.onnx.movement import copy
+from qconv.importer.onnx.operators.movement import copy
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, NCHW, Constant, Tensor, Traits
 from qconv.importer.sizes import Shape, broadcast, widen

@@ -6,8 +6,8 @@ import numpy as np
 
 from qconv import v1
 from qconv._tensors import Array, from_array
-from qconv.importer.onnx.arithmetic import scale_and_offset
 from qconv.importer.onnx.graph import Graph
+from qconv.importer.onnx.operators.arithmetic import scale_and_offset
 from qconv.importer.onnx.values import FLOAT, Curve, Tensor, Traits
 
 _PAD_MODES = {

@@ -6,10 +6,10 @@ from qconv import v1
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.constants import sizes_of
 from qconv.importer.onnx.graph import Graph
-from qconv.importer.onnx.movement import move
+from qconv.importer.onnx.operators.movement import move
+from qconv.importer.onnx.operators.windows import spatial_axes
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NCHW, NHWC, Sizes, Tensor
-from qconv.importer.onnx.windows import spatial_axes
 from qconv.importer.sizes import OPEN
 
 # The last three matter only to modes that are not supported.

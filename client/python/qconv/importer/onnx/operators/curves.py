@@ -6,9 +6,9 @@ import numpy as np
 
 from qconv import v1
 from qconv._tensors import Array
-from qconv.importer.onnx.arithmetic import with_constant
 from qconv.importer.onnx.constants import evaluate
 from qconv.importer.onnx.graph import Graph
+from qconv.importer.onnx.operators.arithmetic import with_constant
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, Constant, Curve, Tensor
 

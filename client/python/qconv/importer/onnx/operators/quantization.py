@@ -4,7 +4,7 @@ from qconv import v1
 from qconv._tensors import data_type_of
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.graph import Graph
-from qconv.importer.onnx.movement import copy
+from qconv.importer.onnx.operators.movement import copy
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, Affine, Tensor
 

@@ -8,10 +8,10 @@ from qconv import v1
 from qconv._tensors import Array, from_array
 from qconv.importer.builder import fits_int32, set_integer_bias
 from qconv.importer.errors import UnsupportedError, require
-from qconv.importer.onnx import binary, windows
-from qconv.importer.onnx.arithmetic import scale_and_offset
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import layout_of
+from qconv.importer.onnx.operators import binary, windows
+from qconv.importer.onnx.operators.arithmetic import scale_and_offset
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, NHWC, Affine, Constant, Tensor, Traits
 

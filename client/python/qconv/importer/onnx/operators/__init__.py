@@ -1,0 +1,1 @@
+"""The functions that convert ONNX operators, by family."""
