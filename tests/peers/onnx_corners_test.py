@@ -5,21 +5,12 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 from onnx_comparison import assert_same_outputs, run
-from onnx_files import parse, random_inputs
+from onnx_files import random_inputs
 
 from qconv.importer.errors import ModelError
 from qconv.importer.onnx import convert
 
 INT32 = np.iinfo(np.int32)
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(*text, **constants):
-        onnx.save(parse(*text, **constants), path := tmp_path / "model.onnx")
-        return path
-
-    return write
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import flatbuffers
 import numpy as np
 import numpy.typing as npt
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 
 def pack(model: schema.ModelT) -> bytes:
@@ -89,6 +90,14 @@ class ModelFile:
         self.model.operatorCodes.append(code)
         self.graph.operators.append(operator)
         return int(operator.outputs[0])
+
+    def add_custom(
+        self, name: str, inputs: list[int], output: int, **options: int
+    ) -> int:
+        self.add("CUSTOM", inputs, output)
+        self.model.operatorCodes[-1].customCode = name
+        self.graph.operators[-1].customOptions = list(flexbuffers.Dumps(options))
+        return output
 
     def to_bytes(self, code_fields: str = "both") -> bytes:
         """The outputs are the tensors that no operator reads.

@@ -148,6 +148,14 @@ class GraphBuilder:
         self._nodes.append(node)
         return output
 
+    def add_chain(
+        self, layers: Sequence[Message], inputs: Sequence[str], output: str
+    ) -> str:
+        """Adds layers of which each reads the one before. Returns `output`."""
+        for layer in layers[:-1]:
+            inputs = [self.add_node(layer, inputs, self.new_name(f"{output}/step"))]
+        return self.add_node(layers[-1], inputs, output)
+
     def build(self, outputs: Sequence[str]) -> v1.Model:
         """Leaves out the nodes and the inputs that no output depends on."""
         nodes = needed_nodes(

@@ -193,7 +193,8 @@ def _quantize(layer: v1.Quantize, x: _Tensor) -> _Tensor:
 
 
 def _dequantize(layer: v1.Dequantize | v1.Sign, x: _Tensor) -> _Tensor:
-    data_type = layer.data_type or v1.DATA_TYPE_FLOAT32
+    default = v1.DATA_TYPE_BIT if isinstance(layer, v1.Sign) else v1.DATA_TYPE_FLOAT32
+    data_type = layer.data_type or default
     return replace(x, data_type=data_type, quantization=v1.Quantization())
 
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from qconv import v1
+from qconv._tensors import Array
 from qconv.importer.errors import require
 
 Shape = tuple[int, ...]
@@ -63,3 +66,16 @@ def output_sizes(
                 count += 1
         result.append(count)
     return tuple(result)
+
+
+def shrink(constant: Array, beside: Shape) -> Array:
+    """Undoes the broadcasting of a float operand to the shape of the other one."""
+    # Above 4 axes, the middle ones cannot be broadcast one by one.
+    if constant.dtype != np.float32 or not constant.ndim <= len(beside) <= 4:
+        return constant
+    for axis in range(-constant.ndim, 0):
+        if constant.shape[axis] == beside[axis] > 1:
+            first = constant.take([0], axis)
+            if (constant.view(np.uint32) == first.view(np.uint32)).all():
+                constant = first
+    return constant

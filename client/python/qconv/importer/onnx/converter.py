@@ -1,7 +1,7 @@
 """Walks an ONNX graph, and hands each node to the function for its operator."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +13,14 @@ from qconv.importer import loadable
 from qconv.importer.builder import GraphBuilder
 from qconv.importer.cut import check_names, needed_nodes
 from qconv.importer.errors import ModelError, UnsupportedError, UnsupportedNodes
-from qconv.importer.onnx import constants, hints, lowering, source
+from qconv.importer.onnx import constants, hints, lowering, source, training
 from qconv.importer.onnx.graph import Graph, UnknownInputError
 from qconv.importer.onnx.operators import (
     arithmetic,
     linear,
     movement,
     pointwise,
+    qonnx,
     quantization,
     reductions,
     resize,
@@ -74,6 +75,10 @@ _OPERATORS: dict[str, tuple[Callable[[Graph, Node], None], str]] = {
     "Unsqueeze": (movement.convert_unsqueeze, "axes"),
     "Upsample": (resize.convert_resize, resize.ATTRIBUTES),
     **dict.fromkeys(pointwise.OPS, (pointwise.convert_pointwise, pointwise.ATTRIBUTES)),
+    **dict.fromkeys(qonnx.BIPOLAR_OPS, (qonnx.convert_bipolar, "")),
+    **dict.fromkeys(
+        qonnx.INTEGER_OPS, (qonnx.convert_integer, "narrow rounding_mode signed")
+    ),
 }
 # What numpy and protobuf raise for operands that do not fit their operator.
 _MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
@@ -91,6 +96,14 @@ def _stated(info: onnx.ValueInfoProto) -> Tensor:
     return Tensor(info.name, dtype, shape)
 
 
+def _needed(
+    nodes: Sequence[Node], inputs: Iterable[str], outputs: Iterable[str]
+) -> list[Node]:
+    return needed_nodes(
+        nodes, lambda n: filter(None, n.inputs), lambda n: n.outputs, inputs, outputs
+    )
+
+
 class _Conversion:
     """Converts the part of a model between some tensors and others."""
 
@@ -104,13 +117,8 @@ class _Conversion:
     ) -> None:
         builder = GraphBuilder(_tensor_names(model), wrap_sums=wrap_sums)
         names = {tensor.name for tensor in given}
-        needed = needed_nodes(
-            source.sorted_nodes(model),
-            lambda node: filter(None, node.inputs),
-            lambda node: node.outputs,
-            names,
-            outputs,
-        )
+        needed = _needed(source.sorted_nodes(model), names, outputs)
+        needed = _needed(training.simplify(model, needed), names, outputs)
         self._nodes = [
             n for node in needed for n in lowering.lower(node, builder.new_name)
         ]

@@ -1,7 +1,6 @@
 """Rewrites QOperator nodes in the QDQ form, so that one converter serves both."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import onnx
 
@@ -33,14 +32,6 @@ _QUANTIZED: dict[str, tuple[str, Sequence[int], int, int | None]] = {
 TYPE_OF = "type_of"
 
 
-def _derived(
-    node: Node, op: str, inputs: Sequence[str], output: str, **attributes: int | str
-) -> Node:
-    proto = onnx.helper.make_node(op, inputs, [output])
-    proto.attribute.extend(onnx.helper.make_attribute(*a) for a in attributes.items())
-    return replace(node, proto=proto)
-
-
 def _weights_axis(op: str, node: Node) -> int:
     transposed = op == "Gemm" and node.attributes.get("transB", 0)
     return 0 if op == "Conv" or transposed else -1
@@ -50,7 +41,7 @@ def lower(node: Node, new_name: Callable[[str], str]) -> list[Node]:
     """The nodes that take the place of `node`. An INT32 bias stays as it is."""
     if node.op in _RENAMED:
         extra = {"channels_last": 1} if "Nhwc" in node.op else {}
-        renamed = _derived(node, _RENAMED[node.op], node.inputs, node.output, **extra)
+        renamed = node.derived(_RENAMED[node.op], node.inputs, node.output, **extra)
         renamed.proto.attribute.extend(node.proto.attribute)
         return [renamed]
     if node.op not in _QUANTIZED:
@@ -59,8 +50,7 @@ def lower(node: Node, new_name: Callable[[str], str]) -> list[Node]:
     op, operands, result, bias = _QUANTIZED[node.op]
     operands = operands or range(2, len(node.inputs), 3)
     nodes = [
-        _derived(
-            node,
+        node.derived(
             "DequantizeLinear",
             [node.input(start + i) for i in range(3)],
             new_name(f"{node.input(start)}/dequantized"),
@@ -71,13 +61,13 @@ def lower(node: Node, new_name: Callable[[str], str]) -> list[Node]:
     inputs = [each.output for each in nodes] + ([node.input(bias)] if bias else [])
     # QGemm writes floats if it is given no scale.
     if op == "Gemm" and not node.input(result):
-        core = _derived(node, op, inputs, node.output)
+        core = node.derived(op, inputs, node.output)
         nodes.append(core)
     else:
-        core = _derived(node, op, inputs, new_name(f"{node.output}/float"))
+        core = node.derived(op, inputs, new_name(f"{node.output}/float"))
         inputs = [core.output, node.input(result), node.input(result + 1)]
         typed = {TYPE_OF: nodes[0].input(0)} if nodes and not inputs[2] else {}
-        nodes += [core, _derived(node, "QuantizeLinear", inputs, node.output, **typed)]
+        nodes += [core, node.derived("QuantizeLinear", inputs, node.output, **typed)]
     core.proto.attribute.extend(node.proto.attribute)
     # QLinearSoftmax has this default at every opset, unlike Softmax.
     if op == "Softmax" and "axis" not in node.attributes:

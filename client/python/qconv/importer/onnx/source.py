@@ -3,7 +3,7 @@
 import graphlib
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,27 @@ class Node:
             raise UnsupportedError(f"{attribute}: got {value!r}, expected {expected}")
         return value
 
+    def derived(
+        self, op: str, inputs: Sequence[str], output: str, **attributes: object
+    ) -> "Node":
+        """A standard node that does some of this one's work, under its name."""
+        proto = onnx.helper.make_node(op, inputs, [output])
+        return replace(self, proto=proto).changed(**attributes)
+
+    def changed(self, /, **fields: Any) -> "Node":  # noqa: ANN401
+        """With other `inputs`, `outputs` or attributes. None removes an attribute."""
+        proto = onnx.NodeProto(
+            op_type=self.proto.op_type,
+            domain=self.proto.domain,
+            input=fields.pop("inputs", self.inputs),
+            output=fields.pop("outputs", self.outputs),
+            attribute=[a for a in self.proto.attribute if a.name not in fields],
+        )
+        for name, value in fields.items():
+            if value is not None:
+                proto.attribute.append(onnx.helper.make_attribute(name, value))
+        return replace(self, proto=proto)
+
     def check_attributes(self, known: Collection[str]) -> None:
         """An attribute that is not understood might ask for another result."""
         if unknown := sorted(set(self.attributes) - set(known)):
@@ -115,6 +136,16 @@ def external_files(path: Path) -> set[Path]:
     """The other files that hold the weights of the model at `path`."""
     locations = _locations(load(path, external_data=False))
     return {path.parent / os.fsdecode(location) for location in locations}
+
+
+def stored_constants(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    """The initializers, and the tensors of Constant nodes."""
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in model.graph.node:
+        values = [each.t for each in node.attribute if each.name == "value"]
+        if _qualified(node) == "Constant":
+            tensors.update(zip(node.output, values, strict=False))
+    return tensors
 
 
 def sorted_nodes(model: onnx.ModelProto) -> list[Node]:

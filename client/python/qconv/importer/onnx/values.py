@@ -12,6 +12,7 @@ from qconv import v1
 from qconv._tensors import Array
 from qconv.importer import builder
 from qconv.importer.errors import UnsupportedError
+from qconv.importer.signs import SIGNS, as_multiple_of_sign
 from qconv.importer.sizes import OPEN, Shape
 
 FLOAT = np.dtype(np.float32)
@@ -133,18 +134,7 @@ class Curve:
 
     def signs(self) -> tuple[float, int] | None:
         """If it is a multiple of the sign: the factor, and the sign it gives 0."""
-        if self.outputs.dtype != FLOAT:
-            return None
-        nonzero = self.inputs != 0
-        factors = self.outputs[nonzero] * np.sign(self.inputs[nonzero])
-        factor, at_zero = float(factors[0]), float(self.outputs[~nonzero][0])
-        if (
-            factor == 0
-            or (factors != factor).any()
-            or at_zero / factor not in (-1, 0, 1)
-        ):
-            return None
-        return factor, int(at_zero / factor)
+        return as_multiple_of_sign(self.inputs, self.outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +187,11 @@ class Tensor:
 
     def floats(self, name: str, **changes: object) -> "Tensor":
         return self.like(name, dtype=FLOAT, affine=None, **changes)
+
+    def as_signs_of(self, source: "Tensor", factor: float) -> "Tensor":
+        """Known to be `factor` times the sign of `source`, which is +1 for 0."""
+        outputs = np.array([-factor, factor, factor], FLOAT)
+        return replace(self, curve=Curve(source, SIGNS, outputs))
 
     def axis(self, axis: int) -> int:
         """Counted from the front. It must not be the batch."""

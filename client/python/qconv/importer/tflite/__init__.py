@@ -14,9 +14,11 @@ from qconv.importer.tflite import (
     convolutions,
     dilations,
     elementwise,
+    larq,
     movement,
     reader,
     reductions,
+    signs,
 )
 from qconv.importer.tflite.folding import fold
 from qconv.importer.tflite.graph import Graph, Runtime
@@ -26,8 +28,10 @@ _CONVERTERS: dict[str, Callable[[Graph, Operator], None]] = {
     **activations.CONVERTERS,
     **convolutions.CONVERTERS,
     **elementwise.CONVERTERS,
+    **larq.CONVERTERS,
     **movement.CONVERTERS,
     **reductions.CONVERTERS,
+    **signs.CONVERTERS,
 }
 
 
@@ -59,6 +63,7 @@ def _convert_operator(graph: Graph, op: Operator) -> None:
         if op.kind not in _CONVERTERS:
             raise UnsupportedError
         _CONVERTERS[op.kind](graph, op)
+        signs.follow(graph, op)
     # Also from numpy and protobuf, for arguments that no valid model has.
     except (ArithmeticError, IndexError, ValueError) as error:
         where = f"{op.kind} at {op.output.name!r}"

@@ -20,6 +20,11 @@ _BOUNDS = {0: (-math.inf, math.inf), 1: (0, math.inf), 2: (-1, 1), 3: (0, 6)}
 _FLOAT = {0: v1.ACTIVATION_UNSPECIFIED, 1: v1.ACTIVATION_RELU, 3: v1.ACTIVATION_RELU6}
 
 
+def fused_bounds(fused: int) -> tuple[float, float]:
+    require(fused in _BOUNDS, f"fused activation {fused}")
+    return _BOUNDS[fused]
+
+
 def quantize_bounds(
     tensor: Tensor, bounds: tuple[float, float], runtime: Runtime
 ) -> tuple[int, int]:
@@ -41,10 +46,10 @@ def fused_output(
     `runtime` is whose clamp it is, if not the graph's.
     """
     fused = op.option("FusedActivationFunction")
-    is_float = op.output.type == "float32"
-    require(fused in (_FLOAT if is_float else _BOUNDS), f"fused activation {fused}")
-    if is_float:
+    bounds = fused_bounds(fused)
+    if op.output.type == "float32":
+        require(fused in _FLOAT, f"fused activation {fused}")
         return output_spec(op.output), _FLOAT[fused]
     check_quantized(op.output)
-    clamp = quantize_bounds(op.output, _BOUNDS[fused], runtime or graph.runtime)
+    clamp = quantize_bounds(op.output, bounds, runtime or graph.runtime)
     return output_spec(op.output, clamp), v1.ACTIVATION_UNSPECIFIED

@@ -22,6 +22,7 @@ from qconv.importer.tflite.graph import (
     reshape,
 )
 from qconv.importer.tflite.reader import Operator, Tensor
+from qconv.importer.tflite.signs import add_binary_convolution
 from qconv.importer.tflite.windows import slide, transposed
 
 # Stands in for the scale 0 of a dead channel: every sum still rounds to 0.
@@ -102,7 +103,9 @@ def conv(graph: Graph, op: Operator) -> None:
     window, shape = slide(op, weights.shape[1:3])
     fields = _shared_fields(graph, op, weights, channel_axis)
     layer = v1.Conv(window=window, groups=groups, **fields)
-    graph.write(op.output, (*shape, len(weights)), layer, [source])
+    op.output.shape = (*shape, len(weights))
+    if not add_binary_convolution(graph, op, layer):
+        graph.write(op.output, op.output.shape, layer, [source])
 
 
 def _phases(op: Operator, strides: list[int]) -> Operator:

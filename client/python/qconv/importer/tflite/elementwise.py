@@ -6,7 +6,7 @@ from google.protobuf.message import Message
 from qconv import from_array, v1
 from qconv.importer import builder
 from qconv.importer.errors import require
-from qconv.importer.sizes import broadcast, widen
+from qconv.importer.sizes import broadcast, shrink, widen
 from qconv.importer.tflite.clamps import fused_output
 from qconv.importer.tflite.fixed_point import rescale
 from qconv.importer.tflite.graph import (
@@ -72,12 +72,14 @@ def binary(graph: Graph, op: Operator) -> None:
     rank = len(graph.image(shape))
     sources = []
     for operand in operands:
-        batch, *image = widen(operand.shape, rank + 1)
         if operand.data is None or layer.HasField("constant"):
-            sources.append(graph.read(operand, tuple(image)))
+            sources.append(graph.read(operand, widen(operand.shape, rank + 1)[1:]))
             continue
+        other = operands[operand is operands[0]]
+        values = shrink(operand.data, other.shape)
+        batch, *image = widen(values.shape, rank + 1)
         require(batch == 1, f"{operand.name!r} differs between the images of a batch")
-        values = operand.data.reshape(image)
+        values = values.reshape(image)
         layer.constant.CopyFrom(from_array(values, quantization=quantization(operand)))
         layer.constant_first = operand is operands[0]
     if op.kind == "PRELU" and op.output.type != "float32":

@@ -6,6 +6,7 @@ batch safe. A tensor of it whose first axis is not 1 gains a batch axis.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
@@ -91,6 +92,15 @@ def output_spec(tensor: Tensor, clamp: tuple[int, int] | None = None) -> v1.Outp
     return builder.output_spec(tensor.type, quantization(tensor), clamp)
 
 
+@dataclass(frozen=True)
+class SignFunction:
+    source: Tensor
+    # Where the source is negative, 0 and positive.
+    values: Array
+    # Around those: the top, left, bottom and right margins, and their value.
+    border: tuple[list[int], float] | None = None
+
+
 class Graph:
     def __init__(
         self, model: builder.GraphBuilder, inputs: Sequence[Tensor], runtime: Runtime
@@ -100,6 +110,11 @@ class Graph:
         self.batch = inputs[0].shape[0] if len(inputs[0].shape) > 1 else 1
         self.has_open_batch = inputs[0].has_open_batch
         self._computed = set(inputs)
+        # Float tensors that depend only on the signs of another.
+        self.sign_functions: dict[Tensor, SignFunction] = {}
+        # For each tensor of packed signs, the name of a float or 8-bit one that has
+        # those signs, with +1 for 0. Only a convolution can read bits.
+        self.unpacked: dict[Tensor, str] = {}
 
     def add_input(self, tensor: Tensor) -> None:
         check_type(tensor, *_ACTIVATION_TYPES)
@@ -195,9 +210,7 @@ class Graph:
             layers.append(reshape(self.image(shape)))
         if like and quantization(like) != quantization(output):
             layers.append(builder.table(like.type, output_spec(output), lambda x: x))
-        for step in layers[:-1]:
-            inputs = [self.add_step(step, inputs, f"{output.name}/step")]
-        self.builder.add_node(layers[-1], inputs, output.name)
+        self.builder.add_chain(layers, inputs, output.name)
         # Files may state no shapes, or stale ones: the runtimes infer them too.
         output.shape = shape
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import tflite
+from flatbuffers import flexbuffers
 
 from qconv._tensors import Array
 from qconv.importer.errors import ModelError
@@ -70,6 +71,8 @@ class Operator:
     outputs: list[Tensor]
     # By the names of the schema's accessors, such as StrideH.
     options: dict[str, Any]
+    # Of a custom operator: usually a FlexBuffer.
+    custom_options: bytes = b""
 
     @property
     def output(self) -> Tensor:
@@ -86,6 +89,12 @@ class Operator:
 
     def all_inputs(self) -> list[Tensor]:
         return [tensor for tensor in self.inputs if tensor is not None]
+
+    def custom_option(self, name: str) -> int:
+        try:
+            return int(flexbuffers.GetRoot(self.custom_options).AsMap[name].AsInt)
+        except (struct.error, AssertionError, LookupError, TypeError) as error:
+            raise ValueError(f"the option {name} is missing or damaged") from error
 
     def option(self, name: str) -> int:
         """As in the runtimes, an operator without options has zeros."""
@@ -217,6 +226,7 @@ def _read_subgraph(file: bytes) -> Subgraph:
             [None if i == -1 else tensor(i) for i in _vector(table, "Inputs")],
             [tensor(i) for i in _vector(table, "Outputs")],
             _read_options(table),
+            _vector(table, "CustomOptions").tobytes(),
         )
 
     return Subgraph(

@@ -12,7 +12,7 @@ from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.movement import copy
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, NCHW, Constant, Tensor, Traits
-from qconv.importer.sizes import Shape, broadcast, widen
+from qconv.importer.sizes import Shape, broadcast, shrink, widen
 
 _OPERATORS = {
     "Add": v1.OPERATOR_ADD,
@@ -213,7 +213,7 @@ def add_float(graph: Graph, node: Node) -> None:
         graph.add(v1.Elementwise(op=op), [x, other], result)
         return
 
-    array = other.array
+    array = shrink(other.array, x.shape)
     _broadcast(x, array)
     if x.dtype == array.dtype == np.int32:
         _add_integer_bias(graph, node, x, array)

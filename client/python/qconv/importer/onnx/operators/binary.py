@@ -9,25 +9,16 @@ from qconv._tensors import Array, from_array
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.arithmetic import scale_and_offset
 from qconv.importer.onnx.values import FLOAT, Curve, Tensor, Traits
-
-_PAD_MODES = {
-    0: v1.PAD_MODE_ZERO,
-    -1: v1.PAD_MODE_MINUS_ONE,
-    1: v1.PAD_MODE_PLUS_ONE,
-}
+from qconv.importer.signs import absorb_border, filter_magnitudes
 
 
 def _absorb_padding(layer: v1.BinaryConv, x: Tensor) -> Curve | None:
     """The signs inside the border of `x`, if `layer` can add that border."""
-    padded, window = x.padded_signs, layer.window
-    if not padded or not (signs := padded.curve.signs()) or window.auto_pad:
+    padded = x.padded_signs
+    if not padded or not (signs := padded.curve.signs()):
         return None
-    border = padded.value / signs[0]
-    if border not in _PAD_MODES or (border and any(window.pads)):
-        return None
-    layer.pad_mode = _PAD_MODES[int(border)]
-    window.pads[:] = np.add(window.pads, padded.pads).tolist()
-    return padded.curve
+    is_absorbed = absorb_border(layer, padded.pads, padded.value / signs[0])
+    return padded.curve if is_absorbed else None
 
 
 def _bits(graph: Graph, x: Tensor, zero_is_positive: bool) -> Tensor:
@@ -58,8 +49,7 @@ def add_convolution(
     curve = x.curve or _absorb_padding(layer, x)
     if not curve or not (signs := curve.signs()):
         return False
-    magnitudes = np.abs(weights).reshape(len(weights), -1)
-    if (magnitudes != magnitudes[:, :1]).any():
+    if (magnitudes := filter_magnitudes(weights)) is None:
         return False
     factor, at_zero = signs
     layer.weights.CopyFrom(from_array(weights > 0, v1.LAYOUT_OIHW))
@@ -71,7 +61,7 @@ def add_convolution(
         dots = graph.add(layer, [_bits(graph, source, layer.zero_is_positive)], dots)
     else:
         dots = _add_ternary(graph, layer, source, dots)
-    scales = magnitudes[:, 0] * FLOAT.type(factor)
+    scales = magnitudes * FLOAT.type(factor)
     scale_and_offset(graph, dots, scales, bias, result.name, sole_reader=True)
     return True
 

@@ -11,9 +11,10 @@ from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.arithmetic import with_constant
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, Constant, Curve, Tensor
+from qconv.importer.signs import SIGNS
+from qconv.importer.sizes import shrink
 
 COMPARISONS = frozenset(["Greater", "GreaterOrEqual", "Less", "LessOrEqual"])
-_SIGNS = np.array([-1, 0, 1], FLOAT)
 
 # ONNX Runtime's sigmoid is 1/2 + x P(x^2) / Q(x^2). Highest powers first.
 _SIGMOID_LIMIT = 18
@@ -93,14 +94,14 @@ def _started(graph: Graph, node: Node) -> Curve | None:
     x = graph.tensor(node, place)
     if x.dtype != FLOAT:
         return None
-    arrays: list[Array | None] = [_SIGNS]
+    arrays: list[Array | None] = [SIGNS]
     if node.op in COMPARISONS:
-        threshold = graph.constant(node, 1 - place).array
+        threshold = shrink(graph.constant(node, 1 - place).array, x.shape)
         if threshold.any() or threshold.size > 1:
             name = graph.new_name(node.output, "difference")
             x = with_constant(graph, v1.OPERATOR_SUBTRACT, x, threshold, name)
         arrays.insert(1 - place, np.zeros((), FLOAT))
-    return Curve(x, _SIGNS, _apply(node, arrays))
+    return Curve(x, SIGNS, _apply(node, arrays))
 
 
 def follow(graph: Graph, node: Node) -> Curve | None:

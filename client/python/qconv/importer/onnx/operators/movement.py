@@ -34,7 +34,11 @@ def move(graph: Graph, layer: Message, x: Tensor, result: Tensor) -> None:
         raise UnsupportedError("got a scale for each channel, expected one")
     if x.codes is None or x.codes.affine is None:
         traits = Traits.NONE if isinstance(layer, v1.Pad) else x.traits
-        graph.add(layer, [x], replace(result, traits=traits))
+        result = graph.add(layer, [x], replace(result, traits=traits))
+        signs = x.curve.signs() if x.curve else None
+        if signs and signs[1] and not isinstance(layer, v1.Pad):
+            # Two opposite values stay those two, and so a multiple of their sign.
+            graph.define(result.as_signs_of(result, abs(signs[0])))
     elif (target := graph.target(result.name)) and target.affine.equals(x.codes.affine):
         graph.add_at(target, layer, [x.codes], result)
     else:
