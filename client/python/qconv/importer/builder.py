@@ -9,10 +9,11 @@ from google.protobuf.message import Message
 from qconv import v1
 from qconv._tensors import Array, data_type_of, from_array, to_array
 from qconv.importer.cut import needed_nodes
-from qconv.importer.errors import ModelError
+from qconv.importer.errors import ModelError, require
 
 # The inputs of one Concatenate.
 _MAX_JOINED = 80
+_MAX_COPIES = 2**16
 
 # The field of Node that holds each kind of layer.
 _LAYER_FIELDS = {
@@ -155,6 +156,14 @@ class GraphBuilder:
         for layer in layers[:-1]:
             inputs = [self.add_node(layer, inputs, self.new_name(f"{output}/step"))]
         return self.add_node(layers[-1], inputs, output)
+
+    def add_copies(self, source: str, counts: Iterable[tuple[int, int]]) -> str:
+        """Repeats a tensor along axes, each with its count. Returns the result."""
+        for axis, count in counts:
+            require(count <= _MAX_COPIES, f"it makes more than {_MAX_COPIES} copies")
+            name = self.new_name(f"{source}/tiled")
+            source = self.add_node(v1.Concatenate(axis=axis), [source] * count, name)
+        return source
 
     def build(self, outputs: Sequence[str]) -> v1.Model:
         """Leaves out the nodes and the inputs that no output depends on."""

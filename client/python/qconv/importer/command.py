@@ -8,10 +8,10 @@ from pathlib import Path
 
 from qconv import save_model, v1
 from qconv._errors import printable
-from qconv.importer import summary
+from qconv.importer import input_shapes, summary
 from qconv.importer.errors import ModelError
 
-_SHARED_OPTIONS = ("inputs", "outputs", "wrap_sums")
+_SHARED_OPTIONS = ("inputs", "outputs", "shapes", "wrap_sums")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,6 +31,15 @@ def _parser() -> argparse.ArgumentParser:
         "--wrap-sums",
         action="store_true",
         help="let sums and biases overflow int32, as they do in the runtime",
+    )
+    parser.add_argument(
+        "--shape",
+        dest="shapes",
+        type=input_shapes.parse,
+        action="append",
+        default=[],
+        metavar="[INPUT=]SIZES",
+        help="fix an input's open sizes, as in 1,3,224,224; may be repeated",
     )
     for flag, dest in [("--from", "inputs"), ("--to", "outputs")]:
         parser.add_argument(

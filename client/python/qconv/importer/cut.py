@@ -9,7 +9,9 @@ from qconv.importer.errors import ModelError
 _Node = TypeVar("_Node")
 
 
-def check_names(flag: str, names: Sequence[str], known: Collection[str]) -> None:
+def check_names(
+    flag: str, names: Sequence[str], known: Collection[str], kind: str = "a tensor"
+) -> None:
     """Raises a ModelError unless `names` are distinct tensors of the model."""
     for index, name in enumerate(names):
         if name in names[:index]:
@@ -18,7 +20,7 @@ def check_names(flag: str, names: Sequence[str], known: Collection[str]) -> None
             close = difflib.get_close_matches(name, known, n=1)
             hint = f", such as {close[0]!r}" if close else ""
             raise ModelError(
-                f"{flag}: got {name!r}, expected a tensor of the model{hint}"
+                f"{flag}: got {name!r}, expected {kind} of the model{hint}"
             )
 
 

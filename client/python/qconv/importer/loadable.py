@@ -15,7 +15,14 @@ import numpy as np
 from qconv import v1
 from qconv.importer.builder import layer_of
 from qconv.importer.errors import ModelError, UnsupportedNodes, require
-from qconv.importer.sizes import OPEN, Shape, broadcast, output_sizes, widen
+from qconv.importer.sizes import (
+    NEEDS_FIXED_SIZE,
+    OPEN,
+    Shape,
+    broadcast,
+    output_sizes,
+    widen,
+)
 
 _MAX_AVERAGED = 2**23
 _MAX_BATCH = 2**16
@@ -29,7 +36,6 @@ _MAX_WINDOW_VALUE = 2**14
 _MIN_SOFTMAX_SCALE = 2**-24
 _RANGES = {v1.DATA_TYPE_INT8: range(-128, 128), v1.DATA_TYPE_UINT8: range(256)}
 _WIDE_INTEGERS = {v1.DATA_TYPE_INT32: "int32", v1.DATA_TYPE_INT64: "int64"}
-_NEEDS_FIXED_SIZE = "it needs a fixed height and width"
 
 
 @dataclass(frozen=True)
@@ -131,13 +137,13 @@ def _mean(layer: v1.Mean, x: _Tensor) -> _Tensor:
     if layer.keep_axes:
         return replace(x, shape=tuple(1 if i in layer.axes else n for i, n in sizes))
     shape = tuple(size for axis, size in sizes if axis not in layer.axes)
-    require(OPEN not in shape[1:], _NEEDS_FIXED_SIZE)
+    require(OPEN not in shape[1:], NEEDS_FIXED_SIZE)
     return replace(x, shape=shape, layout=v1.LAYOUT_UNSPECIFIED)
 
 
 def _arg_max(layer: v1.ArgMax, x: _Tensor) -> _Tensor:
     _check_numbers(x)
-    require(layer.keep_axis or OPEN not in x.image, _NEEDS_FIXED_SIZE)
+    require(layer.keep_axis or OPEN not in x.image, NEEDS_FIXED_SIZE)
     shape = (*x.shape[: layer.axis], *[1] * layer.keep_axis, *x.shape[layer.axis + 1 :])
     layout = x.layout if layer.keep_axis else v1.LAYOUT_UNSPECIFIED
     return _Tensor(layer.data_type, shape, layout, v1.Quantization())
@@ -226,7 +232,7 @@ def _pad(layer: v1.Pad, x: _Tensor) -> _Tensor:
 
 
 def _reshape(layer: v1.Reshape, x: _Tensor) -> _Tensor:
-    require(OPEN not in layer.shape, _NEEDS_FIXED_SIZE)
+    require(OPEN not in layer.shape, NEEDS_FIXED_SIZE)
     return replace(x, shape=(x.shape[0], *layer.shape), layout=layer.layout)
 
 
@@ -234,12 +240,12 @@ def _transpose(layer: v1.Transpose, x: _Tensor) -> _Tensor:
     order = layer.permutation
     y = replace(x, shape=tuple(x.shape[i] for i in order), layout=layer.layout)
     moves_nothing = [order[axis] for axis in y.stored_axes] == x.stored_axes
-    require(moves_nothing or OPEN not in x.image, _NEEDS_FIXED_SIZE)
+    require(moves_nothing or OPEN not in x.image, NEEDS_FIXED_SIZE)
     return y
 
 
 def _slice(layer: v1.Slice, x: _Tensor) -> _Tensor:
-    require(OPEN not in x.image, _NEEDS_FIXED_SIZE)
+    require(OPEN not in x.image, NEEDS_FIXED_SIZE)
     return replace(x, shape=(x.shape[0], *layer.sizes))
 
 

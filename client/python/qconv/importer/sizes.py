@@ -12,6 +12,8 @@ Shape = tuple[int, ...]
 # A size that each request chooses.
 OPEN = -1
 
+NEEDS_FIXED_SIZE = "it needs a fixed height and width, which --shape can give"
+
 SAME = (v1.AUTO_PAD_SAME_UPPER, v1.AUTO_PAD_SAME_LOWER)
 
 

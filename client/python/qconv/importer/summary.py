@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from qconv import v1
 from qconv.importer import sizes
 from qconv.importer.builder import layer_of
+from qconv.importer.chains import is_float_cast
 
 _SETTINGS = {
     "litert": ["LiteRT with OpResolverType.BUILTIN_REF"],
@@ -50,7 +51,7 @@ def describe(model: v1.Model, runtime: str) -> Iterator[str]:
     counts = Counter(
         _PRECISIONS[layer.weights.data_type]
         for layer in layers
-        if isinstance(layer, weighted)
+        if isinstance(layer, weighted) and not is_float_cast(layer)
     )
     kinds = ", ".join(f"{counts[k]} {k}" for k in dict.fromkeys(_PRECISIONS.values()))
     yield f"Layers with weights: {kinds}. Other nodes: {len(layers) - counts.total()}."

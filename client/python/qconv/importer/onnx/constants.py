@@ -11,11 +11,18 @@ from qconv._tensors import Array
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, Constant, Sizes
+from qconv.importer.onnx.values import Constant, Sizes
 from qconv.importer.sizes import OPEN
 
 # These move the elements of their first input, and Concat those of all.
 _MOVING = {"Concat", "Gather", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"}
+_MOVING_CODES = _MOVING - {"Split"} | {
+    "Expand",
+    "Flatten",
+    "Identity",
+    "Tile",
+    "Transpose",
+}
 _KEEPING = {"Cast", "Identity"}
 _ARITHMETIC = {"Add", "Ceil", "Div", "Floor", "Max", "Min", "Mod", "Mul", "Neg", "Sub"}
 # Their results do not follow from their inputs.
@@ -71,26 +78,37 @@ def fold(graph: Graph, node: Node) -> None:
 
 def _fold_quantized(graph: Graph, node: Node) -> Constant | None:
     """Weights keep their codes, for the layer that reads them."""
-    if node.op not in ("QuantizeLinear", "DequantizeLinear", "Identity", "Transpose"):
+    if node.op in _MOVING_CODES:
+        return _move_codes(graph, node)
+    is_quantizer = node.op in ("QuantizeLinear", "DequantizeLinear")
+    if not is_quantizer or node.attributes.get("block_size"):
         return None
     x = graph.constant(node, 0)
+    affine = graph.affine(node, x.stored.shape)
+    if "int" not in affine.dtype.name:
+        return None
     if node.op == "QuantizeLinear":
-        return Constant(graph.affine(node, x.stored.shape).quantize(x.array))
-    if node.op == "DequantizeLinear":
-        affine = graph.affine(node, x.stored.shape)
-        if affine.dtype != x.stored.dtype or "int" not in affine.dtype.name:
-            raise UnsupportedError(
-                f"got {x.stored.dtype} with a zero point of {affine.dtype},"
-                " expected integers of one type"
-            )
-        if (dtype := graph.type_of_reals(node)) != FLOAT:
-            return Constant(affine.dequantize(x.stored).astype(dtype))
+        is_numpy_type = affine.dtype.kind in "iu"
+        return Constant(affine.quantize(x.array)) if is_numpy_type else None
+    if affine.dtype != x.stored.dtype:
+        raise UnsupportedError(
+            f"got {x.stored.dtype} with a zero point of {affine.dtype},"
+            " expected integers of one type"
+        )
+    if affine.dtype.kind in "iu":
         return Constant(x.stored, affine)
-    if node.op == "Identity":
-        return x
-    order = node.attributes.get("perm", list(reversed(range(x.stored.ndim))))
-    moved = x.affine and replace(x.affine, axis=order.index(x.affine.axis))
-    return Constant(x.stored.transpose(order), moved)
+    # Those of fewer than 8 bits run as int8.
+    zero_points = affine.zero_points.astype(np.int8)
+    return Constant(x.stored.astype(np.int8), replace(affine, zero_points=zero_points))
+
+
+def _move_codes(graph: Graph, node: Node) -> Constant | None:
+    count = len(node.inputs) if node.op == "Concat" else 1
+    first, *rest = (graph.constant(node, index) for index in range(count))
+    if not first.affine:
+        return None
+    others = [graph.array(node, index) for index in range(count, len(node.inputs))]
+    return first.moved(lambda *data: evaluate(node, [*data, *others])[0], *rest)
 
 
 def _sizes(array: Array, kinds: Array) -> Constant | Sizes:

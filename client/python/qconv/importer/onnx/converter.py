@@ -9,77 +9,31 @@ import numpy as np
 import onnx
 
 from qconv import v1
-from qconv.importer import loadable
+from qconv.importer import input_shapes, loadable
 from qconv.importer.builder import GraphBuilder
 from qconv.importer.cut import check_names, needed_nodes
 from qconv.importer.errors import ModelError, UnsupportedError, UnsupportedNodes
-from qconv.importer.onnx import constants, hints, lowering, source, training
+from qconv.importer.onnx import (
+    batchless,
+    constants,
+    halves,
+    hints,
+    lowering,
+    negative_scales,
+    source,
+    training,
+)
 from qconv.importer.onnx.graph import Graph, UnknownInputError
 from qconv.importer.onnx.operators import (
-    arithmetic,
     linear,
-    movement,
-    pointwise,
-    qonnx,
-    quantization,
-    reductions,
-    resize,
     windows,
 )
+from qconv.importer.onnx.operators.table import OPERATORS
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, Affine, Constant, Tensor
+from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, HALF, Affine, Constant, Tensor
 from qconv.importer.sizes import OPEN
 
-_QUANTIZER = f"axis block_size output_dtype precision saturate {lowering.TYPE_OF}"
-_POOL = f"{windows.ATTRIBUTES} ceil_mode"
-_REDUCTION = "axes keepdims noop_with_empty_axes"
-_SEARCH = "axis keepdims select_last_index"
-# Each operator's function, and the attributes that it understands.
-_OPERATORS: dict[str, tuple[Callable[[Graph, Node], None], str]] = {
-    "ArgMax": (reductions.convert_arg_max, _SEARCH),
-    "ArgMin": (reductions.convert_arg_max, _SEARCH),
-    "AveragePool": (reductions.convert_pool, f"{_POOL} count_include_pad"),
-    "BatchNormalization": (
-        arithmetic.convert_batch_normalization,
-        "epsilon is_test momentum spatial training_mode",
-    ),
-    "Concat": (movement.convert_concat, "axis"),
-    "Conv": (linear.convert_product, f"{windows.ATTRIBUTES} group"),
-    "ConvInteger": (linear.convert_integer_product, f"{windows.ATTRIBUTES} group"),
-    "DepthToSpace": (movement.convert_blocks, "blocksize mode"),
-    "DequantizeLinear": (quantization.convert_dequantize, _QUANTIZER),
-    "Dropout": (movement.convert_identity, "is_test ratio seed"),
-    "DynamicQuantizeLinear": (quantization.refuse_dynamic, ""),
-    "Flatten": (movement.convert_flatten, "axis"),
-    "Gather": (movement.convert_gather, "axis"),
-    "Gemm": (linear.convert_product, "alpha beta broadcast transA transB"),
-    "GlobalAveragePool": (reductions.convert_global_pool, "channels_last"),
-    "GlobalMaxPool": (reductions.convert_global_pool, ""),
-    "Identity": (movement.convert_identity, ""),
-    "MatMul": (linear.convert_product, ""),
-    "MatMulInteger": (linear.convert_integer_product, ""),
-    "MaxPool": (reductions.convert_pool, f"{_POOL} storage_order"),
-    "Pad": (movement.convert_pad, "mode pads value"),
-    "QuantizeLinear": (quantization.convert_quantize, _QUANTIZER),
-    "ReduceMax": (reductions.convert_reduce_max, _REDUCTION),
-    "ReduceMean": (reductions.convert_reduce_mean, _REDUCTION),
-    "Reshape": (movement.convert_reshape, "allowzero"),
-    "Resize": (resize.convert_resize, resize.ATTRIBUTES),
-    "Shape": (constants.convert_shape, "end start"),
-    "Slice": (movement.convert_slice, "axes ends starts"),
-    "Softmax": (reductions.convert_softmax, "axis opset"),
-    "SpaceToDepth": (movement.convert_blocks, "blocksize mode"),
-    "Split": (movement.convert_split, "axis num_outputs split"),
-    "Squeeze": (movement.convert_squeeze, "axes"),
-    "Transpose": (movement.convert_transpose, "perm"),
-    "Unsqueeze": (movement.convert_unsqueeze, "axes"),
-    "Upsample": (resize.convert_resize, resize.ATTRIBUTES),
-    **dict.fromkeys(pointwise.OPS, (pointwise.convert_pointwise, pointwise.ATTRIBUTES)),
-    **dict.fromkeys(qonnx.BIPOLAR_OPS, (qonnx.convert_bipolar, "")),
-    **dict.fromkeys(
-        qonnx.INTEGER_OPS, (qonnx.convert_integer, "narrow rounding_mode signed")
-    ),
-}
+_INPUT_TYPES = (FLOAT, HALF, *EIGHT_BIT)
 # What numpy and protobuf raise for operands that do not fit their operator.
 _MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -117,8 +71,16 @@ class _Conversion:
     ) -> None:
         builder = GraphBuilder(_tensor_names(model), wrap_sums=wrap_sums)
         names = {tensor.name for tensor in given}
+        stated_halves = halves.stated_halves(model)
+        stated_halves |= {x.name for x in given if x.dtype == HALF}
+        rewrites: list[Callable[[Sequence[Node]], list[Node]]] = [
+            lambda nodes: training.simplify(model, nodes),
+            lambda nodes: negative_scales.invert(model, nodes, builder.new_name),
+            lambda nodes: halves.widen(nodes, stated_halves, builder.new_name),
+        ]
         needed = _needed(source.sorted_nodes(model), names, outputs)
-        needed = _needed(training.simplify(model, needed), names, outputs)
+        for rewrite in rewrites:
+            needed = _needed(rewrite(needed), names, outputs)
         self._nodes = [
             n for node in needed for n in lowering.lower(node, builder.new_name)
         ]
@@ -165,7 +127,7 @@ class _Conversion:
         """ONNX states none on a tensor, so it is that of its first reader."""
         reader = hints.first_interpreter(self._nodes, x.name)
         with contextlib.suppress(UnsupportedError, UnknownInputError, *_MALFORMED):
-            if reader and reader.op != "Cast":
+            if reader and reader.op not in hints.READING_INTEGERS:
                 if reader.op == "DequantizeLinear":
                     affine = self.graph.affine(reader)
                 else:
@@ -176,19 +138,20 @@ class _Conversion:
 
     def _convert(self, node: Node) -> None:
         graph = self.graph
-        if node.output in graph.covered:
-            return
         try:
+            adapted = batchless.adapt(graph, node)
+            if node.output in graph.covered:
+                return
             if not self._given.isdisjoint(node.outputs):
                 raise UnsupportedError("--from: got one of its outputs, expected all")
             if constants.can_fold(graph, node):
                 constants.fold(graph, node)
                 return
-            if node.op not in _OPERATORS:
+            if node.op not in OPERATORS:
                 raise UnsupportedError
-            function, attributes = _OPERATORS[node.op]
-            node.check_attributes(attributes.split())
-            function(graph, node)
+            function, attributes = OPERATORS[adapted.op]
+            adapted.check_attributes(attributes.split())
+            function(graph, adapted)
             return
         except UnknownInputError:
             pass
@@ -205,7 +168,7 @@ class _Conversion:
             # No layer mixes the images of a batch, so a batch of 1 can be freed.
             shape = (OPEN if x.shape[0] == 1 else x.shape[0], *x.shape[1:])
             quantized_as = x.affine.message() if x.affine else None
-            if x.dtype in (FLOAT, *EIGHT_BIT):
+            if x.dtype in _INPUT_TYPES:
                 self.graph.builder.add_input(
                     x.name, x.dtype, shape, x.layout, quantized_as
                 )
@@ -242,15 +205,16 @@ class _Conversion:
 
 
 def _check_input(x: Tensor) -> None:
-    if x.dtype not in (FLOAT, *EIGHT_BIT):
+    if x.dtype not in _INPUT_TYPES:
         raise ModelError(
-            f"input {x.name!r}: got {x.dtype}, expected float32, int8 or uint8"
+            f"input {x.name!r}: got {x.dtype}, expected float32, float16, int8 or uint8"
         )
     may_be_open = {0, *windows.spatial_axes(x)} if x.rank == 4 else {0}
     if any(size == OPEN and i not in may_be_open for i, size in enumerate(x.shape)):
         raise ModelError(
             f"input {x.name!r}: got the shape {list(x.shape)},"
-            " expected only the batch, the height and the width open"
+            " expected only the batch, the height and the width open;"
+            " --shape can fix it"
         )
 
 
@@ -263,8 +227,9 @@ def _tensor_names(model: onnx.ModelProto) -> set[str]:
 def _describe(model: onnx.ModelProto, name: str) -> Tensor:
     """A tensor inside the model that is to become an input."""
     with contextlib.suppress(ModelError):
-        value = _Conversion(model, [], [name]).graph.values.get(name)
-        if isinstance(value, Tensor):
+        converted = _Conversion(model, [], [name]).graph
+        value = converted.values.get(name)
+        if isinstance(value, Tensor) and name not in converted.batchless:
             return value.like(name)
     # What comes before it cannot be converted, which is a reason to cut there.
     graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
@@ -273,11 +238,26 @@ def _describe(model: onnx.ModelProto, name: str) -> Tensor:
     return _stated(next((info for info in infos if info.name == name), unknown))
 
 
+def _fix_shapes(
+    model: onnx.ModelProto, shapes: Sequence[input_shapes.NamedShape]
+) -> None:
+    constant = {tensor.name for tensor in model.graph.initializer}
+    infos = {info.name: info for info in model.graph.input if info.name not in constant}
+    for name, shape in input_shapes.by_input(shapes, infos).items():
+        axes = infos[name].type.tensor_type.shape.dim
+        if axes:
+            input_shapes.check(name, _stated(infos[name]).shape, shape)
+        del axes[:]
+        for size in shape:
+            axes.add(dim_value=None if size == OPEN else size)
+
+
 def convert(
     path: Path,
     *,
     inputs: Sequence[str] = (),
     outputs: Sequence[str] = (),
+    shapes: Sequence[input_shapes.NamedShape] = (),
     wrap_sums: bool = False,
 ) -> v1.Model:
     """`inputs` and `outputs` cut the graph. Raises ModelError."""
@@ -288,6 +268,7 @@ def convert(
     outputs = outputs or [info.name for info in model.graph.output]
     if not outputs:
         raise ModelError("got no outputs, expected at least one")
+    _fix_shapes(model, shapes)
     # Infinities and NaN are values like any other in a table or a constant.
     with np.errstate(all="ignore"):
         given = [_describe(model, name) for name in inputs]

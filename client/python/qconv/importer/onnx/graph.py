@@ -1,7 +1,7 @@
 """The model under construction, and the values of the ONNX tensors so far."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 from qconv import v1
 from qconv._tensors import Array
 from qconv.importer.builder import GraphBuilder
+from qconv.importer.chains import Chain
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx import hints
 from qconv.importer.onnx.lowering import TYPE_OF
@@ -60,6 +61,10 @@ class Graph:
         self.covered: set[str] = set()
         # Tensors that can only be bypassed, each with its node and the reason.
         self.unwritten: dict[str, tuple[Node, str]] = {}
+        # Tensors whose batch axis ONNX has squeezed away, and the model keeps.
+        self.batchless: set[str] = set()
+        # Results that are yet to be moved to their places, each with that tensor.
+        self._unmoved: dict[str, str] = {}
         self._wanted_layouts = hints.wanted_layouts(nodes)
         self._derived: dict[tuple[str, str, bytes], Tensor] = {}
         # None stands for the model's caller.
@@ -122,6 +127,8 @@ class Graph:
     def affine(self, node: Node, shape: Shape = ()) -> Affine:
         """Of a QuantizeLinear or a DequantizeLinear, whose input has `shape`."""
         node.choice("block_size", 0)
+        if node.op == "DequantizeLinear":
+            node.choice("output_dtype", 0, onnx.TensorProto.FLOAT)
         node.choice("precision", 0, onnx.TensorProto.FLOAT)
         scales, zeros = self.constant(node, 1).array.ravel(), self.array(node, 2)
         if scales.dtype != FLOAT:
@@ -138,12 +145,6 @@ class Graph:
                 f" expected 1 or {shape[axis]}"
             )
         return replace(affine, axis=axis)
-
-    def type_of_reals(self, node: Node) -> np.dtype[np.generic]:
-        """Of what a DequantizeLinear writes."""
-        types = onnx.TensorProto
-        stated = node.choice("output_dtype", 0, types.FLOAT, types.FLOAT16)
-        return onnx.helper.tensor_dtype_to_np_dtype(stated or types.FLOAT)
 
     def _type_of_codes(self, node: Node) -> np.dtype[np.generic]:
         if node.op == "QuantizeLinear" and TYPE_OF not in node.attributes:
@@ -170,6 +171,9 @@ class Graph:
 
     def target(self, name: str, *, can_clamp: bool = False) -> Target | None:
         """Where a layer with an 8-bit output may write in place of `name`."""
+        if name in self._unmoved:
+            target = self.target(self._unmoved[name], can_clamp=can_clamp)
+            return target and replace(target, name=name)
         covers: list[str] = []
         limits: list[tuple[float, float]] = []
         try:
@@ -196,12 +200,45 @@ class Graph:
     def new_name(self, name: str, role: str) -> str:
         return self.builder.new_name(f"{name}/{role}")
 
-    def add(self, layer: Message, inputs: Sequence[Tensor], output: Tensor) -> Tensor:
-        self.builder.add_node(layer, [each.name for each in inputs], output.name)
-        return self.define(replace(output, origin=(layer, inputs)))
+    def add(
+        self, layer: Message | Chain, inputs: Sequence[Tensor], output: Tensor
+    ) -> Tensor:
+        chain = layer if isinstance(layer, list) else [layer]
+        self.builder.add_chain(chain, [each.name for each in inputs], output.name)
+        origin = (chain[0], inputs) if len(chain) == 1 else None
+        return self.define(replace(output, origin=origin))
+
+    def add_then_move(
+        self,
+        node: Node,
+        convert: Callable[["Graph", Node], None],
+        move: Callable[[Tensor, str], None],
+    ) -> None:
+        """Converts a node whose elements `move` then takes to the name it is given.
+
+        The node can still write the codes of a QuantizeLinear that follows.
+        """
+        name = self.new_name(node.output, "unmoved")
+        self._unmoved[name] = node.output
+        convert(self, node.changed(outputs=[name, *node.outputs[1:]]))
+        result, target = self.values[name], self.target(node.output, can_clamp=True)
+        assert isinstance(result, Tensor)
+        is_taken = target and target.covers[-1] in self.covered
+        move(result, target.name if target and is_taken else node.output)
+
+    def operand(self, node: Node, index: int, value: Constant | Tensor) -> Node:
+        """`node`, with `value` for one of its inputs."""
+        inputs = list(node.inputs)
+        inputs[index] = self.new_name(inputs[index], "operand")
+        self.values[inputs[index]] = value
+        return node.changed(inputs=inputs)
 
     def add_at(
-        self, target: Target, layer: Message, inputs: Sequence[Tensor], like: Tensor
+        self,
+        target: Target,
+        layer: Message | Chain,
+        inputs: Sequence[Tensor],
+        like: Tensor,
     ) -> Tensor:
         self.covered.update(target.covers)
         return self.add(layer, inputs, like.quantized(target.name, target.affine))

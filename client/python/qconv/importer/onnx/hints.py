@@ -11,6 +11,7 @@ _SPATIAL = {
     "BatchNormalization",
     "Conv",
     "ConvInteger",
+    "ConvTranspose",
     "DepthToSpace",
     "GlobalAveragePool",
     "GlobalMaxPool",
@@ -18,7 +19,9 @@ _SPATIAL = {
     "SpaceToDepth",
 }
 _RESHAPING = {"Flatten", "Gather", "Reshape", "Shape", "Squeeze", "Unsqueeze"}
-_READING_CODES = {"Cast", "ConvInteger", "DequantizeLinear", "MatMulInteger"}
+# They take codes for plain integers.
+READING_INTEGERS = {"BitwiseNot", "Cast"}
+_READING_CODES = {*READING_INTEGERS, "ConvInteger", "DequantizeLinear", "MatMulInteger"}
 # The permutation that takes each layout to the other.
 TO_OTHER_LAYOUT = {NHWC: [0, 3, 1, 2], NCHW: [0, 2, 3, 1]}
 

@@ -48,9 +48,12 @@ class Node:
 
     @cached_property
     def attributes(self) -> dict[str, Any]:
-        values = {
-            a.name: onnx.helper.get_attribute_value(a) for a in self.proto.attribute
-        }
+        try:
+            values = {
+                a.name: onnx.helper.get_attribute_value(a) for a in self.proto.attribute
+            }
+        except ValueError as error:
+            raise ModelError(f"{self.name!r} has a damaged attribute") from error
         return {
             name: value.decode(errors="replace") if isinstance(value, bytes) else value
             for name, value in values.items()

@@ -1,6 +1,6 @@
 """What the converter knows about each tensor of an ONNX graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from typing import Any, Self
@@ -13,9 +13,10 @@ from qconv._tensors import Array
 from qconv.importer import builder
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.signs import SIGNS, as_multiple_of_sign
-from qconv.importer.sizes import OPEN, Shape
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape
 
 FLOAT = np.dtype(np.float32)
+HALF = np.dtype(np.float16)
 EIGHT_BIT = (np.dtype(np.int8), np.dtype(np.uint8))
 NCHW, NHWC = v1.LAYOUT_NCHW, v1.LAYOUT_NHWC
 
@@ -48,6 +49,16 @@ class Affine:
     @classmethod
     def of(cls, scale: float, zero_point: int, dtype: np.dtype[Any]) -> Self:
         return cls(np.array([scale], FLOAT), np.array([zero_point], dtype))
+
+    @classmethod
+    def gathered(cls, scales: Array, zero_points: Array) -> Self | None:
+        """From a pair for each element, if they vary along one axis at most."""
+        axes = range(scales.ndim)
+        for kept in [None, *axes] if scales.size else []:
+            line = tuple(slice(None if axis == kept else 1) for axis in axes)
+            if all((each == each[line]).all() for each in (scales, zero_points)):
+                return cls(scales[line].ravel(), zero_points[line].ravel(), kept or 0)
+        return None
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -92,6 +103,13 @@ class Affine:
         steps = np.asarray(codes.astype(np.int32) - zeros, FLOAT)
         return np.asarray(steps * self._along_axis(self.scales, codes))
 
+    def for_each_of(self, codes: Array) -> tuple[Array, Array]:
+        """The scale and the zero point of each element."""
+        return (
+            np.broadcast_to(self._along_axis(self.scales, codes), codes.shape),
+            np.broadcast_to(self._along_axis(self.zero_points, codes), codes.shape),
+        )
+
     def _along_axis(self, values: Array, like: Array) -> Array:
         if values.size == 1:
             return values.reshape(())
@@ -107,6 +125,38 @@ class Constant:
     @property
     def array(self) -> Array:
         return self.affine.dequantize(self.stored) if self.affine else self.stored
+
+    def moved(self, move: Callable[..., Array], *others: "Constant") -> "Constant":
+        """`move` copies the elements of an array for each constant to new places.
+
+        The result keeps the codes if their quantization varies along one axis at most.
+        """
+        parts = [self, *others]
+        spread = [c.affine.for_each_of(c.stored) for c in parts if c.affine]
+        if len(spread) == len(parts) and len({c.stored.dtype for c in parts}) == 1:
+            scales, zeros = (move(*each) for each in zip(*spread, strict=True))
+            if affine := Affine.gathered(scales, zeros):
+                return Constant(move(*(c.stored for c in parts)), affine)
+        return Constant(move(*(c.array for c in parts)))
+
+    def with_positive_scales(self) -> "Constant":
+        """The same values: the codes of a negative scale change places."""
+        affine = self.affine
+        if not affine or affine.dtype not in EIGHT_BIT or not (affine.scales < 0).any():
+            return self
+        scales, zeros = affine.for_each_of(self.stored)
+        # Negation keeps a zero point of 0, which the kernels are fastest with.
+        can_negate = (
+            affine.dtype == np.int8 and min(self.stored.min(), zeros.min()) > -128
+        )
+        mirror = np.negative if can_negate else np.invert
+        zero_points = np.where(
+            affine.scales < 0, mirror(affine.zero_points), affine.zero_points
+        )
+        return Constant(
+            np.where(scales < 0, mirror(self.stored), self.stored),
+            Affine(np.abs(affine.scales), zero_points, affine.axis),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,10 +253,20 @@ class Tensor:
 
     def size(self, axis: int) -> int:
         if self.shape[axis] == OPEN:
-            raise UnsupportedError(
-                f"axis {axis}: got an open size, expected a fixed one"
-            )
+            raise UnsupportedError(NEEDS_FIXED_SIZE)
         return self.shape[axis]
+
+    def fixed_image(self) -> Shape:
+        """The shape without the batch."""
+        return tuple(self.size(axis) for axis in range(1, self.rank))
+
+    def elements(self) -> v1.OutputSpec:
+        """Its type and quantization."""
+        return (
+            self.affine.output_spec()
+            if self.affine
+            else builder.output_spec(self.dtype)
+        )
 
 
 Value = Constant | Sizes | Tensor

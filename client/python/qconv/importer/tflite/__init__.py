@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from qconv import v1
-from qconv.importer import cut, loadable
+from qconv.importer import cut, input_shapes, loadable
 from qconv.importer.builder import GraphBuilder
 from qconv.importer.errors import ModelError, UnsupportedError, UnsupportedNodes
+from qconv.importer.sizes import OPEN, Shape
 from qconv.importer.tflite import (
     activations,
     convolutions,
@@ -56,6 +57,14 @@ def _needed(
     )
 
 
+def _fix_shape(x: Tensor, shape: Shape) -> None:
+    input_shapes.check(
+        x.name, (OPEN, *x.shape[1:]) if x.has_open_batch else x.shape, shape
+    )
+    x.has_open_batch = x.has_open_batch and shape[0] == OPEN
+    x.shape = (x.shape[0], *shape[1:]) if x.has_open_batch else shape
+
+
 def _convert_operator(graph: Graph, op: Operator) -> None:
     try:
         if fold(op):
@@ -75,6 +84,7 @@ def convert(
     *,
     inputs: Sequence[str] = (),
     outputs: Sequence[str] = (),
+    shapes: Sequence[input_shapes.NamedShape] = (),
     match: str = "litert",
     wrap_sums: bool = False,
 ) -> v1.Model:
@@ -93,6 +103,8 @@ def convert(
         if named[name] not in read:
             raise ModelError(f"--from: got {name!r}, expected one that an output needs")
     starts = [tensor for tensor in starts if tensor in read] or starts
+    for name, shape in input_shapes.by_input(shapes, [t.name for t in starts]).items():
+        _fix_shape(named[name], shape)
 
     graph = Graph(GraphBuilder(named, wrap_sums=wrap_sums), starts, Runtime(match))
     operators = dilations.recover(operators, graph.builder.new_name)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from google.protobuf.message import Message
 
 from qconv import from_array, v1
 from qconv._tensors import Array
-from qconv.importer import builder
+from qconv.importer import builder, chains
 from qconv.importer.errors import require
 from qconv.importer.tflite import fixed_point
 from qconv.importer.tflite.clamps import quantize_bounds
@@ -19,7 +20,9 @@ from qconv.importer.tflite.graph import (
     check_quantized,
     check_type,
     constant,
+    fixed_shape,
     output_spec,
+    quantization,
 )
 from qconv.importer.tflite.reader import Operator
 
@@ -121,16 +124,21 @@ def _elu(op: Operator, runtime: Runtime, q: Array) -> Array:
     return _through_floats(op, q, elu)
 
 
-def _extremum(op: Operator, _: Runtime, q: Array) -> Array:
-    """Of the bytes, as the runtimes take it."""
-    check_type(op.input(1), op.output.type)
+def _bound(op: Operator) -> float:
+    """Of a MAXIMUM or a MINIMUM."""
     bound = constant(op.input(1))
     require(
         bound.size == 1 and bound.ndim <= len(op.input(0).shape),
-        "its second operand is no scalar",
+        "its constant operand is no scalar",
     )
+    require(not np.isnan(bound).any(), "its constant operand is NaN")
+    return float(bound.item())
+
+
+def _extremum(op: Operator, _: Runtime, q: Array) -> Array:
+    """Of the bytes, as the runtimes take it."""
     choose = np.maximum if op.kind == "MAXIMUM" else np.minimum
-    return np.asarray(choose(q, bound.item()))
+    return np.asarray(choose(q, _bound(op)))
 
 
 _TABLES: dict[str, Callable[[Operator, Runtime, Array], Array]] = {
@@ -152,6 +160,10 @@ def _float_layer(op: Operator) -> Message:
     if op.kind == "LEAKY_RELU":
         alpha = np.array([op.options.get("Alpha", 0)], np.float32)
         return v1.Elementwise(op=v1.OPERATOR_PRELU, constant=from_array(alpha))
+    if op.kind == "MAXIMUM":
+        return v1.Activate(min=_bound(op))
+    if op.kind == "MINIMUM":
+        return v1.Activate(max=_bound(op))
     require(op.kind in _FLOAT, "it is float32, expected int8 or uint8")
     return v1.Activate(activation=_FLOAT[op.kind])
 
@@ -172,4 +184,23 @@ def activation(graph: Graph, op: Operator) -> None:
     graph.write(op.output, x.shape, layer, [source])
 
 
-CONVERTERS = dict.fromkeys(_TABLES, activation)
+def extremum(graph: Graph, op: Operator) -> None:
+    """MAXIMUM and MINIMUM."""
+    x, other = sorted((op.input(0), op.input(1)), key=lambda t: t.data is not None)
+    check_type(other, x.type)
+    if other.data is not None:
+        activation(graph, replace(op, inputs=[x, other]))
+        return
+    require(x.shape == other.shape, "its operands differ in shape")
+    require(quantization(x) == quantization(other), "its operands differ in scale")
+    sources, sizes = [graph.read(x), graph.read(other)], graph.image(fixed_shape(x))
+    chain, image = chains.extreme_of_several(
+        sizes, 2, output_spec(x), smallest=op.kind == "MINIMUM"
+    )
+    graph.write(op.output, x.shape, chain, sources, image=image, like=x)
+
+
+CONVERTERS = dict.fromkeys(_TABLES, activation) | {
+    "MAXIMUM": extremum,
+    "MINIMUM": extremum,
+}

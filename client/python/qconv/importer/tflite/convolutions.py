@@ -18,12 +18,11 @@ from qconv.importer.tflite.graph import (
     check_type,
     constant,
     fixed_shape,
-    integers,
-    reshape,
 )
 from qconv.importer.tflite.reader import Operator, Tensor
 from qconv.importer.tflite.signs import add_binary_convolution
 from qconv.importer.tflite.windows import slide, transposed
+from qconv.importer.transposed import TransposedConv
 
 # Stands in for the scale 0 of a dead channel: every sum still rounds to 0.
 _NEGLIGIBLE_SCALE = np.float32(2.0**-80)
@@ -108,50 +107,32 @@ def conv(graph: Graph, op: Operator) -> None:
         graph.write(op.output, op.output.shape, layer, [source])
 
 
-def _phases(op: Operator, strides: list[int]) -> Operator:
-    """A CONV_2D with a set of channels for each position within the strides."""
+def _phases(op: Operator, plan: TransposedConv) -> Operator:
+    """The CONV_2D that gives the blocks of a TRANSPOSE_CONV."""
     x, kernel, bias = op.input(2), op.input(1), op.optional_input(3)
     plain = replace(op, kind="CONV_2D", inputs=[x, kernel, bias])
-    values, count = _weights(plain, 4), math.prod(strides)
-    units, height, width, depth = values.shape
-    if depth != x.shape[3]:
-        raise ValueError(f"weights: got {depth} channels, expected {x.shape[3]}")
-    zero = kernel.zero_point if kernel.zero_points.size else 0
-    spare = [(0, 0), (0, -height % strides[0]), (0, -width % strides[1]), (0, 0)]
-    values = np.pad(values, spare, constant_values=zero)
-    rows, columns = values.shape[1] // strides[0], values.shape[2] // strides[1]
-    values = values.reshape(units, rows, strides[0], columns, strides[1], depth)
-    values = values[:, ::-1, :, ::-1].transpose(2, 4, 0, 1, 3, 5)
-    values = values.reshape(-1, rows, columns, depth)
+    values = _weights(plain, 4)
+    if values.shape[3] != x.shape[3]:
+        raise ValueError(
+            f"weights: got {values.shape[3]} channels, expected {x.shape[3]}"
+        )
+    values = plan.weights(values, kernel.zero_point if kernel.zero_points.size else 0)
     kernel = replace(kernel, data=values, shape=values.shape)
     if kernel.scales.size > 1:
-        kernel.scales = np.tile(kernel.scales, count)
-        kernel.zero_points = np.tile(kernel.zero_points, count)
+        kernel.scales = plan.per_filter(kernel.scales)
+        kernel.zero_points = plan.per_filter(kernel.zero_points)
     if bias is not None:
-        bias = replace(bias, data=np.tile(constant(bias).ravel(), count))
+        bias = replace(bias, data=plan.per_filter(constant(bias)))
     return replace(plain, inputs=[x, kernel, bias])
 
 
 def transpose_conv(graph: Graph, op: Operator) -> None:
-    """A convolution that gives each output pixel's block, then their interleaving."""
-    x, y = op.input(2), op.output
-    source = graph.read_nhwc(x)
-    _, height, width, _ = integers(op.input(0))
-    strides = [op.option("StrideH"), op.option("StrideW")]
-    window, blocks, starts = transposed(op, strides, (height, width))
-    phases = _phases(op, strides)
-    weights, units = constant(phases.input(1)), op.input(1).shape[0]
-    steps = [
-        v1.Conv(window=window, **_shared_fields(graph, phases, weights)),
-        reshape((*blocks, strides[0], strides[1] * units)),
-        v1.Transpose(permutation=[0, 1, 3, 2, 4]),
-        reshape(whole := (blocks[0] * strides[0], blocks[1] * strides[1], units)),
-    ]
-    if whole != (height, width, units):
-        steps.append(v1.Slice(starts=[*starts, 0], sizes=[height, width, units]))
-    for step in steps[:-1]:
-        source = graph.add_step(step, [source], f"{y.name}/step")
-    graph.write(y, (x.shape[0], height, width, units), steps[-1], [source])
+    x = op.input(2)
+    source, plan = graph.read_nhwc(x), transposed(op)
+    phases, units = _phases(op, plan), op.input(1).shape[0]
+    fields = _shared_fields(graph, phases, constant(phases.input(1)))
+    steps = [v1.Conv(window=plan.window(), **fields), *plan.interleaving(units)]
+    graph.write(op.output, (x.shape[0], *plan.output_sizes, units), steps, [source])
 
 
 def fully_connected(graph: Graph, op: Operator) -> None:

@@ -14,9 +14,10 @@ from google.protobuf.message import Message
 
 from qconv import v1
 from qconv._tensors import Array
-from qconv.importer import builder
+from qconv.importer import builder, chains
+from qconv.importer.chains import Chain, layout_of, reshape
 from qconv.importer.errors import ModelError, UnsupportedError, require
-from qconv.importer.sizes import OPEN, Shape
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape
 from qconv.importer.tflite.reader import Tensor
 
 EIGHT_BIT = ("int8", "uint8")
@@ -57,12 +58,8 @@ def integers(tensor: Tensor) -> list[int]:
 
 
 def fixed_shape(tensor: Tensor) -> Shape:
-    require(OPEN not in tensor.shape, "it needs a fixed height and width")
+    require(OPEN not in tensor.shape, NEEDS_FIXED_SIZE)
     return tensor.shape
-
-
-def layout_of(image: Shape) -> v1.Layout:
-    return v1.LAYOUT_NHWC if len(image) == 3 else v1.LAYOUT_UNSPECIFIED
 
 
 def quantization(tensor: Tensor) -> v1.Quantization | None:
@@ -175,6 +172,15 @@ class Graph:
         fixed_shape(tensor)
         return self.add_step(reshape(image), [tensor.name], f"{tensor.name}/reshaped")
 
+    def read_beside(self, tensor: Tensor, image: Shape, other: str) -> str:
+        """As `read`, but a constant is computed, from `other` of its type and rank."""
+        if tensor.data is None:
+            return self.read(tensor, image)
+        require(self.batch == 1, f"{tensor.name!r} is a constant with a batch")
+        layers = chains.constant(tensor.data.reshape(image), quantization(tensor))
+        name = self.builder.new_name(f"{tensor.name}/constant")
+        return self.builder.add_chain(layers, [other], name)
+
     def read_nhwc(self, tensor: Tensor) -> str:
         require(
             len(tensor.shape) == 4 and tensor.shape[0] == self.batch,
@@ -191,7 +197,7 @@ class Graph:
         self,
         output: Tensor,
         shape: Shape,
-        layer: Message,
+        layer: Message | Chain,
         inputs: Sequence[str],
         *,
         image: Shape | None = None,
@@ -204,16 +210,12 @@ class Graph:
         if `output` states another.
         """
         check_type(output, *([like.type] if like else _ACTIVATION_TYPES))
-        layers = [layer]
+        layers = [*layer] if isinstance(layer, list) else [layer]
         if image is not None and image != self.image(shape):
-            require(OPEN not in shape, "it needs a fixed height and width")
+            require(OPEN not in shape, NEEDS_FIXED_SIZE)
             layers.append(reshape(self.image(shape)))
         if like and quantization(like) != quantization(output):
             layers.append(builder.table(like.type, output_spec(output), lambda x: x))
         self.builder.add_chain(layers, inputs, output.name)
         # Files may state no shapes, or stale ones: the runtimes infer them too.
         output.shape = shape
-
-
-def reshape(image: Shape) -> v1.Reshape:
-    return v1.Reshape(shape=image, layout=layout_of(image))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qconv import v1
+from qconv.importer import chains
 from qconv.importer.errors import require
 from qconv.importer.sizes import OPEN, Shape
 from qconv.importer.tflite import shapes
@@ -17,15 +18,12 @@ from qconv.importer.tflite.graph import (
     constant,
     fixed_shape,
     integers,
-    layout_of,
     output_spec,
     quantization,
 )
-from qconv.importer.tflite.graph import reshape as reshape_layer
 from qconv.importer.tflite.reader import Operator, Tensor
 
 _MOVES_BATCH = "it works along the batch"
-_MAX_COPIES = 2**16
 
 
 def _replaced(shape: Shape, axis: int, size: int) -> Shape:
@@ -42,7 +40,7 @@ def reshape(graph: Graph, op: Operator) -> None:
         # A -1 after the first axis would take in the batch.
         sizes = shapes.stated_sizes(op)
         require(-1 not in sizes[1:], f"the shape {sizes} mixes the images of the batch")
-    layer = reshape_layer(graph.image(shape))
+    layer = chains.reshape(graph.image(shape))
     source = graph.read(x, types=MOVABLE_TYPES)
     graph.write(op.output, shape, layer, [source], like=x)
 
@@ -57,7 +55,7 @@ def transpose(graph: Graph, op: Operator) -> None:
     # A batch of 1 goes anywhere by a reshape.
     permutation = [0, *(axis for axis in moved if axis)]
     image = tuple(sizes[axis] for axis in permutation[1:])
-    layer = v1.Transpose(permutation=permutation, layout=layout_of(image))
+    layer = chains.transpose(permutation)
     shape = tuple(x.shape[axis] for axis in order)
     graph.write(op.output, shape, layer, [source], image=image, like=x)
 
@@ -97,7 +95,13 @@ def concatenation(graph: Graph, op: Operator) -> None:
     if axis == 0 or graph.image(parts[0]) == parts[0]:
         require(graph.batch == 1, _MOVES_BATCH)
         parts, axis = [(1, *part) for part in parts], axis + 1
-    sources = [graph.read(t, part[1:]) for t, part in zip(tensors, parts, strict=True)]
+    images = {t: part[1:] for t, part in zip(tensors, parts, strict=True)}
+    first = next((tensor for tensor in tensors if tensor.data is None), tensors[0])
+    names = {first: graph.read(first, images.pop(first))}
+    names |= {
+        t: graph.read_beside(t, image, names[first]) for t, image in images.items()
+    }
+    sources = [names[tensor] for tensor in tensors]
     _join(graph, op, sources, parts, axis)
 
 
@@ -107,14 +111,11 @@ def tile(graph: Graph, op: Operator) -> None:
     source = graph.read(x)
     if len(counts) != len(x.shape) or min(counts) < 1:
         raise ValueError(f"multiples: got {counts}, expected a positive one an axis")
-    require(max(counts) <= _MAX_COPIES, f"it makes more than {_MAX_COPIES} copies")
     shape = tuple(size * n for size, n in zip(fixed_shape(x), counts, strict=True))
     repeated = [(graph.axis(x, axis), n) for axis, n in enumerate(counts) if n > 1]
-    for axis, count in repeated:
-        require(axis > 0, _MOVES_BATCH)
-        copies = [source] * count
-        source = graph.add_step(v1.Concatenate(axis=axis), copies, f"{x.name}/tiled")
-    graph.write(op.output, shape, reshape_layer(graph.image(shape)), [source], like=x)
+    require(all(axis for axis, _ in repeated), _MOVES_BATCH)
+    source = graph.builder.add_copies(source, repeated)
+    graph.write(op.output, shape, chains.reshape(graph.image(shape)), [source], like=x)
 
 
 def pad(graph: Graph, op: Operator) -> None:

@@ -148,6 +148,12 @@ def _open_axes(tensor: Tensor, signature: Array) -> None:
         tensor.shape = tuple(sizes)
 
 
+def _widen_nibbles(data: bytes) -> bytes:
+    """As the runtimes do for their int8 kernels. The low half of a byte is first."""
+    pairs = np.frombuffer(data, np.int8)
+    return np.stack([pairs << 4 >> 4, pairs >> 4], axis=1).tobytes()
+
+
 def _read_tensor(file: bytes, model: _Table, table: _Table) -> Tensor:
     quantization = table.Quantization()
     tensor = Tensor(
@@ -162,6 +168,8 @@ def _read_tensor(file: bytes, model: _Table, table: _Table) -> Tensor:
     data = _read_data(file, model, table)
     if table.Sparsity() is not None:
         tensor.type = f"sparse {tensor.type}"
+    if data and tensor.type == "int4":
+        tensor.type, data = "int8", _widen_nibbles(data)
     if data and tensor.type in _NUMPY_TYPES:
         dtype = np.dtype(tensor.type).newbyteorder("<")
         size = math.prod(tensor.shape) * dtype.itemsize

@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 
 from qconv import v1
 from qconv._tensors import data_type_of
-from qconv.importer import builder
+from qconv.importer import builder, chains
 from qconv.importer.errors import require
 from qconv.importer.sizes import Shape
 from qconv.importer.tflite.clamps import fused_output
@@ -21,7 +21,6 @@ from qconv.importer.tflite.graph import (
     fixed_shape,
     integers,
     output_spec,
-    reshape,
 )
 from qconv.importer.tflite.reader import Operator
 from qconv.importer.tflite.windows import slide
@@ -75,6 +74,7 @@ def _reduced(graph: Graph, op: Operator) -> tuple[list[int], Shape]:
 
 
 def mean(graph: Graph, op: Operator) -> None:
+    """And SUM."""
     x = op.input(0)
     source = graph.read(x)
     check_type(op.output, x.type)
@@ -92,21 +92,22 @@ def mean(graph: Graph, op: Operator) -> None:
         output=output_spec(op.output),
         arithmetic=graph.arithmetic(x),
     )
-    graph.write(op.output, shape, layer, [source], image=image)
+    chain: chains.Chain = [layer]
+    if op.kind == "SUM":
+        check_type(x, "float32")
+        count = math.prod(graph.image(fixed_shape(x))[axis - 1] for axis in axes)
+        chain.append(chains.times(count))
+    graph.write(op.output, shape, chain, [source], image=image)
 
 
-def reduce_max(graph: Graph, op: Operator) -> None:
-    """A max pool, on an image whose width, or height and width, are those axes."""
+def extreme(graph: Graph, op: Operator) -> None:
+    """REDUCE_MAX and REDUCE_MIN."""
     x = op.input(0)
+    source = graph.read(x)
     axes, shape = _reduced(graph, op)
-    sizes, first, last = graph.image(fixed_shape(x)), axes[0], axes[-1]
-    require(last - first + 1 == len(axes), "its axes are not neighbours")
-    outer, inner = math.prod(sizes[: first - 1]), math.prod(sizes[last:])
-    height, width = math.prod(sizes[first - 1 : last - 1]), sizes[last - 1]
-    source = graph.read(x, (outer * height, width, inner))
-    window = v1.Window(strides=[height, 1])
-    layer = v1.MaxPool(kernel=[height, width], window=window)
-    graph.write(op.output, shape, layer, [source], image=(outer, 1, inner), like=x)
+    smallest, sizes = op.kind == "REDUCE_MIN", graph.image(fixed_shape(x))
+    chain, image = chains.extreme(sizes, axes, output_spec(x), smallest=smallest)
+    graph.write(op.output, shape, chain, [source], image=image, like=x)
 
 
 def softmax(graph: Graph, op: Operator) -> None:
@@ -151,14 +152,14 @@ def arg_max(graph: Graph, op: Operator) -> None:
         graph.builder.add_node(layer, [source], y.name)
     else:
         found = graph.add_step(layer, [source], f"{y.name}/step")
-        graph.builder.add_node(reshape(graph.image(y.shape)), [found], y.name)
+        graph.builder.add_node(chains.reshape(graph.image(y.shape)), [found], y.name)
 
 
 CONVERTERS = {
     **dict.fromkeys(["ARG_MAX", "ARG_MIN"], arg_max),
     "AVERAGE_POOL_2D": pool,
     "MAX_POOL_2D": pool,
-    "MEAN": mean,
-    "REDUCE_MAX": reduce_max,
+    **dict.fromkeys(["MEAN", "SUM"], mean),
+    **dict.fromkeys(["REDUCE_MAX", "REDUCE_MIN"], extreme),
     "SOFTMAX": softmax,
 }

@@ -135,7 +135,7 @@ def convert_batch_normalization(graph: Graph, node: Node) -> None:
     node.choice("spatial", 1)
     x = graph.with_layout(graph.tensor(node), NCHW)
     if x.channel_axis != 1:
-        raise UnsupportedError(f"input 0: got {x.rank} axes, expected 2 or 4")
+        raise UnsupportedError(f"input 0: got {x.rank} axes, expected 2 to 4")
     gamma, beta, mean, variance = (graph.constant(node, i).array for i in range(1, 5))
     epsilon = FLOAT.type(node.attributes.get("epsilon", 1e-5))
     # In the order of ONNX Runtime's operations.

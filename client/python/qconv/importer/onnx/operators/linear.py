@@ -70,7 +70,7 @@ def _convolution(graph: Graph, node: Node) -> _Product:
 
 
 def _matrix_product(graph: Graph, node: Node) -> _Product:
-    node.choice("transA", 0)
+    require(not node.attributes.get("transA"), "transA makes it sum over the batch")
     weights = graph.constant(node, 1)
     x = graph.with_layout(graph.tensor(node), NHWC)
     if not node.attributes.get("transB"):
@@ -88,7 +88,7 @@ def _matrix_product(graph: Graph, node: Node) -> _Product:
 
 
 def _has_integer_weights(weights: Constant) -> bool:
-    affine = weights.affine
+    affine = weights.with_positive_scales().affine
     return bool(
         affine and affine.is_servable and (affine.per_tensor or not affine.axis)
     )
@@ -100,7 +100,7 @@ def _is_in_units(bias: Constant, units: Array) -> bool:
         bias.affine is None
         or (
             not bias.affine.zero_points.any()
-            and np.allclose(bias.affine.scales, units, _BIAS_SCALE_TOLERANCE, 0)
+            and np.allclose(np.abs(bias.affine.scales), units, _BIAS_SCALE_TOLERANCE, 0)
         )
     )
 
@@ -123,13 +123,16 @@ def _in_units(graph: Graph, product: _Product, bias: Constant, scale: Array) -> 
 def _add_integer(
     graph: Graph, product: _Product, codes: Tensor, bias: Constant | None
 ) -> None:
+    stated = product.weights.affine
+    product = replace(product, weights=product.weights.with_positive_scales())
     layer, weights, result = product.layer, product.weights, product.result
-    assert codes.affine and weights.affine
+    assert codes.affine and weights.affine and stated
     units = codes.affine.scales * weights.affine.scales
     target = graph.target(result.name, can_clamp=True)
     sums, offsets = None, None
     if bias and _is_in_units(bias, units):
-        sums = product.per_channel(bias.stored)
+        signs = np.sign((bias.affine or stated).scales).astype(np.int64)
+        sums = product.per_channel(bias.stored) * signs
     elif bias and target:
         sums = _in_units(graph, product, bias, codes.affine.scales)
     elif bias:
@@ -183,16 +186,26 @@ def _product(graph: Graph, node: Node) -> _Product:
     )
 
 
+def _scaled_codes(graph: Graph, node: Node, x: Tensor) -> Tensor | None:
+    """What an integer layer would read, with `alpha` in its scale."""
+    alpha, beta = (node.attributes.get(name, 1) for name in ("alpha", "beta"))
+    if alpha == beta == 1:
+        return x.codes
+    # In a Gemm between quantizers, ONNX Runtime computes these in floats.
+    if not node.operator.endswith(".QGemm") or not x.codes or not x.codes.affine:
+        return None
+    affine = replace(x.codes.affine, scales=FLOAT.type(alpha) * x.codes.affine.scales)
+    require(affine.is_servable, f"alpha: got {alpha}, expected a positive value")
+    return graph.with_affine(x.codes, affine)
+
+
 def convert_product(graph: Graph, node: Node) -> None:
-    """Conv, Gemm and MatMul."""
+    """Conv, Gemm and MatMul, with constant weights and biases."""
     product = _product(graph, node)
     bias = graph.constant(node, 2) if node.input(2) else None
-    if bias and bias.array.dtype == _INT32:
-        # QGemm, whose alpha would apply to the bias too.
-        node.choice("alpha", 1)
-    plain = all(node.attributes.get(name, 1) == 1 for name in ("alpha", "beta"))
-    if product.x.codes and plain and _has_integer_weights(product.weights):
-        _add_integer(graph, product, product.x.codes, bias)
+    codes = _scaled_codes(graph, node, product.x)
+    if codes and _has_integer_weights(product.weights):
+        _add_integer(graph, product, codes, bias)
     else:
         _add_float(graph, node, product, bias)
 

@@ -1,9 +1,7 @@
 """Operators that move elements. They move the codes of a dequantized tensor."""
 
-import functools
 import itertools
 import math
-import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -11,6 +9,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from qconv import v1
+from qconv.importer.chains import Chain
 from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.constants import sizes_of
 from qconv.importer.onnx.graph import Graph
@@ -28,7 +27,7 @@ from qconv.importer.onnx.values import (
 from qconv.importer.sizes import OPEN
 
 
-def move(graph: Graph, layer: Message, x: Tensor, result: Tensor) -> None:
+def move(graph: Graph, layer: Message | Chain, x: Tensor, result: Tensor) -> None:
     """Adds a layer that commutes with dequantization. `result` is like `x`."""
     if x.affine and not x.affine.per_tensor:
         raise UnsupportedError("got a scale for each channel, expected one")
@@ -74,7 +73,7 @@ def copy(graph: Graph, x: Tensor, output: str) -> None:
 
 def reshape(graph: Graph, x: Tensor, image: Sequence[int], output: str) -> None:
     """`image` is the shape without the batch."""
-    count = math.prod(x.size(axis) for axis in range(1, x.rank))
+    count = math.prod(x.fixed_image())
     if not image or min(image) < 1 or math.prod(image) != count:
         raise UnsupportedError(
             f"shape: got {list(image)} after the batch, expected {count} elements"
@@ -118,7 +117,7 @@ def convert_reshape(graph: Graph, node: Node) -> None:
             raise UnsupportedError(
                 f"shape: got {shape}, which mixes the images of an open batch"
             )
-        count = math.prod(x.size(axis) for axis in range(1, x.rank))
+        count = math.prod(x.fixed_image())
         image[image.index(-1)] = count // max(1, -math.prod(image))
     reshape(graph, x, image, node.output)
 
@@ -135,9 +134,12 @@ def convert_flatten(graph: Graph, node: Node) -> None:
 
 def convert_squeeze(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
-    ones = [axis for axis, size in enumerate(x.shape) if abs(size) == 1]
-    axes = {x.axis(axis) for axis in graph.integers(node, 1, "axes") or ones}
-    image = [x.size(axis) for axis in range(1, x.rank) if axis not in axes]
+    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
+    axes = {range(x.rank)[axis] for axis in graph.integers(node, 1, "axes") or ones}
+    require(axes <= set(ones), f"axes: got {sorted(axes)}, expected some of {ones}")
+    if 0 in axes:
+        graph.batchless.add(node.output)
+    image = [n for axis, n in enumerate(x.fixed_image(), 1) if axis not in axes]
     reshape(graph, x, image, node.output)
 
 
@@ -246,10 +248,16 @@ def convert_pad(graph: Graph, node: Node) -> None:
     count = len(axes)
     for axis, first, last in zip(axes, pads[:count], pads[count:], strict=True):
         before[axis], after[axis] = first, last
-    if min(pads) < 0 or before[0] or after[0]:
-        raise UnsupportedError(
-            f"pads: got {pads}, expected none negative and none on the batch"
-        )
+    require(before[0] == after[0] == 0, f"pads: got {pads}, expected none on the batch")
+    if min(pads) < 0:
+        kept = {
+            axis: range(max(-first, 0), x.size(axis) + min(last, 0))
+            for axis, (first, last) in enumerate(zip(before, after, strict=True))
+            if min(first, last) < 0
+        }
+        _take(graph, x, kept, name := graph.new_name(node.output, "cropped"))
+        x = moved(graph, name)
+        before, after = ([max(n, 0) for n in side] for side in (before, after))
     shape = tuple(
         size if size == OPEN else size + first + last
         for size, first, last in zip(x.shape, before, after, strict=True)
@@ -264,27 +272,3 @@ def convert_pad(graph: Graph, node: Node) -> None:
     if not x.codes:
         layer.value = value
     move(graph, layer, x, result)
-
-
-def convert_concat(graph: Graph, node: Node) -> None:
-    tensors = [graph.tensor(node, i) for i in range(len(node.inputs))]
-    x = tensors[0]
-    axis = x.axis(node.attributes.get("axis", 1))
-    tensors = [graph.with_layout(each, x.layout) for each in tensors]
-    shape = [max(sizes) for sizes in zip(*(t.shape for t in tensors), strict=True)]
-    sizes = [each.shape[axis] for each in tensors]
-    shape[axis] = OPEN if OPEN in sizes else sum(sizes)
-    result = x.like(node.output, shape=tuple(shape))
-    layer = v1.Concatenate(axis=axis)
-
-    codes = [each.codes for each in tensors if each.codes]
-    target = graph.target(node.output) if len(codes) == len(tensors) else None
-    if target and all(each.dtype == target.affine.dtype for each in codes):
-        layer.output.CopyFrom(target.output_spec())
-        graph.add_at(target, layer, codes, result)
-        return
-    if x.affine:
-        # ONNX joins the codes as they are.
-        tensors = [graph.with_affine(each, x.affine) for each in tensors]
-    traits = functools.reduce(operator.and_, (each.traits for each in tensors))
-    graph.add(layer, tensors, replace(result, traits=traits))

@@ -1,5 +1,6 @@
 """Operators that work on each element by itself."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,13 +8,22 @@ import onnx
 
 from qconv import v1
 from qconv._tensors import data_type_of
+from qconv.importer import chains
 from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators import arithmetic, curves
 from qconv.importer.onnx.operators.arithmetic import with_constant
 from qconv.importer.onnx.operators.movement import convert_identity
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, Affine, Curve, Tensor, Traits
+from qconv.importer.onnx.values import (
+    EIGHT_BIT,
+    FLOAT,
+    HALF,
+    Affine,
+    Curve,
+    Tensor,
+    Traits,
+)
 
 _ON_FLOATS = {"Clip", "HardSigmoid", "HardSwish", "LeakyRelu", "Neg", "Relu", "Sigmoid"}
 _IN_CURVES = {
@@ -76,12 +86,59 @@ def _cast_type(node: Node) -> np.dtype[np.generic]:
     return onnx.helper.tensor_dtype_to_np_dtype(node.attributes["to"])
 
 
+def _add_float_cast(graph: Graph, x: Tensor, result: Tensor) -> None:
+    if x.codes:
+        graph.add(v1.Dequantize(data_type=v1.DATA_TYPE_FLOAT16), [x.codes], result)
+    elif x.rank == 4:
+        layer = chains.float_cast(x.size(x.channel_axis), x.dtype, result.dtype)
+        graph.add(layer, [x], result)
+    else:
+        require(x.rank > 1, "got only the batch axis, expected another")
+        image = x.fixed_image()
+        row = chains.reshape([1, math.prod(image[:-1]), image[-1]])
+        layer = chains.float_cast(image[-1], x.dtype, result.dtype)
+        graph.add([row, layer, chains.reshape(image)], [x], result)
+
+
+def _add_extremum(graph: Graph, node: Node) -> None:
+    """Max and Min."""
+    values = [graph.value(node, index) for index in range(len(node.inputs))]
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    x, smallest = tensors[0], node.op == "Min"
+    require(all(t.dtype == FLOAT for t in tensors), "got other types, expected float32")
+    if len(values) == 2 and len(tensors) == 1:
+        bound = graph.constant(node, int(values[0] is x)).array
+        require(bound.size == 1 and bound.ndim <= x.rank, "its constant is no scalar")
+        low, high = (-np.inf, bound.item()) if smallest else (bound.item(), np.inf)
+        _add_clip(graph, x, low, high, node.output)
+        return
+    require(
+        len(tensors) == len(values) and len({t.shape for t in tensors}) == 1,
+        "got other operands, expected tensors of one shape, or a tensor and a scalar",
+    )
+    image = x.fixed_image()
+    require(image, "got only the batch axis, expected another")
+    chain, _ = chains.extreme_of_several(
+        image, len(tensors), x.elements(), smallest=smallest
+    )
+    chain.append(v1.Reshape(shape=image, layout=x.layout))
+    graph.add(
+        chain, [graph.with_layout(t, x.layout) for t in tensors], x.like(node.output)
+    )
+
+
 def _add_cast(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
     dtype = _cast_type(node)
     layer, inputs = x.origin or (None, [])
     if dtype == FLOAT and x.dtype in EIGHT_BIT:
         graph.dequantize(graph.with_affine(x, Affine.of(1, 0, x.dtype)), node.output)
+    elif {dtype, x.dtype} == {FLOAT, HALF}:
+        _add_float_cast(graph, x, x.like(node.output, dtype=dtype))
+    elif dtype == HALF and x.dtype in EIGHT_BIT:
+        layer = v1.Dequantize(data_type=v1.DATA_TYPE_FLOAT16)
+        units = graph.with_affine(x, Affine.of(1, 0, x.dtype))
+        graph.add(layer, [units], x.like(node.output, dtype=HALF, affine=None))
     elif dtype == FLOAT and isinstance(layer, v1.Conv | v1.FullyConnected):
         # The sums of a ConvInteger or a MatMulInteger, whose scales are 1.
         as_floats = type(layer)()
@@ -120,6 +177,8 @@ def _add_directly(graph: Graph, node: Node, curve: Curve | None) -> None:
         arithmetic.add_float(graph, node)
     elif node.op in _ON_FLOATS:
         _add_activation(graph, node)
+    elif node.op in ("Max", "Min"):
+        _add_extremum(graph, node)
     elif node.op == "Cast":
         _add_cast(graph, node)
     else:

@@ -1,5 +1,7 @@
 """The quantizers of QONNX, which Brevitas exports. They take and give floats."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qconv import v1
@@ -14,7 +16,7 @@ from qconv.importer.sizes import widen
 _DOMAINS = ("qonnx.custom_op.general", "finn.custom_op.general", "onnx.brevitas")
 BIPOLAR_OPS = [f"{domain}.BipolarQuant" for domain in _DOMAINS]
 INTEGER_OPS = [f"{domain}.{op}" for domain in _DOMAINS for op in ("Quant", "IntQuant")]
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "ROUND": np.rint,
     "HALF_EVEN": np.rint,
     "HALF_UP": lambda x: np.sign(x) * np.floor(np.abs(x) + 0.5),

@@ -1,12 +1,11 @@
 """QuantizeLinear and DequantizeLinear on activations."""
 
 from qconv import v1
-from qconv._tensors import data_type_of
-from qconv.importer.errors import UnsupportedError
+from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.movement import copy
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, Affine, Tensor
+from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NCHW, NHWC, Affine, Tensor
 
 
 def _operands(graph: Graph, node: Node) -> tuple[Tensor, Affine]:
@@ -40,20 +39,23 @@ def convert_quantize(graph: Graph, node: Node) -> None:
 
 
 def refuse_dynamic(_graph: Graph, _node: Node) -> None:
-    raise UnsupportedError("got a scale for each run, expected static quantization")
+    raise UnsupportedError(
+        "dynamic quantization is not supported; quantize the model statically"
+    )
 
 
 def convert_dequantize(graph: Graph, node: Node) -> None:
     x, affine = _operands(graph, node)
-    dtype = graph.type_of_reals(node)
-    layer = v1.Dequantize()
     if affine.per_tensor or x.dtype != affine.dtype:
-        x = graph.with_affine(x, affine)
+        graph.dequantize(graph.with_affine(x, affine), node.output)
     else:
-        layer.quantization.CopyFrom(affine.message())
-    if dtype != FLOAT:
-        layer.data_type = data_type_of(dtype)
-    if affine.per_tensor and dtype == FLOAT:
-        graph.dequantize(x, node.output)
-    else:
-        graph.add(layer, [x], x.like(node.output, dtype=dtype, affine=None))
+        layer = v1.Dequantize(quantization=affine.message())
+        graph.add(layer, [x], x.floats(node.output))
+
+
+def convert_bitwise_not(graph: Graph, node: Node) -> None:
+    x = graph.tensor(node)
+    require(x.dtype in EIGHT_BIT, f"input 0: got {x.dtype}, expected int8 or uint8")
+    affine = Affine.of(1, 0, x.dtype)
+    table = v1.Table(entries=(~affine.codes()).tobytes(), output=affine.output_spec())
+    graph.add(table, [x], x.quantized(node.output, affine))

@@ -1,18 +1,21 @@
 """Pools, means, softmax and arg-max."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from google.protobuf.message import Message
 
 from qconv import v1
-from qconv.importer.errors import UnsupportedError
+from qconv.importer import chains
+from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import layout_of
 from qconv.importer.onnx.operators import windows
-from qconv.importer.onnx.operators.movement import move, moved, reshape
+from qconv.importer.onnx.operators.movement import copy, move
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, NCHW, NHWC, Tensor, Traits
+from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NHWC, Tensor, Traits
 
 # Before it, Softmax ran over its axis and all later ones.
 _OPSET_WITH_ONE_AXIS = 13
@@ -23,17 +26,20 @@ def _add(
     layer: v1.AveragePool | v1.Mean | v1.Softmax,
     x: Tensor,
     result: Tensor,
+    before: Sequence[Message] = (),
+    after: Sequence[Message] = (),
 ) -> None:
     """On the codes if it stands between quantizers of one type, else on floats."""
+    chain = [*before, layer, *after]
     if x.dtype != FLOAT:
         raise UnsupportedError(f"input 0: got {x.dtype}, expected float32")
     target = graph.target(result.name)
     if x.codes and target and target.affine.dtype == x.codes.dtype:
         layer.output.CopyFrom(target.output_spec())
-        graph.add_at(target, layer, [x.codes], result)
+        graph.add_at(target, chain, [x.codes], result)
     else:
         traits = Traits.NONE if isinstance(layer, v1.Softmax) else x.traits.after_sum()
-        graph.add(layer, [x], replace(result, traits=traits))
+        graph.add(chain, [x], replace(result, traits=traits))
 
 
 def _image(graph: Graph, node: Node) -> Tensor:
@@ -72,54 +78,76 @@ def convert_global_pool(graph: Graph, node: Node) -> None:
         _add(graph, v1.Mean(axes=axes, keep_axes=True), x, result)
 
 
-def _axes(graph: Graph, node: Node, x: Tensor) -> list[int]:
-    """None stands for all, and so for the batch too."""
-    return sorted({x.axis(axis) for axis in graph.integers(node, 1, "axes") or [0]})
+def _add_extreme(
+    graph: Graph, x: Tensor, axes: list[int], result: Tensor, *, smallest: bool
+) -> None:
+    require(x.dtype in (FLOAT, *EIGHT_BIT), f"got {x.dtype}, expected 8 bits or floats")
+    chain: chains.Chain
+    is_pool = x.rank == 4 and x.channel_axis not in axes and not smallest
+    if is_pool:
+        kernel = [x.size(a) if a in axes else 1 for a in windows.spatial_axes(x)]
+        chain = [v1.MaxPool(kernel=kernel)]
+    else:
+        elements = (x.codes or x).elements()
+        chain, _ = chains.extreme(x.fixed_image(), axes, elements, smallest=smallest)
+    if not is_pool or result.rank != 4:
+        chain.append(v1.Reshape(shape=result.fixed_image(), layout=result.layout))
+    move(graph, chain, x, result)
 
 
-def convert_reduce_max(graph: Graph, node: Node) -> None:
-    x = graph.tensor(node, rank=4)
-    axes = _axes(graph, node, x)
-    if x.channel_axis in axes:
-        x = graph.with_layout(x, NHWC if x.layout == NCHW else NCHW)
-    if x.channel_axis in axes:
-        raise UnsupportedError(f"axes: got {axes}, expected at most one of 1 and 3")
-    kernel = [x.size(axis) if axis in axes else 1 for axis in windows.spatial_axes(x)]
-    keep = node.choice("keepdims", 1, 0)
-    name = node.output if keep else graph.new_name(node.output, "pooled")
-    move(graph, v1.MaxPool(kernel=kernel), x, _reduced(x, axes, name))
-    if not keep:
-        image = [x.size(axis) for axis in (1, 2, 3) if axis not in axes]
-        reshape(graph, moved(graph, name), image, node.output)
-
-
-def convert_reduce_mean(graph: Graph, node: Node) -> None:
-    x = graph.tensor(node)
-    axes = _axes(graph, node, x)
+def convert_reduction(graph: Graph, node: Node) -> None:
+    """ReduceMax, ReduceMean, ReduceMin and ReduceSum."""
+    x, stated = graph.tensor(node), graph.integers(node, 1, "axes")
+    if not stated and node.attributes.get("noop_with_empty_axes"):
+        copy(graph, x, node.output)
+        return
+    require(stated, "it reduces all axes, and so mixes the images of a batch")
+    axes = sorted({x.axis(axis) for axis in stated})
     keep = bool(node.choice("keepdims", 1, 0))
     result = _reduced(x, axes, node.output)
     if not keep:
-        shape = tuple(x.size(axis) for axis in range(1, x.rank) if axis not in axes)
-        result = x.like(
-            node.output, shape=(x.shape[0], *shape), layout=v1.LAYOUT_UNSPECIFIED
-        )
-        if result.rank == 4:
-            raise UnsupportedError("keepdims: got 0, expected 1 for five axes")
+        shape = (x.shape[0], *(x.size(a) for a in range(1, x.rank) if a not in axes))
+        layout = graph.layout_for(node.output, len(shape))
+        result = x.like(node.output, shape=shape, layout=layout)
+    if node.op in ("ReduceMax", "ReduceMin"):
+        _add_extreme(graph, x, axes, result, smallest=node.op == "ReduceMin")
+        return
+    layer = v1.Mean(axes=axes, keep_axes=keep or result.rank == 4)
+    after: chains.Chain = []
+    if layer.keep_axes and not keep:
+        after.append(v1.Reshape(shape=result.shape[1:], layout=result.layout))
+    if node.op == "ReduceSum":
+        after.append(chains.times(math.prod(map(x.size, axes))))
     # ONNX Runtime has no quantized form of it.
-    _add(graph, v1.Mean(axes=axes, keep_axes=keep), replace(x, codes=None), result)
+    _add(graph, layer, replace(x, codes=None), result, after=after)
+
+
+def _has_one_axis(node: Node) -> bool:
+    return bool(node.attributes.get("opset", node.opset) >= _OPSET_WITH_ONE_AXIS)
+
+
+def default_softmax_axis(node: Node) -> int:
+    return -1 if _has_one_axis(node) else 1
 
 
 def convert_softmax(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
-    one_axis = node.attributes.get("opset", node.opset) >= _OPSET_WITH_ONE_AXIS
-    axis = x.axis(node.attributes.get("axis", -1 if one_axis else 1))
-    later = [] if one_axis else [i for i in range(axis, x.rank) if x.shape[i] != 1]
-    axes = later or [axis]
-    if axes != [x.channel_axis]:
-        x = graph.with_layout(x, NCHW if axes == [1] else NHWC)
-    if axes != [x.channel_axis]:
-        raise UnsupportedError(f"got the axes {axes}, expected the channels")
-    _add(graph, v1.Softmax(), x, x.like(node.output))
+    axis = x.axis(node.attributes.get("axis", default_softmax_axis(node)))
+    later = [i for i in range(axis, x.rank) if x.shape[i] != 1]
+    axes = [axis] if _has_one_axis(node) or not later else later
+    before: chains.Chain = []
+    after: chains.Chain = []
+    if len(axes) > 1:
+        image = x.fixed_image()
+        before.append(
+            chains.reshape([*image[: axis - 1], math.prod(image[axis - 1 :])])
+        )
+        after.append(v1.Reshape(shape=image, layout=x.layout))
+    elif axes != [x.channel_axis]:
+        order = [i for i in range(x.rank) if i not in axes] + axes
+        before.append(chains.transpose(order))
+        after.append(v1.Transpose(permutation=np.argsort(order), layout=x.layout))
+    _add(graph, v1.Softmax(), x, x.like(node.output), before, after)
 
 
 def convert_arg_max(graph: Graph, node: Node) -> None:

@@ -1,0 +1,112 @@
+"""Chains of layers that do the work of an operator which has no node of its own.
+
+An `image` is a shape without the batch. Axes count the batch, as a layer's do.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from google.protobuf.message import Message
+
+from qconv import v1
+from qconv._tensors import Array, data_type_of, from_array
+from qconv.importer import builder
+from qconv.importer.sizes import Shape
+
+Chain = list[Message]
+
+
+def layout_of(image: Sequence[int]) -> v1.Layout:
+    """The one in which the elements lie in the order of their axes."""
+    return v1.LAYOUT_NHWC if len(image) == 3 else v1.LAYOUT_UNSPECIFIED
+
+
+def reshape(image: Sequence[int]) -> v1.Reshape:
+    return v1.Reshape(shape=image, layout=layout_of(image))
+
+
+def transpose(order: Sequence[int]) -> v1.Transpose:
+    return v1.Transpose(permutation=order, layout=layout_of(order[1:]))
+
+
+def times(factor: float) -> v1.Elementwise:
+    operand = from_array(np.full(1, factor, np.float32))
+    return v1.Elementwise(op=v1.OPERATOR_MULTIPLY, constant=operand)
+
+
+def _reversal(elements: v1.OutputSpec) -> Message:
+    """Reverses the order of the values. Doing it twice changes nothing."""
+    if elements.data_type == v1.DATA_TYPE_FLOAT32:
+        return times(-1)
+    dtype = "int8" if elements.data_type == v1.DATA_TYPE_INT8 else "uint8"
+    ends = np.iinfo(dtype).min + np.iinfo(dtype).max
+    return builder.table(dtype, elements, lambda q: ends - q)
+
+
+def _pool(height: int, width: int, elements: v1.OutputSpec, *, smallest: bool) -> Chain:
+    pool = v1.MaxPool(kernel=[height, width], window=v1.Window(strides=[height, 1]))
+    return [_reversal(elements), pool, _reversal(elements)] if smallest else [pool]
+
+
+def extreme(
+    image: Shape, axes: Sequence[int], elements: v1.OutputSpec, *, smallest: bool
+) -> tuple[Chain, Shape]:
+    """The largest or smallest element along ascending `axes`, by a max pool.
+
+    Also gives the image that results: the other axes' elements, in their order.
+    `elements` states the input's type and quantization.
+    """
+    chain: Chain = []
+    first, count = axes[0], len(axes)
+    if axes[-1] - first >= count:
+        later = [a for a in range(first, len(image) + 1) if a not in axes]
+        order = [*range(first), *axes, *later]
+        chain.append(transpose(order))
+        image = tuple(image[axis - 1] for axis in order[1:])
+    last = first + count - 1
+    outer, inner = math.prod(image[: first - 1]), math.prod(image[last:])
+    height, width = math.prod(image[first - 1 : last - 1]), image[last - 1]
+    chain.append(reshape((outer * height, width, inner)))
+    return chain + _pool(height, width, elements, smallest=smallest), (outer, 1, inner)
+
+
+def extreme_of_several(
+    image: Shape, count: int, elements: v1.OutputSpec, *, smallest: bool
+) -> tuple[Chain, Shape]:
+    """As `extreme`, element by element among `count` inputs of one shape."""
+    stacked = (count, math.prod(image[:-1]), image[-1])
+    chain = _pool(count, 1, elements, smallest=smallest)
+    return [v1.Concatenate(axis=1), reshape(stacked), *chain], (1, *stacked[1:])
+
+
+def constant(values: Array, quantization: v1.Quantization | None) -> Chain:
+    """Gives the image `values` for each image of a tensor of that type and rank.
+
+    A model has no constant tensors, so it is added to an element that is made 0.
+    """
+    chain: Chain = [v1.Slice(starts=[0] * values.ndim, sizes=[1] * values.ndim)]
+    output = builder.output_spec(values.dtype, quantization)
+    if quantization:
+        zero = quantization.zero_points[0]
+        chain.append(builder.table(values.dtype, output, lambda q: q * 0 + zero))
+    else:
+        # The sign of NaN is a number.
+        chain += [v1.Sign(data_type=output.data_type), v1.Activate(min=0, max=0)]
+    operand = from_array(values, quantization=quantization)
+    return [*chain, v1.Elementwise(op=v1.OPERATOR_ADD, constant=operand, output=output)]
+
+
+def float_cast(channels: int, source: np.dtype, target: np.dtype) -> v1.Conv:
+    """Between float16 and float32, which only a convolution's output changes."""
+    ones = from_array(np.ones((channels, 1, 1, 1), source), v1.LAYOUT_OHWI)
+    output = v1.OutputSpec(data_type=data_type_of(target))
+    return v1.Conv(weights=ones, groups=channels, output=output)
+
+
+def is_float_cast(layer: Message) -> bool:
+    """No other layer that an importer writes has float16 in it."""
+    return isinstance(layer, v1.Conv) and v1.DATA_TYPE_FLOAT16 in (
+        layer.weights.data_type,
+        layer.output.data_type,
+    )

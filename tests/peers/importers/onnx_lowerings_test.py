@@ -1,0 +1,258 @@
+"""ONNX operators that become several nodes, against ONNX Runtime."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx_comparison import assert_same_outputs, run
+from onnx_files import random_inputs
+
+from qconv.importer.errors import ModelError
+from qconv.importer.onnx import convert
+
+RANDOM = np.random.default_rng(0)
+# With powers of two, ONNX Runtime's floats are exact too.
+QUANTIZERS = {"fine": 1 / 16, "coarse": 1 / 4, "zero": np.uint8(120)}
+
+
+def codes(*shape):
+    return RANDOM.integers(-63, 64, shape, np.int8)
+
+
+def between_quantizers(shape, nodes, scale="coarse"):
+    """`nodes` compute b from a."""
+    return f"""(float{shape} x) => (float[] y) {{
+        p = QuantizeLinear(x, fine, zero) a = DequantizeLinear(p, fine, zero)
+        {nodes}
+        q = QuantizeLinear(b, {scale}, zero) y = DequantizeLinear(q, {scale}, zero)
+    }}"""
+
+
+def layers_of(path):
+    return [node.WhichOneof("layer") for node in convert(path).nodes]
+
+
+def check(client, path, tolerance=0):
+    """Also that a batch gets what its images get alone."""
+    runs = [random_inputs(onnx.load(path), seed) for seed in range(2)]
+    assert_same_outputs(client, path, runs[0], tolerance)
+    model = convert(path)
+    batch = {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
+    singles = np.concatenate([client.run(model, run).output for run in runs])
+    np.testing.assert_array_equal(client.run(model, batch).output, singles)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "groups", "attributes"),
+    [
+        ((2, 2), 1, "strides=[2,2]"),
+        ((4, 3), 1, "strides=[2,3], pads=[1,2,1,0], output_padding=[1,2]"),
+        ((3, 3), 2, "strides=[2,1], dilations=[3,2], pads=[5,0,0,3]"),
+        ((4, 4), 4, 'strides=[2,2], auto_pad="SAME_UPPER"'),
+        ((3, 1), 1, 'strides=[2,2], auto_pad="SAME_LOWER"'),
+        ((3, 3), 1, "strides=[2,2], output_shape=[10,12]"),
+        ((1, 2), 1, "strides=[3,3], pads=[4,0,0,0]"),
+        ((5,), 2, "strides=[2], pads=[2,1], output_padding=[1]"),
+    ],
+)
+def test_conv_transpose(client, save, kernel, groups, attributes):
+    nodes = f"""weights = DequantizeLinear<axis=1>(w, scales, zeros)
+        b = ConvTranspose<group={groups}, {attributes}>(a, weights, bias)"""
+    path = save(
+        between_quantizers([1, 4, 5, 6][: len(kernel) + 2], nodes),
+        w=codes(4, 3, *kernel),
+        scales=2.0 ** -np.arange(5, 8),
+        zeros=codes(3) // 8,
+        bias=codes(3 * groups) / 16,
+        **QUANTIZERS,
+    )
+    assert layers_of(path).count("quantize") == 1
+    check(client, path)
+
+
+def test_a_chain_of_1d_layers_stays_an_image(client, save):
+    nodes = """weights = DequantizeLinear(w, small)
+        c = Conv<strides=[2], pads=[2,1], dilations=[2]>(a, weights) r = Relu(c)
+        d = QuantizeLinear(r, odd, zero) e = DequantizeLinear(d, odd, zero)
+        f = MaxPool<kernel_shape=[2]>(e)
+        g = QuantizeLinear(f, odd, zero) h = DequantizeLinear(g, odd, zero)
+        b = AveragePool<kernel_shape=[3], strides=[2], pads=[1,1]>(h)"""
+    text = between_quantizers([1, 4, 40], nodes)
+    path = save(text, w=codes(6, 4, 3), small=0.011, odd=0.07, **QUANTIZERS)
+    assert layers_of(path)[1:-1] == [
+        "reshape",
+        "conv",
+        "max_pool",
+        "average_pool",
+        "reshape",
+    ]
+    check(client, path)
+
+
+INTEGERS = {"one": [1], "last": [-1], "ends": [1, 3], "inner": [2, 3]}
+MOVES = [
+    "b = ReduceMax(a, ends)",
+    "b = ReduceMin<keepdims=0>(a, ends)",
+    "b = ReduceMin(a, inner)",
+    "c = Reshape(a, rows) b = ReduceMax<keepdims=0>(c, one)",
+    "c = Flatten(a) b = ReduceMax<keepdims=0>(c, one)",
+    "b = ReduceMax<noop_with_empty_axes=1>(a)",
+    "b = Pad(a, crops)",
+    "b = Tile(a, repeats)",
+    "c = GlobalMaxPool(a) b = Expand(c, whole)",
+    "c = DequantizeLinear(k, coarse, zero) b = Concat<axis=2>(c, a, c)",
+    "c = Neg(a) b = Max(a, c)",
+    "c = Slice(a, last, first, one, last) d = Neg(a) b = Min(a, c, d)",
+    "b = Min(fine, a)",
+]
+SUMS = [
+    "b = Softmax<axis=2>(a)",
+    "c = Reshape(a, rows) b = Softmax<axis=1>(c)",
+    "b = ReduceSum<keepdims=0>(a, ends)",
+    "c = Unsqueeze(a, one) b = ReduceMean<keepdims=0>(c, last)",
+    "c = Reshape(a, rows) b = GlobalAveragePool(c)",
+    "c = Reshape(a, rows) b = BatchNormalization(c, v, v, v, v)",
+    "c = Reshape(a, rows) b = MatMul(m, c)",
+    "b = MatMul(a, v)",
+    "c = Unsqueeze(m, front) b = MatMul(a, c)",
+    "c = ReduceMax<keepdims=0>(a, inner) b = Gemm<alpha=0.5, beta=2.0>(c, m, c)",
+]
+
+
+@pytest.mark.parametrize("is_quantized", [False, True])
+@pytest.mark.parametrize("nodes", MOVES + SUMS)
+def test_operators_on_any_axis(client, save, nodes, is_quantized):
+    text = f"(float[1,4,3,4] a) => (float[] b) {{ {nodes} }}"
+    if is_quantized:
+        text = between_quantizers([1, 4, 3, 4], nodes, "fine")
+    shapes = {"rows": [1, 4, 12], "whole": [1, 4, 3, 4], "repeats": [1, 2, 1, 3]}
+    shapes |= {"crops": [0, -1, 2, -1, 0, 0, -1, 1], "first": [-9], "front": [0]}
+    weights = {"k": codes(1, 4, 2, 4).view(np.uint8), "m": codes(4, 4) / 64}
+    path = save(
+        text, 18, **INTEGERS, **shapes, **weights, **QUANTIZERS, v=[1.0, 2, 4, 8]
+    )
+    check(client, path, 1e-5 if nodes in SUMS and not is_quantized else 0)
+
+
+def test_softmax_over_several_axes_before_opset_13(client, save):
+    path = save("(float[1,4,3,2] x) => (float[] y) { y = Softmax(x) }", 11)
+    check(client, path, 1e-6)
+
+
+@pytest.mark.parametrize("bias", ["", "b"])
+def test_the_alpha_of_qgemm(client, save, bias):
+    text = f"""(uint8[1,16] x) => (uint8[] y) {{
+        y = com.microsoft.QGemm<alpha=0.3>(x, s, zero, w, s, zw, {bias}, t, zero)
+    }}"""
+    constants = {"s": 0.013, "t": 0.007, "zw": np.int8(0), "zero": np.uint8(120)}
+    path = save(text, w=codes(16, 50), b=codes(50).astype(np.int32) * 99, **constants)
+    assert "dequantize" not in layers_of(path)
+    check(client, path)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_negative_scales(client, save, dtype):
+    text = """(uint8[1,4,6,6] x) => (uint8[] y) {
+        a = DequantizeLinear(x, minus, zero)
+        weights = DequantizeLinear<axis=0>(w, scales, zeros)
+        units = Mul(minus, scales)
+        bias = DequantizeLinear<axis=0>(sums, units)
+        b = Conv(a, weights, bias)
+        y = QuantizeLinear(b, large, zero)
+    }"""
+    path = save(
+        text,
+        w=np.abs(codes(4, 4, 3, 3)).astype(dtype),
+        zeros=np.full(4, 30, dtype),
+        scales=[0.01, -0.02, -0.013, 0.004],
+        sums=codes(4).astype(np.int32) * 99,
+        minus=-0.03,
+        large=-0.11,
+        zero=np.uint8(100),
+    )
+    assert layers_of(path).count("conv") == 1
+    assert "quantize" not in layers_of(path)
+    check(client, path)
+
+
+def test_a_negative_scale_that_would_change_ties_is_refused(save):
+    path = save(
+        between_quantizers([1, 4], "b = Add(a, a)"), **QUANTIZERS | {"fine": -1.0}
+    )
+    with pytest.raises(ModelError, match="with the scale -1"):
+        convert(path)
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "c = Tile(d, twice) e = Concat<axis=0>(c, c) weights = Transpose(e)",
+        "c = Concat<axis=1>(d, d) e = Reshape(c, column) weights = Squeeze(e)",
+    ],
+)
+def test_moved_weights_keep_their_codes(client, save, nodes):
+    nodes = f"d = DequantizeLinear<axis=0>(w, scales) {nodes} b = MatMul(a, weights)"
+    shapes = {"twice": [1, 2], "column": [4, 4, 1]}
+    scales = 2.0 ** -np.arange(4, 8) if "Tile" in nodes else 1 / 64
+    text = between_quantizers([1, 4], nodes)
+    path = save(text, w=codes(4, 2), scales=scales, **shapes, **QUANTIZERS)
+    assert layers_of(path) == ["quantize", "fully_connected", "dequantize"]
+    check(client, path)
+
+
+@pytest.mark.parametrize("attributes", ["axis=1", "axis=0, block_size=4"])
+def test_weights_of_four_bits(client, save, attributes):
+    text = f"""(float[1,8] x) => (float[] y) {{
+        weights = DequantizeLinear<{attributes}>(w, scales) y = MatMul(x, weights)
+    }}"""
+    int4 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4)
+    scales = RANDOM.random((2, 3) if "block" in attributes else 3)
+    path = save(text, 21, w=(codes(8, 3) // 8).astype(int4), scales=scales)
+    inputs = random_inputs(model := onnx.load(path))
+    # It would quantize the input, for a kernel of its own.
+    expected, _ = run(
+        model, inputs, disabled_optimizers=["QDQSelectorActionTransformer"]
+    )
+    actual = client.run(convert(path), inputs).output
+    np.testing.assert_allclose(actual, expected["y"], 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize("shape", [[1, 3, 20, 9], [1, 5, 40], [1, 300]])
+def test_casts_round_to_float16(client, save, shape):
+    text = f"""(float{shape} x) => (float16[] h, float[] y) {{
+        h = Cast<to=10>(x) y = Cast<to=1>(h)
+    }}"""
+    x = RANDOM.integers(-9000, 9000, shape).astype(np.float32)
+    x.flat[:3] = 1e6, -np.inf, 1e-6
+    outputs = client.run(convert(save(text)), x).outputs
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(outputs["h"], x.astype(np.float16), strict=True)
+    np.testing.assert_array_equal(outputs["y"], outputs["h"].astype("f4"), strict=True)
+
+
+def test_float16_scales_keep_the_integer_layers(client, save):
+    nodes = "weights = DequantizeLinear(w, small) b = Conv(a, weights)"
+    text = between_quantizers([1, 4, 5, 5], nodes).replace("float", "float16")
+    scales = {"fine": 0.05, "coarse": 0.3, "small": 0.01}
+    halves = {name: np.float16(scale) for name, scale in scales.items()}
+    path = save(text, 19, w=codes(3, 4, 2, 2), zero=np.uint8(120), **halves)
+    assert layers_of(path) == ["conv", "quantize", "conv", "dequantize"]
+    x = RANDOM.normal(0, 2, (1, 4, 5, 5)).astype(np.float16)
+    assert_same_outputs(client, path, {"x": x})
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = Identity(s)",
+        "a = MatMul(s, w) b = Add(a, bias) y = Softmax<axis=0>(b)",
+        "a = Concat<axis=0>(s, s) y = Unsqueeze(a, front)",
+        "a = Reshape(s, row) y = Softmax<axis=1>(a)",
+    ],
+)
+def test_a_squeezed_batch_stays(client, save, nodes):
+    text = f"(float[1,4,1,1] x) => (float[] y) {{ s = Squeeze(x) {nodes} }}"
+    path = save(text, w=(4, 3), bias=(3,), front=[0], row=[1, -1])
+    inputs = random_inputs(model := onnx.load(path))
+    expected = np.atleast_2d(run(model, inputs)[0]["y"])
+    actual = client.run(convert(path), inputs).output
+    np.testing.assert_allclose(actual, expected, 1e-5, 1e-6, strict=True)

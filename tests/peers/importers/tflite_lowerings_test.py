@@ -1,0 +1,86 @@
+"""TFLite operators that become several nodes or none, against LiteRT."""
+
+import numpy as np
+import pytest
+import tflite_runtimes
+from ai_edge_litert import schema_py_generated as schema
+from tflite_cases import IMAGE, generate, window
+
+from qconv.importer import tflite
+
+
+def extremes(m):
+    x = m.source()
+    for kind, axes in [("REDUCE_MAX", [1, 3]), ("REDUCE_MIN", [2])]:
+        m.add(kind, [x, m.integers(axes)], m.like(x, []), "Reducer")
+    other = m.input(m.like(x, IMAGE))
+    for kind in ["MAXIMUM", "MINIMUM"]:
+        m.add(kind, [x, other], m.like(x, []))
+        m.add(kind, [constant_like(m, x, []), x], m.like(x, []))
+
+
+def constant_like(m, x, shape):
+    index = m.constant(np.asarray(m.values(shape)))
+    m.graph.tensors[index].quantization = m.graph.tensors[x].quantization
+    return index
+
+
+def moved_constants(m):
+    x = m.source()
+    inputs = [constant_like(m, x, [1, 2, 3, 4]), m.integers([0, 2, 1, 3])]
+    c = m.add("TRANSPOSE", inputs, m.like(x, [1, 3, 2, 4]))
+    c = m.add("TILE", [c, m.integers([1, 3, 2, 3])], m.like(x, [1, 9, 4, 12]))
+    c = m.add("CONCATENATION", [c, c], m.like(x, IMAGE), "Concatenation", axis=2)
+    m.add("ADD", [x, c], m.new(IMAGE), "Add")
+
+
+def joined_constants(m):
+    x = m.source([1, 5, 12])
+    inputs = [constant_like(m, x, [1, 2, 12]), x]
+    m.add("CONCATENATION", inputs, m.like(x, []), "Concatenation", axis=1)
+
+
+def sums(m):
+    m.add("SUM", [m.source(), m.integers([1, 3])], m.new([]), "Reducer")
+
+
+def weights_only(m):
+    codes = m.random.integers(-127, 128, (3, 2, 2, 12), np.int8)
+    stored = m.constant(codes, [0.01, 0.02, 0.005])
+    weights = m.add("DEQUANTIZE", [stored], m.new(codes.shape))
+    inputs = [m.source(), weights, m.constant(m.values(3))]
+    m.add("CONV_2D", inputs, m.new([]), "Conv2D", **window())
+
+
+def weights_of_four_bits(m):
+    x = m.source()
+    weights, bias = m.weights(x, [3, 3, 3, 12])
+    m.graph.tensors[weights].type = schema.TensorType.INT4
+    buffer = m.model.buffers[m.graph.tensors[weights].buffer]
+    buffer.data = buffer.data[: len(buffer.data) // 2]
+    m.add("CONV_2D", [x, weights, bias], m.new([], 0.01), "Conv2D", **window())
+
+
+@pytest.mark.parametrize(
+    ("build", "dtype"),
+    [
+        *[
+            (build, dtype)
+            for build in [extremes, moved_constants, joined_constants]
+            for dtype in ["int8", "uint8", "float32"]
+        ],
+        (sums, "float32"),
+        (weights_only, "float32"),
+        (weights_of_four_bits, "int8"),
+    ],
+)
+def test_equals_the_runtime(client, tmp_path, build, dtype):
+    path = generate(build, dtype, tmp_path)
+    inputs = tflite_runtimes.random_inputs(path.read_bytes(), 0)
+    expected = tflite_runtimes.run(path.read_bytes(), inputs)
+    twice = {name: np.concatenate([x, x]) for name, x in inputs.items()}
+    tolerance = 1e-4 if build in (sums, weights_only) else 0
+    for name, values in client.run(tflite.convert(path), twice).outputs.items():
+        np.testing.assert_allclose(
+            values[1:], expected[name], 0, tolerance, strict=True
+        )
