@@ -86,7 +86,8 @@ def test_one_message_lists_every_unsupported_node(command):
         "  RESIZE_BILINEAR at 'large': align_corners with half_pixel_centers",
         "  WHERE at 'places'",
         "  CUSTOM 'TFLite_Detection_PostProcess' at 'boxes'",
-        "--from and --to cut the graph at tensors, to leave them out.",
+        "These flags import the part before them:",
+        "  --to=sum --to=rows",
     ]
 
 

@@ -256,3 +256,19 @@ def test_a_squeezed_batch_stays(client, save, nodes):
     expected = np.atleast_2d(run(model, inputs)[0]["y"])
     actual = client.run(convert(path), inputs).output
     np.testing.assert_allclose(actual, expected, 1e-5, 1e-6, strict=True)
+
+
+@pytest.mark.parametrize("terms", [7, 400])
+@pytest.mark.parametrize("last", ["QuantizeLinear(c, large, middle)", "Identity(c)"])
+def test_a_product_of_two_8_bit_tensors_is_exact(client, save, terms, last):
+    text = f"""(uint8[1,2,5,{terms}] x, uint8[1,2,{terms},6] z) => (float[] y) {{
+        a = DequantizeLinear(x, step) b = DequantizeLinear(z, step, middle)
+        c = MatMul(a, b) d = {last} y = Cast<to=1>(d)
+    }}"""
+    path = save(text, step=0.013, large=0.1 + terms / 400, middle=np.uint8(128))
+    check(client, path)
+
+
+def test_a_product_of_two_float_tensors(client, save):
+    text = "(float[1,5,7] x, float[1,7,3] z) => (float[] y) { y = MatMul(x, z) }"
+    check(client, save(text), 1e-5)

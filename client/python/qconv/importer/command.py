@@ -1,17 +1,22 @@
 """Converts a quantized TFLite or ONNX model into a qconv model file."""
 
 import argparse
+import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 
 from qconv import save_model, v1
 from qconv._errors import printable
 from qconv.importer import input_shapes, summary
-from qconv.importer.errors import ModelError
+from qconv.importer.errors import ModelError, UnsupportedNodesError
 
-_SHARED_OPTIONS = ("inputs", "outputs", "shapes", "wrap_sums")
+_SHARED_OPTIONS = ("inputs", "shapes", "wrap_sums")
+# A cut can bring up a refusal of its own, which takes an earlier cut.
+_MAX_CUTS = 8
+
+_Converter = Callable[[Sequence[str]], v1.Model]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -63,8 +68,8 @@ def _check_output(output: Path, sources: Iterable[Path]) -> None:
             )
 
 
-def _convert(arguments: argparse.Namespace) -> tuple[v1.Model, str]:
-    """The model, and the runtime whose arithmetic it has."""
+def _converter(arguments: argparse.Namespace) -> tuple[_Converter, str]:
+    """It takes the outputs. Also gives the runtime whose arithmetic it writes."""
     path: Path = arguments.model
     options = {key: getattr(arguments, key) for key in _SHARED_OPTIONS}
     kind = path.suffix.lower()
@@ -79,7 +84,42 @@ def _convert(arguments: argparse.Namespace) -> tuple[v1.Model, str]:
     if arguments.output.exists():
         external = importer.external_files(path) if kind == ".onnx" else []
         _check_output(arguments.output, [path, *external])
-    return importer.convert(path, **options), options.get("match", "onnxruntime")
+
+    def convert(outputs: Sequence[str]) -> v1.Model:
+        model: v1.Model = importer.convert(path, outputs=outputs, **options)
+        return model
+
+    return convert, options.get("match", "onnxruntime")
+
+
+def _working_cut(convert: _Converter, outputs: list[str]) -> list[str]:
+    """Outputs at or before `outputs` that do import, if any is worth serving."""
+    for _ in range(_MAX_CUTS):
+        try:
+            nodes = convert(outputs).nodes if outputs else []
+        except UnsupportedNodesError as error:
+            outputs = error.backbone
+        except ModelError:
+            break
+        else:
+            layers = {node.WhichOneof("layer") for node in nodes}
+            return outputs if layers - {"quantize", "dequantize"} else []
+    return []
+
+
+def _convert(arguments: argparse.Namespace) -> tuple[v1.Model, str]:
+    convert, runtime = _converter(arguments)
+    try:
+        return convert(arguments.outputs), runtime
+    except UnsupportedNodesError as error:
+        lines = str(error).split("\n")
+        if outputs := _working_cut(convert, error.backbone):
+            place = ", in place of any other --to" if arguments.outputs else ""
+            lines.append(f"These flags import the part before them{place}:")
+            lines.append("  " + shlex.join(f"--to={name}" for name in outputs))
+        else:
+            lines.append("--from and --to cut the graph at tensors, to leave them out.")
+        raise ModelError(*lines) from error
 
 
 def main(argv: Sequence[str] | None = None) -> int:

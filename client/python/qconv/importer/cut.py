@@ -43,3 +43,33 @@ def needed_nodes(
             needed.append(node)
             wanted.update(set(reads(node)) - given)
     return needed[::-1]
+
+
+def dependents(
+    nodes: Sequence[_Node],
+    reads: Callable[[_Node], Iterable[str]],
+    writes: Callable[[_Node], Iterable[str]],
+    sources: Iterable[str],
+) -> set[str]:
+    """`sources`, and the tensors that are computed from any of them."""
+    found = set(sources)
+    for node in nodes:
+        if not found.isdisjoint(reads(node)):
+            found.update(writes(node))
+    return found
+
+
+def backbone(
+    nodes: Sequence[_Node],
+    reads: Callable[[_Node], Iterable[str]],
+    writes: Callable[[_Node], Iterable[str]],
+    outputs: Iterable[str],
+    usable: Collection[str],
+) -> list[str]:
+    """The last `usable` tensors on each way to `outputs`, in the graph's order."""
+    wanted = set(outputs)
+    for node in reversed(nodes):
+        if any(name in wanted and name not in usable for name in writes(node)):
+            wanted.update(reads(node))
+    written = (name for node in nodes for name in writes(node))
+    return [name for name in written if name in wanted and name in usable]

@@ -1,9 +1,18 @@
 """Why a model cannot be imported."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from qconv._errors import printable
+
+# What is left out of every format, and so is refused in the same words.
+NO_CONTROL_FLOW = "control flow is not supported"
+NO_16_BITS = "16-bit activations are not supported; quantize the model to 8 bits"
+ONLY_1D_AND_2D = "3-D convolution and pooling are not supported"
+
+# Reasons that differ only in the tensor that they start with have one cause.
+_LEADING_NAME = re.compile(r"^'[^']*'")
 
 
 class ModelError(Exception):
@@ -23,19 +32,30 @@ def require(condition: object, reason: str) -> None:
         raise UnsupportedError(reason)
 
 
+class UnsupportedNodesError(ModelError):
+    """The model is sound, but some of its nodes cannot be converted."""
+
+    def __init__(self, lines: Iterable[str], refused: Iterable[str]) -> None:
+        super().__init__(*lines)
+        # The tensors that could not be computed.
+        self.refused = set(refused)
+        # The last tensors before those, which the format's converter finds.
+        self.backbone: list[str] = []
+
+
 class UnsupportedNodes:
-    """Collects every node that cannot be converted, for one message."""
+    """Collects every node that cannot be converted, to name each cause once."""
 
     def __init__(self) -> None:
-        self._lines: list[str] = []
+        self._by_cause: dict[str, list[tuple[str, str, str]]] = {}
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return sum(map(len, self._by_cause.values()))
 
     def add(self, operator: str, node: str, reason: str = "") -> None:
         """`node` is the node's name or, if it has none, that of its output."""
-        line = f"  {operator} at {node!r}"
-        self._lines.append(f"{line}: {reason}" if reason else line)
+        cause = _LEADING_NAME.sub("", reason) or operator
+        self._by_cause.setdefault(cause, []).append((operator, node, reason))
 
     @contextmanager
     def collect(self, operator: str, node: str) -> Iterator[None]:
@@ -45,9 +65,16 @@ class UnsupportedNodes:
         except UnsupportedError as error:
             self.add(operator, node, str(error))
 
-    def check(self) -> None:
-        """Raises a ModelError if there are any."""
-        if count := len(self._lines):
-            head = f"{count} unsupported node{'s' if count > 1 else ''}:"
-            hint = "--from and --to cut the graph at tensors, to leave them out."
-            raise ModelError(head, *self._lines, hint)
+    def check(self, refused: Iterable[str]) -> None:
+        """Raises an UnsupportedNodesError if there are any."""
+        if not (count := len(self)):
+            return
+        lines = [f"{count} unsupported node{'s' if count > 1 else ''}:"]
+        for (operator, node, reason), *others in self._by_cause.values():
+            line = f"  {operator} at {node!r}"
+            if others:
+                line += f" and {len(others)} more"
+            if kinds := sorted({other for other, _, _ in others} - {operator}):
+                line += f", also {', '.join(kinds)}"
+            lines.append(f"{line}: {reason}" if reason else line)
+        raise UnsupportedNodesError(lines, refused)

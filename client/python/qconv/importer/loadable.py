@@ -324,4 +324,4 @@ def check(model: v1.Model) -> None:
                 y = _output_of(layer, [tensors[name] for name in node.inputs])
                 _check_tensor(node.output, y)
                 tensors[node.output] = y
-    unsupported.check()
+    unsupported.check({node.output for node in model.nodes} - tensors.keys())

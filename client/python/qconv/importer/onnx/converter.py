@@ -11,8 +11,14 @@ import onnx
 from qconv import v1
 from qconv.importer import input_shapes, loadable
 from qconv.importer.builder import GraphBuilder
-from qconv.importer.cut import check_names, needed_nodes
-from qconv.importer.errors import ModelError, UnsupportedError, UnsupportedNodes
+from qconv.importer.cut import backbone, check_names, dependents, needed_nodes
+from qconv.importer.errors import (
+    ModelError,
+    UnsupportedError,
+    UnsupportedNodes,
+    UnsupportedNodesError,
+    require,
+)
 from qconv.importer.onnx import (
     batchless,
     constants,
@@ -28,7 +34,7 @@ from qconv.importer.onnx.operators import (
     linear,
     windows,
 )
-from qconv.importer.onnx.operators.table import OPERATORS
+from qconv.importer.onnx.operators.table import LEFT_OUT, OPERATORS
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, HALF, Affine, Constant, Tensor
 from qconv.importer.sizes import OPEN
@@ -69,7 +75,8 @@ class _Conversion:
         *,
         wrap_sums: bool = False,
     ) -> None:
-        builder = GraphBuilder(_tensor_names(model), wrap_sums=wrap_sums)
+        self._stated_names = _tensor_names(model)
+        builder = GraphBuilder(self._stated_names, wrap_sums=wrap_sums)
         names = {tensor.name for tensor in given}
         stated_halves = halves.stated_halves(model)
         stated_halves |= {x.name for x in given if x.dtype == HALF}
@@ -147,8 +154,7 @@ class _Conversion:
             if constants.can_fold(graph, node):
                 constants.fold(graph, node)
                 return
-            if node.op not in OPERATORS:
-                raise UnsupportedError
+            require(node.op in OPERATORS, LEFT_OUT.get(node.op, ""))
             function, attributes = OPERATORS[adapted.op]
             adapted.check_attributes(attributes.split())
             function(graph, adapted)
@@ -164,6 +170,25 @@ class _Conversion:
             graph.add_placeholder(node, output)
 
     def finish(self) -> v1.Model:
+        try:
+            return self._build()
+        except UnsupportedNodesError as error:
+            error.backbone = self._backbone(error.refused)
+            raise
+
+    def _backbone(self, refused: set[str]) -> list[str]:
+        def reads(node: Node) -> Sequence[str]:
+            return [] if node.op == "Shape" else node.inputs
+
+        def writes(node: Node) -> Sequence[str]:
+            return node.outputs
+
+        values, unwritten = self.graph.values, self.graph.unwritten
+        usable = {n for n in self._stated_names if isinstance(values.get(n), Tensor)}
+        usable -= dependents(self._nodes, reads, writes, refused) | unwritten.keys()
+        return backbone(self._nodes, reads, writes, self._outputs, usable)
+
+    def _build(self) -> v1.Model:
         for x in self._inputs:
             # No layer mixes the images of a batch, so a batch of 1 can be freed.
             shape = (OPEN if x.shape[0] == 1 else x.shape[0], *x.shape[1:])
@@ -201,7 +226,7 @@ class _Conversion:
         unsupported = UnsupportedNodes()
         for (operator, name), reason in reasons.items():
             unsupported.add(operator, name, reason)
-        unsupported.check()
+        unsupported.check(self.graph.failed | {node.output for node, _ in failures})
 
 
 def _check_input(x: Tensor) -> None:

@@ -1,7 +1,6 @@
 """Reads an ONNX file into a list of nodes."""
 
 import graphlib
-import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError
 
 from qconv.importer.errors import ModelError, UnsupportedError
+from qconv.importer.onnx import external_data
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 
@@ -107,14 +107,11 @@ def _names(graph: onnx.GraphProto) -> Iterator[str | bytes]:
         yield from (attribute.name for attribute in node.attribute)
 
 
-def load(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
+def _parse(path: Path) -> onnx.ModelProto:
     try:
-        # It refuses external data from outside the model's folder.
-        model = onnx.load(path, format="protobuf", load_external_data=external_data)
+        model = onnx.load(path, format="protobuf", load_external_data=False)
     except DecodeError as error:
         raise ModelError("got other bytes, expected an ONNX model") from error
-    except (onnx.checker.ValidationError, ValueError) as error:
-        raise ModelError(f"external data: {error}") from error
     if not model.graph.node:
         raise ModelError("got no nodes, expected an ONNX model with a graph")
     for name in _names(model.graph):
@@ -124,21 +121,15 @@ def load(path: Path, *, external_data: bool = True) -> onnx.ModelProto:
     return model
 
 
-def _locations(message: Message) -> Iterator[str]:
-    """Tensors may be anywhere: in attributes, subgraphs and functions too."""
-    if isinstance(message, onnx.TensorProto):
-        yield from (e.value for e in message.external_data if e.key == "location")
-        return
-    for field, value in message.ListFields():
-        if field.message_type:
-            for child in [value] if isinstance(value, Message) else value:
-                yield from _locations(child)
+def load(path: Path) -> onnx.ModelProto:
+    model = _parse(path)
+    external_data.load(model, path)
+    return model
 
 
 def external_files(path: Path) -> set[Path]:
     """The other files that hold the weights of the model at `path`."""
-    locations = _locations(load(path, external_data=False))
-    return {path.parent / os.fsdecode(location) for location in locations}
+    return external_data.files(_parse(path), path)
 
 
 def stored_constants(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:

@@ -8,7 +8,15 @@ import numpy as np
 from qconv import v1
 from qconv.importer import cut, input_shapes, loadable
 from qconv.importer.builder import GraphBuilder
-from qconv.importer.errors import ModelError, UnsupportedError, UnsupportedNodes
+from qconv.importer.errors import (
+    NO_16_BITS,
+    NO_CONTROL_FLOW,
+    ONLY_1D_AND_2D,
+    ModelError,
+    UnsupportedNodes,
+    UnsupportedNodesError,
+    require,
+)
 from qconv.importer.sizes import OPEN, Shape
 from qconv.importer.tflite import (
     activations,
@@ -33,6 +41,11 @@ _CONVERTERS: dict[str, Callable[[Graph, Operator], None]] = {
     **movement.CONVERTERS,
     **reductions.CONVERTERS,
     **signs.CONVERTERS,
+}
+_LEFT_OUT = {
+    **dict.fromkeys(["CONV_3D", "CONV_3D_TRANSPOSE"], ONLY_1D_AND_2D),
+    **dict.fromkeys(["CALL", "IF", "WHILE"], NO_CONTROL_FLOW),
+    **dict.fromkeys(["READ_VARIABLE", "VAR_HANDLE"], "variables are not supported"),
 }
 
 
@@ -65,18 +78,67 @@ def _fix_shape(x: Tensor, shape: Shape) -> None:
     x.shape = (x.shape[0], *shape[1:]) if x.has_open_batch else shape
 
 
+def _check_width(tensor: Tensor) -> None:
+    require(tensor.type != "int16", NO_16_BITS)
+
+
 def _convert_operator(graph: Graph, op: Operator) -> None:
     try:
         if fold(op):
             return
-        if op.kind not in _CONVERTERS:
-            raise UnsupportedError
+        for tensor in [*op.all_inputs(), *op.outputs]:
+            _check_width(tensor)
+        require(op.kind in _CONVERTERS, _LEFT_OUT.get(op.kind, ""))
         _CONVERTERS[op.kind](graph, op)
         signs.follow(graph, op)
     # Also from numpy and protobuf, for arguments that no valid model has.
     except (ArithmeticError, IndexError, ValueError) as error:
         where = f"{op.kind} at {op.output.name!r}"
         raise ModelError(f"{where} is malformed: {error}") from error
+
+
+def _convert_operators(
+    graph: Graph, operators: list[Operator], starts: list[Tensor]
+) -> None:
+    unsupported = UnsupportedNodes()
+    refused = {*starts, *(tensor for op in operators for tensor in op.outputs)}
+    for tensor in starts:
+        with unsupported.collect("the input", tensor.name):
+            _check_width(tensor)
+            graph.add_input(tensor)
+            refused.discard(tensor)
+    for op in operators:
+        try:
+            # Tables overflow to infinity, as they do in the runtimes.
+            with (
+                unsupported.collect(op.kind, op.output.name),
+                np.errstate(all="ignore"),
+            ):
+                _convert_operator(graph, op)
+                refused.difference_update(op.outputs)
+        except ModelError:
+            # Past an unsupported node, shapes are only as good as the file's.
+            if not unsupported:
+                raise
+        graph.mark_computed(op.outputs)
+    unsupported.check(tensor.name for tensor in refused)
+
+
+def _backbone(
+    operators: list[Operator],
+    ends: list[Tensor],
+    refused: set[str],
+    named: dict[str, Tensor],
+) -> list[str]:
+    def reads(op: Operator) -> list[str]:
+        return [t.name for t in op.all_inputs()] if op.output.data is None else []
+
+    def writes(op: Operator) -> list[str]:
+        return [tensor.name for tensor in op.outputs]
+
+    usable = {name for name, tensor in named.items() if tensor.data is None}
+    usable -= cut.dependents(operators, reads, writes, refused)
+    return cut.backbone(operators, reads, writes, (t.name for t in ends), usable)
 
 
 def convert(
@@ -109,24 +171,11 @@ def convert(
     graph = Graph(GraphBuilder(named, wrap_sums=wrap_sums), starts, Runtime(match))
     operators = dilations.recover(operators, graph.builder.new_name)
     operators = _needed(operators, starts, ends)
-    unsupported = UnsupportedNodes()
-    for tensor in starts:
-        with unsupported.collect("the input", tensor.name):
-            graph.add_input(tensor)
-    for op in operators:
-        try:
-            # Tables overflow to infinity, as they do in the runtimes.
-            with (
-                unsupported.collect(op.kind, op.output.name),
-                np.errstate(all="ignore"),
-            ):
-                _convert_operator(graph, op)
-        except ModelError:
-            # Past an unsupported node, shapes are only as good as the file's.
-            if not unsupported:
-                raise
-        graph.mark_computed(op.outputs)
-    unsupported.check()
-    model = graph.builder.build([tensor.name for tensor in ends])
-    loadable.check(model)
+    try:
+        _convert_operators(graph, operators, starts)
+        model = graph.builder.build([tensor.name for tensor in ends])
+        loadable.check(model)
+    except UnsupportedNodesError as error:
+        error.backbone = _backbone(operators, ends, error.refused, named)
+        raise
     return model

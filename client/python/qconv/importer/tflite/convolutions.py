@@ -12,6 +12,7 @@ from qconv.importer import builder
 from qconv.importer.errors import require
 from qconv.importer.tflite.clamps import fused_output
 from qconv.importer.tflite.graph import (
+    EIGHT_BIT,
     Graph,
     Runtime,
     check_quantized,
@@ -52,6 +53,11 @@ def _rounding(graph: Graph, op: Operator) -> v1.Rounding:
 
 
 def _weights(op: Operator, rank: int) -> Array:
+    require(
+        op.input(0).type != "float32" or op.input(1).type not in EIGHT_BIT,
+        "dynamic-range quantization is not supported; convert the model with a"
+        " representative dataset",
+    )
     check_type(op.input(1), op.input(0).type)
     values = constant(op.input(1))
     if values.ndim != rank:

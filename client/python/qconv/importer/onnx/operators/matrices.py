@@ -11,6 +11,7 @@ from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators import arithmetic
 from qconv.importer.onnx.operators.linear import convert_product
 from qconv.importer.onnx.operators.movement import move, moved, transpose
+from qconv.importer.onnx.operators.tensor_products import convert_tensor_product
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, Constant, Tensor
 
@@ -72,6 +73,8 @@ def _add_with_vector(graph: Graph, node: Node, vector: Constant) -> None:
 def convert_mat_mul(graph: Graph, node: Node) -> None:
     if isinstance(graph.value(node, 0), Constant):
         _add_from_the_left(graph, node)
+    elif isinstance(graph.value(node, 1), Tensor):
+        convert_tensor_product(graph, node)
     elif (weights := graph.constant(node, 1)).stored.ndim == 1:
         _add_with_vector(graph, node, weights)
     else:

@@ -1,7 +1,7 @@
 """QuantizeLinear and DequantizeLinear on activations."""
 
 from qconv import v1
-from qconv.importer.errors import UnsupportedError, require
+from qconv.importer.errors import NO_16_BITS, UnsupportedError, require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.movement import copy
 from qconv.importer.onnx.source import Node
@@ -11,6 +11,7 @@ from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NCHW, NHWC, Affine, Ten
 def _operands(graph: Graph, node: Node) -> tuple[Tensor, Affine]:
     x = graph.tensor(node)
     affine = graph.affine(node, x.shape)
+    require(affine.dtype.itemsize != 2, NO_16_BITS)
     if not affine.is_servable:
         raise UnsupportedError(
             f"got {affine.dtype} with the scale {affine.scales.min()},"
@@ -36,12 +37,6 @@ def convert_quantize(graph: Graph, node: Node) -> None:
         graph.add(table, [x.curve.source], result)
     else:
         graph.add(v1.Quantize(output=affine.output_spec()), [x], result)
-
-
-def refuse_dynamic(_graph: Graph, _node: Node) -> None:
-    raise UnsupportedError(
-        "dynamic quantization is not supported; quantize the model statically"
-    )
 
 
 def convert_dequantize(graph: Graph, node: Node) -> None:

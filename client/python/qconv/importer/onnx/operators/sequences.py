@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from qconv import v1
-from qconv.importer.errors import require
+from qconv.importer.errors import ONLY_1D_AND_2D, require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import layout_of
 from qconv.importer.onnx.operators.movement import move, moved, reshape
@@ -61,7 +61,7 @@ def also_in_1d(convert: Converter) -> Converter:
             reshape(graph, y, y.shape[1:height] + y.shape[height + 1 :], output)
 
         rank = graph.tensor(node).rank
-        require(rank <= 4, f"{rank - 2}-D convolutions and pools are not supported")
+        require(rank <= 4, ONLY_1D_AND_2D)
         if rank == 3:
             graph.add_then_move(_on_rows(graph, node), convert, drop_height)
         else:

@@ -1,5 +1,6 @@
 """Which function converts each operator."""
 
+from qconv.importer.errors import NO_CONTROL_FLOW
 from qconv.importer.onnx import constants, lowering
 from qconv.importer.onnx.operators import (
     arithmetic,
@@ -44,7 +45,6 @@ OPERATORS: dict[str, tuple[Converter, str]] = {
     "DepthToSpace": (movement.convert_blocks, "blocksize mode"),
     "DequantizeLinear": (quantization.convert_dequantize, _QUANTIZER),
     "Dropout": (movement.convert_identity, "is_test ratio seed"),
-    "DynamicQuantizeLinear": (quantization.refuse_dynamic, ""),
     "Expand": (joining.convert_repetition, ""),
     "Flatten": (movement.convert_flatten, "axis"),
     "Gather": (movement.convert_gather, "axis"),
@@ -77,5 +77,17 @@ OPERATORS: dict[str, tuple[Converter, str]] = {
     **dict.fromkeys(qonnx.BIPOLAR_OPS, (qonnx.convert_bipolar, "")),
     **dict.fromkeys(
         qonnx.INTEGER_OPS, (qonnx.convert_integer, "narrow rounding_mode signed")
+    ),
+}
+# Why some of the others are refused.
+LEFT_OUT = {
+    **dict.fromkeys(["If", "Loop", "Scan"], NO_CONTROL_FLOW),
+    **dict.fromkeys(
+        [
+            "DynamicQuantizeLinear",
+            "com.microsoft.DynamicQuantizeLSTM",
+            "com.microsoft.DynamicQuantizeMatMul",
+        ],
+        "dynamic quantization is not supported; quantize the model statically",
     ),
 }
