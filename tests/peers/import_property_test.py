@@ -17,6 +17,7 @@ from qconv.importer.errors import ModelError
 SEEDS = range(int(os.environ.get("QCONV_IMPORT_SEEDS", "600")))
 # Each server has its own, so an importer cannot know them.
 FLAG_LIMITS = re.compile(r"max_(output|intermediate|model)_bytes|max_multiply_adds")
+QONNX = "qonnx.custom_op.general"
 
 
 class Draw:
@@ -78,7 +79,21 @@ def onnx_node(draw, x, shape, constants):
     other = draw.one(x, "x", weights(*draw.ones_among(shape)))
     pads = [0] * (2 * rank - 1) + pair[:1]
     resize = draw.one("Resize", 'Resize<mode="linear">')
+    line = f"strides={pair[:1]}"
+    quantizer = f"{constant(draw.scale())}, {constant(draw.one(0.0, 3.0, odd))}"
     return draw.one(
+        f"ConvTranspose<{slide}>({x}, {weights(4, units, 2, 1)})",
+        f"{draw.one('Conv', 'ConvTranspose')}<{line}>({x}, {weights(4, 4, 1)})",
+        f"{kind}Pool<kernel_shape={pair[1:]}, {line}>({x})",
+        f"MatMul({draw.one(x, weights(units, 4))}, {draw.one(x, weights(4))})",
+        f"{draw.one('Max', 'Min')}({x}, {draw.one(other, constant(odd))})",
+        f"Reduce{draw.one('Min', 'Sum')}<axes={[axis, draw.axis(rank)]}>({x})",
+        f"Concat<axis={axis}>({x}, {weights(1, *[4] * (rank - 1))})",
+        f"{draw.one('Tile', 'Expand')}({x}, {constant([1] * (rank - 1) + pair[:1])})",
+        f"Pad({x}, {constant([-n for n in pads])})",
+        f"{draw.one('Squeeze', 'Cast<to=10>', 'Cast<to=1>', 'BitwiseNot')}({x})",
+        f"{QONNX}.BipolarQuant({x}, {constant(odd)})",
+        f"{QONNX}.Quant({x}, {quantizer}, {constant(draw.one(1.0, 4.0, 8.0))})",
         f"Conv<{slide}>({x}, {weights(units, 4, 1, 1)}, {constant([odd] * 4)})",
         f"MatMul({x}, {weights(4, units)})",
         f"ConvInteger(codes, {constant(np.ones((4, 4, 1, 1), np.int8))})",
@@ -152,21 +167,26 @@ def add_tflite_operator(draw, m, x, shape):
             slide | {"filterHeight": draw.step(), "filterWidth": draw.step()},
         ),
         (
-            draw.one("MEAN", "REDUCE_MAX"),
+            draw.one("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"),
             ints([axis, draw.axis(rank)]),
             "Reducer",
             {"keepDims": draw.one(0, 1)},
         ),
         (
-            draw.one("ADD", "SUB", "MUL", "PRELU"),
+            draw.one("ADD", "SUB", "MUL", "PRELU", "MAXIMUM", "MINIMUM"),
             [x, draw.one(x, constant(draw.ones_among(shape)))],
             "",
             {},
         ),
-        (draw.one("RELU", "HARD_SWISH", "LOGISTIC", "QUANTIZE"), [x], "", {}),
+        (draw.one("RELU", "HARD_SWISH", "LOGISTIC", "QUANTIZE", "SIGN"), [x], "", {}),
         ("SOFTMAX", [x], "Softmax", {"beta": draw.mostly(1, 0, -1, 1e-40, 1e38)}),
         ("CONCATENATION", [x] * draw.one(2, 81, 200), "Concatenation", {"axis": axis}),
-        ("PACK", [x, x], "Pack", {"axis": axis}),
+        (
+            "PACK",
+            [x, draw.one(x, constant([1, *[4] * (rank - 1)]))],
+            "Pack",
+            {"axis": axis},
+        ),
         ("TILE", ints([1] * (rank - 1) + [draw.one(2, 100)]), "", {}),
         ("TRANSPOSE", ints(draw.random.permutation(rank)), "", {}),
         ("RESHAPE", ints([1] * draw.one(1, 3, 8) + [-1]), "", {}),

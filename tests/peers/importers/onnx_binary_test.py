@@ -82,6 +82,22 @@ def test_qonnx_s_quantizers(client, save, nodes, weights_type):
     np.testing.assert_allclose(client.run(model, inputs).output, expected["y"], 0, 1e-6)
 
 
+def test_a_dense_layer_of_signs_is_binary(client, save):
+    lines = bipolar("s", "x", "half"), bipolar("b", "w", "half")
+    custom, standard = (
+        f"""(float[1,4,3,3] x) => (float[] y) {{
+            {" ".join(each)} a = Flatten(s) y = Gemm<transB=1>(a, b, c)
+        }}"""
+        for each in zip(*lines, strict=True)
+    )
+    constants = {"zero": 0.0, "half": 0.5, "w": (5, 36), "c": (5,)}
+    inputs = random_inputs(definition := parse(standard, **constants))
+    model = convert(save(custom, **constants))
+    assert "binary_conv" in layers_of(model)
+    expected, _ = run(definition, inputs)
+    np.testing.assert_allclose(client.run(model, inputs).output, expected["y"], 0, 1e-6)
+
+
 def test_a_wide_activation_is_refused(save):
     text = f"(float[1,8] x) => (float[] y) {{ {quant('y', 'x', 'one', 9)[0]} }}"
     with pytest.raises(ModelError, match="bitwidth: got 9, expected at most 8"):

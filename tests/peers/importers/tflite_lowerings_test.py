@@ -44,6 +44,10 @@ def sums(m):
     m.add("SUM", [m.source(), m.integers([1, 3])], m.new([]), "Reducer")
 
 
+def casts(m):
+    m.add("CAST", [m.source()], m.tensor(IMAGE, "float32"))
+
+
 def weights_only(m):
     codes = m.random.integers(-127, 128, (3, 2, 2, 12), np.int8)
     stored = m.constant(codes, [0.01, 0.02, 0.005])
@@ -54,11 +58,16 @@ def weights_only(m):
 
 def weights_of_four_bits(m):
     x = m.source()
-    weights, bias = m.weights(x, [3, 3, 3, 12])
-    m.graph.tensors[weights].type = schema.TensorType.INT4
-    buffer = m.model.buffers[m.graph.tensors[weights].buffer]
-    buffer.data = buffer.data[: len(buffer.data) // 2]
-    m.add("CONV_2D", [x, weights, bias], m.new([], 0.01), "Conv2D", **window())
+    for kind, table, shape, axis, options in [
+        ("CONV_2D", "Conv2D", [3, 3, 3, 12], 0, window()),
+        ("DEPTHWISE_CONV_2D", "DepthwiseConv2D", [1, 3, 3, 12], 3, window()),
+        ("FULLY_CONNECTED", "FullyConnected", [40, 12], 0, {"keepNumDims": True}),
+    ]:
+        weights, bias = m.weights(x, shape, axis)
+        m.graph.tensors[weights].type = schema.TensorType.INT4
+        buffer = m.model.buffers[m.graph.tensors[weights].buffer]
+        buffer.data = buffer.data[: len(buffer.data) // 2]
+        m.add(kind, [x, weights, bias], m.new([], 0.01), table, **options)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +79,7 @@ def weights_of_four_bits(m):
             for dtype in ["int8", "uint8", "float32"]
         ],
         (sums, "float32"),
+        (casts, "uint8"),
         (weights_only, "float32"),
         (weights_of_four_bits, "int8"),
     ],

@@ -13,7 +13,7 @@ from qconv.importer.onnx.source import Node, stored_constants
 
 _FLOAT16, _FLOAT32 = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
 _GIVING_OTHER_TYPES = {
-    *["ArgMax", "ArgMin", "Cast", "Equal", "QuantizeLinear", "Shape"],
+    *["ArgMax", "ArgMin", "Equal", "QuantizeLinear", "Shape"],
     *COMPARISONS,
 }
 
@@ -23,6 +23,13 @@ def stated_halves(model: onnx.ModelProto) -> set[str]:
     types = {i.name: i.type.tensor_type.elem_type for i in model.graph.input}
     types |= {name: each.data_type for name, each in stored_constants(model).items()}
     return {name for name, stated in types.items() if stated == _FLOAT16}
+
+
+def _writes_halves(node: Node, halves: Collection[str]) -> bool:
+    if node.op == "DequantizeLinear" and node.attributes.get("output_dtype"):
+        return bool(node.attributes["output_dtype"] == _FLOAT16)
+    of_its_type = node.input(1 if node.op in ("DequantizeLinear", "Where") else 0)
+    return of_its_type in halves and node.op not in _GIVING_OTHER_TYPES
 
 
 def widen(
@@ -45,12 +52,10 @@ def widen(
             if name in rounded and name not in wide:
                 wide[name] = new_name(f"{name}/float32")
                 result.append(node.derived("Cast", [name], wide[name], to=_FLOAT32))
-        reads_halves = any(name in wide for name in node.inputs)
-        stated = node.attributes.get("output_dtype") if "Dequant" in node.op else None
-        writes_halves = stated == _FLOAT16 if stated else reads_halves
-        if reads_halves:
+        writes_halves = _writes_halves(node, wide)
+        if any(name in wide for name in node.inputs):
             node = node.changed(inputs=[wide.get(name, name) for name in node.inputs])
-        if not writes_halves or node.op in _GIVING_OTHER_TYPES:
+        if not writes_halves:
             result.append(node)
             continue
         outputs = [name for name in node.outputs if name]

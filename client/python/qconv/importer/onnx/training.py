@@ -37,7 +37,7 @@ class _Expressions:
             elif node.op in _PER_ELEMENT or node.op in ("Expand", "Shape"):
                 attributes = (a.SerializeToString() for a in node.proto.attribute)
                 number = self._define(node.output, (node.op, inputs, *attributes))
-                self._writers[number] = node
+                self._writers.setdefault(number, node)
                 if node.op in _PER_ELEMENT and self._scalars.issuperset(inputs):
                     self._scalars.add(number)
 

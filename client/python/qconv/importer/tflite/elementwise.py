@@ -10,6 +10,7 @@ from qconv.importer.sizes import broadcast, shrink, widen
 from qconv.importer.tflite.clamps import fused_output
 from qconv.importer.tflite.fixed_point import rescale
 from qconv.importer.tflite.graph import (
+    EIGHT_BIT,
     Graph,
     Runtime,
     check_quantized,
@@ -111,7 +112,17 @@ def dequantize(graph: Graph, op: Operator) -> None:
     graph.write(op.output, x.shape, v1.Dequantize(), [graph.read(x)])
 
 
+def cast(graph: Graph, op: Operator) -> None:
+    """It takes the bytes for integers, whatever quantization they state."""
+    x = op.input(0)
+    source = graph.read(x, types=EIGHT_BIT)
+    check_type(op.output, "float32")
+    layer = v1.Dequantize(quantization=builder.quantization(1, 0))
+    graph.write(op.output, x.shape, layer, [source])
+
+
 CONVERTERS = dict.fromkeys(_OPERATORS, binary) | {
+    "CAST": cast,
     "QUANTIZE": quantize,
     "DEQUANTIZE": dequantize,
 }

@@ -6,9 +6,10 @@ import numpy as np
 
 from qconv import v1
 from qconv._tensors import Array, from_array
+from qconv.importer.chains import reshape
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.arithmetic import scale_and_offset
-from qconv.importer.onnx.values import FLOAT, Curve, Tensor, Traits
+from qconv.importer.onnx.values import FLOAT, NHWC, Curve, Tensor, Traits
 from qconv.importer.signs import absorb_border, filter_magnitudes
 
 
@@ -63,6 +64,27 @@ def add_convolution(
         dots = _add_ternary(graph, layer, source, dots)
     scales = magnitudes * FLOAT.type(factor)
     scale_and_offset(graph, dots, scales, bias, result.name, sole_reader=True)
+    return True
+
+
+def add_fully_connected(
+    graph: Graph, x: Tensor, weights: Array, bias: Array | None, result: Tensor
+) -> bool:
+    """As a convolution of one pixel, on the same conditions."""
+    if x.rank != 2 or not x.curve or not x.curve.signs():
+        return False
+
+    def pixel(like: Tensor, name: str) -> Tensor:
+        shape = (like.shape[0], 1, 1, like.shape[1])
+        return like.like(name, shape=shape, layout=NHWC, traits=like.traits)
+
+    source, kernels = x.curve.source, weights[..., np.newaxis, np.newaxis]
+    source = graph.derive(reshape([1, 1, x.shape[1]]), source, pixel(source, "pixel"))
+    signs = replace(pixel(x, x.name), curve=replace(x.curve, source=source))
+    sums = pixel(result, graph.new_name(result.name, "pixel"))
+    if not add_convolution(graph, v1.Conv(), signs, kernels, bias, sums):
+        return False
+    graph.add(reshape(result.shape[1:]), [sums], result)
     return True
 
 

@@ -164,9 +164,12 @@ def _add_float(
     if offsets is not None:
         offsets = offsets * FLOAT.type(node.attributes.get("beta", 1))
     layer = product.layer
-    if isinstance(layer, v1.Conv) and binary.add_convolution(
-        graph, layer, x, weights, offsets, product.result
-    ):
+    operands = x, weights, offsets, product.result
+    if isinstance(layer, v1.Conv):
+        is_binary = binary.add_convolution(graph, layer, *operands)
+    else:
+        is_binary = binary.add_fully_connected(graph, *operands)
+    if is_binary:
         return
     product.fill(weights, None, offsets)
     graph.add(layer, [x], replace(product.result, traits=_traits(weights, offsets)))

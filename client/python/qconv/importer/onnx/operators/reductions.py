@@ -15,7 +15,7 @@ from qconv.importer.onnx.hints import layout_of
 from qconv.importer.onnx.operators import windows
 from qconv.importer.onnx.operators.movement import copy, move
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NHWC, Tensor, Traits
+from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NCHW, NHWC, Tensor, Traits
 
 # Before it, Softmax ran over its axis and all later ones.
 _OPSET_WITH_ONE_AXIS = 13
@@ -135,6 +135,8 @@ def convert_softmax(graph: Graph, node: Node) -> None:
     axis = x.axis(node.attributes.get("axis", default_softmax_axis(node)))
     later = [i for i in range(axis, x.rank) if x.shape[i] != 1]
     axes = [axis] if _has_one_axis(node) or not later else later
+    if axes in ([1], [3]):
+        x = graph.with_layout(x, NCHW if axes == [1] else NHWC)
     before: chains.Chain = []
     after: chains.Chain = []
     if len(axes) > 1:
