@@ -90,3 +90,16 @@ def call(address):
             return reply.FromString(send(request.SerializeToString(), TIMEOUT_SECONDS))
 
         yield make
+
+
+@pytest.fixture
+def save_onnx(tmp_path):
+    """Takes the arguments of `onnx_files.parse`, and gives that model's path."""
+    import onnx
+    from onnx_files import parse
+
+    def write(*text, **constants):
+        onnx.save(parse(*text, **constants), path := tmp_path / "model.onnx")
+        return path
+
+    return write

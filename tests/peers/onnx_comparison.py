@@ -38,6 +38,8 @@ def run(
     # Otherwise int8 layers would run in floats on x86.
     options.add_session_config_entry("session.qdqisint8allowed", "1")
     options.add_session_config_entry("session.disable_double_qdq_remover", "1")
+    # Otherwise sums saturate on a CPU without VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     with tempfile.NamedTemporaryFile(suffix=".onnx") as optimized:
         options.optimized_model_filepath = optimized.name
         session = onnxruntime.InferenceSession(

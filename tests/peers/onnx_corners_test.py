@@ -25,9 +25,9 @@ INT32 = np.iinfo(np.int32)
         "a = Conv(x, learnt, means) b = Clip(a, one, one) d = Sub(b, one)",
     ],
 )
-def test_the_sign_of_an_exact_zero_is_zero(client, save, nodes):
+def test_the_sign_of_an_exact_zero_is_zero(client, save_onnx, nodes):
     means = np.array([123.68, 116.78, 103.94], np.float32)
-    path = save(
+    path = save_onnx(
         f"(float[1,3,2,2] x) => (float[] y) {{ {nodes} s = Sign(d) y = Conv(s, w) }}",
         means=means,
         mean=means.reshape(3, 1, 1),
@@ -42,7 +42,7 @@ def test_the_sign_of_an_exact_zero_is_zero(client, save, nodes):
     assert_same_outputs(client, path, {"x": x})
 
 
-def test_a_sign_after_learnt_layers_takes_one_pass(client, save):
+def test_a_sign_after_learnt_layers_takes_one_pass(client, save_onnx):
     text = """(float[1,4,5,5] x) => (float[] y) {
         a = Conv(x, learnt)
         b = BatchNormalization(a, gamma, beta, gamma, variance)
@@ -54,18 +54,18 @@ def test_a_sign_after_learnt_layers_takes_one_pass(client, save):
     }"""
     w = np.random.default_rng(0).choice([-1.0, 1.0], (4, 4, 1, 1))
     norm = {"gamma": (4,), "beta": (4,), "variance": np.ones(4)}
-    path = save(text, learnt=(4, 4, 1, 1), w=w, **norm)
+    path = save_onnx(text, learnt=(4, 4, 1, 1), w=w, **norm)
     assert sum(node.HasField("binary_conv") for node in convert(path).nodes) == 2
     assert_same_outputs(client, path, random_inputs(onnx.load(path)))
 
 
 @pytest.mark.parametrize("scale", [0.013, [0.013, 0.7]])
-def test_dequantizing_to_float16(client, save, scale):
+def test_dequantizing_to_float16(client, save_onnx, scale):
     text = """(uint8[1,2,128] x) => (float16[] y) {
         a = Transpose<perm=[0,2,1]>(x)
         y = DequantizeLinear<output_dtype=10, axis=2>(a, scale)
     }"""
-    path = save(text, 23, scale=scale)
+    path = save_onnx(text, 23, scale=scale)
     x = np.arange(256, dtype=np.uint8).reshape(1, 2, 128)
     expected = (x.transpose(0, 2, 1) * np.float32(scale)).astype(np.float16)
     actual = client.run(convert(path), x).output
@@ -73,37 +73,37 @@ def test_dequantizing_to_float16(client, save, scale):
 
 
 @pytest.mark.parametrize("opset", [11, 13])
-def test_qlinear_softmax_defaults_to_the_last_axis(client, save, opset):
+def test_qlinear_softmax_defaults_to_the_last_axis(client, save_onnx, opset):
     text = f"""(uint8[1,5,1,3] x) => (uint8[] y) {{
         y = com.microsoft.QLinearSoftmax<opset={opset}>(x, scale, zero, step, zero)
     }}"""
-    path = save(text, scale=0.01, step=1 / 256, zero=np.uint8(0))
+    path = save_onnx(text, scale=0.01, step=1 / 256, zero=np.uint8(0))
     assert_same_outputs(client, path, random_inputs(onnx.load(path)))
 
 
 @pytest.mark.parametrize("op", ["Softplus", "Mish"])
-def test_a_table_of_large_values_does_not_overflow(client, save, op):
+def test_a_table_of_large_values_does_not_overflow(client, save_onnx, op):
     text = f"""(uint8[1,256] x) => (uint8[] y) {{
         a = DequantizeLinear(x, one)
         b = {op}(a)
         y = QuantizeLinear(b, one)
     }}"""
     x = np.arange(256, dtype=np.uint8)[np.newaxis]
-    assert_same_outputs(client, save(text, 18, one=1.0), {"x": x})
+    assert_same_outputs(client, save_onnx(text, 18, one=1.0), {"x": x})
 
 
 @pytest.mark.parametrize("node", ["Reshape(x, row)", "Resize(x, , , sizes)"])
-def test_a_1_in_place_of_an_open_batch_is_refused(save, node):
+def test_a_1_in_place_of_an_open_batch_is_refused(save_onnx, node):
     text = f"(float[N,4,2,2] x) => (float[] y) {{ y = {node} }}"
     with pytest.raises(ModelError, match=r"open batch|batch that is open"):
-        convert(save(text, row=[1, -1], sizes=[1, 4, 4, 4]))
+        convert(save_onnx(text, row=[1, -1], sizes=[1, 4, 4, 4]))
 
 
-def test_a_long_concatenation(client, save):
+def test_a_long_concatenation(client, save_onnx):
     text = f"""(float[1,2,3] x, float[1,2,1] z) => (float[] y) {{
         y = Concat<axis=2>({", ".join(["x", "z", "z"] * 60)})
     }}"""
-    path = save(text)
+    path = save_onnx(text)
     assert_same_outputs(client, path, random_inputs(onnx.load(path)))
 
 
@@ -116,7 +116,7 @@ def test_a_long_concatenation(client, save):
     ],
     ids=["double pairs", "float weights"],
 )
-def test_the_documented_settings_stop_the_runtime_s_rewrites(client, save, nodes):
+def test_the_documented_settings_stop_the_runtime_s_rewrites(client, save_onnx, nodes):
     text = f"""(float[1,4,9,9] x) => (float[] z) {{
         a = QuantizeLinear(x, fine)
         b = DequantizeLinear(a, fine)
@@ -125,14 +125,14 @@ def test_the_documented_settings_stop_the_runtime_s_rewrites(client, save, nodes
     }}"""
     # Float sums of these are exact, in any order.
     w = np.random.default_rng(0).integers(-500, 500, (4, 4, 1, 1)) / 512
-    path = save(text, fine=1 / 64, coarse=0.3, w=w)
+    path = save_onnx(text, fine=1 / 64, coarse=0.3, w=w)
     inputs = random_inputs(model := onnx.load(path))
     expected, _ = run(model, inputs, disabled_optimizers=["WeightBiasQuantization"])
     actual = client.run(convert(path), inputs).output
     np.testing.assert_array_equal(actual, expected["z"], strict=True)
 
 
-def dead_filters(save, op, bias, **constants):
+def dead_filters(save_onnx, op, bias, **constants):
     """The last two filters have so small a scale that their biases fill int32."""
     shape = "1,4,1,1" if op == "Conv" else "1,4"
     text = f"""(uint8[{shape}] x) => (uint8[] y) {{
@@ -144,7 +144,7 @@ def dead_filters(save, op, bias, **constants):
     }}"""
     w = np.full((3, 4, 1, 1) if op == "Conv" else (3, 4), 60, np.int8)
     scales = [2.0**-10, 2.0**-27, 2.0**-27]
-    return save(
+    return save_onnx(
         text, 19, w=w, scales=scales, step=0.125, zero=np.uint8(128), **constants
     )
 
@@ -164,8 +164,8 @@ BIASES = {
 
 @pytest.mark.parametrize("op", ["Conv", "Gemm<transB=1>"])
 @pytest.mark.parametrize("kind", BIASES)
-def test_a_bias_keeps_its_value(client, save, op, kind):
-    path = dead_filters(save, op, BIASES[kind][0], **BIASES[kind][1])
+def test_a_bias_keeps_its_value(client, save_onnx, op, kind):
+    path = dead_filters(save_onnx, op, BIASES[kind][0], **BIASES[kind][1])
     for seed in range(4):
         inputs = random_inputs(onnx.load(path), seed)
         (expected,) = ReferenceEvaluator(str(path)).run(None, inputs)
@@ -174,20 +174,22 @@ def test_a_bias_keeps_its_value(client, save, op, kind):
 
 
 @pytest.mark.parametrize("kind", BIASES)
-def test_wrap_sums_gives_the_runtime_s_overflow(client, save, kind):
-    path = dead_filters(save, "Conv", BIASES[kind][0], **BIASES[kind][1])
+def test_wrap_sums_gives_the_runtime_s_overflow(client, save_onnx, kind):
+    path = dead_filters(save_onnx, "Conv", BIASES[kind][0], **BIASES[kind][1])
     for seed in range(4):
         inputs = random_inputs(onnx.load(path), seed)
         assert_same_outputs(client, path, inputs, wrap_sums=True)
 
 
-def test_integer_biases_add_up_beyond_int32(client, save):
+def test_integer_biases_add_up_beyond_int32(client, save_onnx):
     text = """(uint8[1,1] x) => (int32[] y) {
         a = MatMulInteger(x, w)
         b = Add(a, bias)
         y = Add(b, bias)
     }"""
-    path = save(text, w=np.ones((1, 1), np.uint8), bias=np.array([2**30], np.int32))
+    path = save_onnx(
+        text, w=np.ones((1, 1), np.uint8), bias=np.array([2**30], np.int32)
+    )
     x = np.array([[5]], np.uint8)
     assert client.run(convert(path), x).output == INT32.max
     assert_same_outputs(client, path, {"x": x}, wrap_sums=True)

@@ -66,7 +66,7 @@ def quant(y, x, scale, bits, *, signed=1, narrow=0, zero="zero"):
         ),
     ],
 )
-def test_qonnx_s_quantizers(client, save, nodes, weights_type):
+def test_qonnx_s_quantizers(client, save_onnx, nodes, weights_type):
     constants = {"zero": 0.0, "half": 0.5, "two": 2.0, "w": (3, 8, 3, 3), "c": (3,)}
     constants["scales"] = 2.0 ** -np.arange(4, 7).reshape(3, 1, 1, 1)
     custom, standard = (
@@ -75,14 +75,14 @@ def test_qonnx_s_quantizers(client, save, nodes, weights_type):
     )
     inputs = random_inputs(definition := parse(standard, **constants))
     inputs["x"][..., ::2] = np.round(inputs["x"][..., ::2] * 4) / 4
-    model = convert(save(custom, **constants))
+    model = convert(save_onnx(custom, **constants))
     (layer,) = (n for n in model.nodes if "conv" in n.WhichOneof("layer"))
     assert getattr(layer, layer.WhichOneof("layer")).weights.data_type == weights_type
     expected, _ = run(definition, inputs)
     np.testing.assert_allclose(client.run(model, inputs).output, expected["y"], 0, 1e-6)
 
 
-def test_a_dense_layer_of_signs_is_binary(client, save):
+def test_a_dense_layer_of_signs_is_binary(client, save_onnx):
     lines = bipolar("s", "x", "half"), bipolar("b", "w", "half")
     custom, standard = (
         f"""(float[1,4,3,3] x) => (float[] y) {{
@@ -92,16 +92,16 @@ def test_a_dense_layer_of_signs_is_binary(client, save):
     )
     constants = {"zero": 0.0, "half": 0.5, "w": (5, 36), "c": (5,)}
     inputs = random_inputs(definition := parse(standard, **constants))
-    model = convert(save(custom, **constants))
+    model = convert(save_onnx(custom, **constants))
     assert "binary_conv" in layers_of(model)
     expected, _ = run(definition, inputs)
     np.testing.assert_allclose(client.run(model, inputs).output, expected["y"], 0, 1e-6)
 
 
-def test_a_wide_activation_is_refused(save):
+def test_a_wide_activation_is_refused(save_onnx):
     text = f"(float[1,8] x) => (float[] y) {{ {quant('y', 'x', 'one', 9)[0]} }}"
     with pytest.raises(ModelError, match="bitwidth: got 9, expected at most 8"):
-        convert(save(text, one=1.0, zero=0.0))
+        convert(save_onnx(text, one=1.0, zero=0.0))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_wide_activation_is_refused(save):
         " d = Sub(s, f) a = Add(d, f)",
     ],
 )
-def test_the_sign_of_training_code(client, save, nodes):
+def test_the_sign_of_training_code(client, save_onnx, nodes):
     text = f"""(float[N,8,H,W] x) => (float[] y) {{
         shape = Shape(x)
         expanded = Expand(shift, shape)
@@ -128,21 +128,21 @@ def test_the_sign_of_training_code(client, save, nodes):
         y = Conv(a, b)
     }}"""
     scalars = {"zero": 0.0, "one": 1.0, "minus": -1.0, "tenth": 0.1}
-    path = save(text, **scalars, w=(3, 8, 3, 3), shift=(1, 8, 1, 1))
+    path = save_onnx(text, **scalars, w=(3, 8, 3, 3), shift=(1, 8, 1, 1))
     assert set(layers_of(convert(path))) == {"binary_conv", "elementwise"}
     assert_same_outputs(client, path, random_inputs(onnx.load(path), batch=2), 1e-5)
 
 
-def test_a_difference_that_does_not_cancel_stays(client, save):
+def test_a_difference_that_does_not_cancel_stays(client, save_onnx):
     text = """(float[1,8] x) => (float[] y) {
         s = Sign(x) f = Clip(x, , one) g = Clip(x, , two) d = Sub(s, f) y = Add(d, g)
     }"""
-    path = save(text, one=1.0, two=2.0)
+    path = save_onnx(text, one=1.0, two=2.0)
     assert_same_outputs(client, path, random_inputs(onnx.load(path)))
 
 
-def test_an_expanded_constant_shrinks(client, save):
+def test_an_expanded_constant_shrinks(client, save_onnx):
     shifts = np.broadcast_to(np.arange(8.0).reshape(8, 1, 1), (2, 8, 30, 30))
-    path = save("(float[2,8,30,30] x) => (float[] y) { y = Add(x, c) }", c=shifts)
+    path = save_onnx("(float[2,8,30,30] x) => (float[] y) { y = Add(x, c) }", c=shifts)
     assert convert(path).nodes[0].elementwise.constant.shape == [8, 1, 1]
     assert_same_outputs(client, path, random_inputs(onnx.load(path), batch=2))

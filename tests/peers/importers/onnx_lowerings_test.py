@@ -54,10 +54,10 @@ def check(client, path, tolerance=0):
         ((5,), 2, "strides=[2], pads=[2,1], output_padding=[1]"),
     ],
 )
-def test_conv_transpose(client, save, kernel, groups, attributes):
+def test_conv_transpose(client, save_onnx, kernel, groups, attributes):
     nodes = f"""weights = DequantizeLinear<axis=1>(w, scales, zeros)
         b = ConvTranspose<group={groups}, {attributes}>(a, weights, bias)"""
-    path = save(
+    path = save_onnx(
         between_quantizers([1, 4, 5, 6][: len(kernel) + 2], nodes),
         w=codes(4, 3, *kernel),
         scales=2.0 ** -np.arange(5, 8),
@@ -69,7 +69,7 @@ def test_conv_transpose(client, save, kernel, groups, attributes):
     check(client, path)
 
 
-def test_a_chain_of_1d_layers_stays_an_image(client, save):
+def test_a_chain_of_1d_layers_stays_an_image(client, save_onnx):
     nodes = """weights = DequantizeLinear(w, small)
         c = Conv<strides=[2], pads=[2,1], dilations=[2]>(a, weights) r = Relu(c)
         d = QuantizeLinear(r, odd, zero) e = DequantizeLinear(d, odd, zero)
@@ -77,7 +77,7 @@ def test_a_chain_of_1d_layers_stays_an_image(client, save):
         g = QuantizeLinear(f, odd, zero) h = DequantizeLinear(g, odd, zero)
         b = AveragePool<kernel_shape=[3], strides=[2], pads=[1,1]>(h)"""
     text = between_quantizers([1, 4, 40], nodes)
-    path = save(text, w=codes(6, 4, 3), small=0.011, odd=0.07, **QUANTIZERS)
+    path = save_onnx(text, w=codes(6, 4, 3), small=0.011, odd=0.07, **QUANTIZERS)
     assert layers_of(path)[1:-1] == [
         "reshape",
         "conv",
@@ -120,37 +120,39 @@ SUMS = [
 
 @pytest.mark.parametrize("is_quantized", [False, True])
 @pytest.mark.parametrize("nodes", MOVES + SUMS)
-def test_operators_on_any_axis(client, save, nodes, is_quantized):
+def test_operators_on_any_axis(client, save_onnx, nodes, is_quantized):
     text = f"(float[1,4,3,4] a) => (float[] b) {{ {nodes} }}"
     if is_quantized:
         text = between_quantizers([1, 4, 3, 4], nodes, "fine")
     shapes = {"rows": [1, 4, 12], "whole": [1, 4, 3, 4], "repeats": [1, 2, 1, 3]}
     shapes |= {"crops": [0, -1, 2, -1, 0, 0, -1, 1], "first": [-9], "front": [0]}
     weights = {"k": codes(1, 4, 2, 4).view(np.uint8), "m": codes(4, 4) / 64}
-    path = save(
+    path = save_onnx(
         text, 18, **INTEGERS, **shapes, **weights, **QUANTIZERS, v=[1.0, 2, 4, 8]
     )
     check(client, path, 1e-5 if nodes in SUMS and not is_quantized else 0)
 
 
-def test_softmax_over_several_axes_before_opset_13(client, save):
-    path = save("(float[1,4,3,2] x) => (float[] y) { y = Softmax(x) }", 11)
+def test_softmax_over_several_axes_before_opset_13(client, save_onnx):
+    path = save_onnx("(float[1,4,3,2] x) => (float[] y) { y = Softmax(x) }", 11)
     check(client, path, 1e-6)
 
 
 @pytest.mark.parametrize("bias", ["", "b"])
-def test_the_alpha_of_qgemm(client, save, bias):
+def test_the_alpha_of_qgemm(client, save_onnx, bias):
     text = f"""(uint8[1,16] x) => (uint8[] y) {{
         y = com.microsoft.QGemm<alpha=0.3>(x, s, zero, w, s, zw, {bias}, t, zero)
     }}"""
     constants = {"s": 0.013, "t": 0.007, "zw": np.int8(0), "zero": np.uint8(120)}
-    path = save(text, w=codes(16, 50), b=codes(50).astype(np.int32) * 99, **constants)
+    path = save_onnx(
+        text, w=codes(16, 50), b=codes(50).astype(np.int32) * 99, **constants
+    )
     assert "dequantize" not in layers_of(path)
     check(client, path)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
-def test_negative_scales(client, save, dtype):
+def test_negative_scales(client, save_onnx, dtype):
     text = """(uint8[1,4,6,6] x) => (uint8[] y) {
         a = DequantizeLinear(x, minus, zero)
         weights = DequantizeLinear<axis=0>(w, scales, zeros)
@@ -159,7 +161,7 @@ def test_negative_scales(client, save, dtype):
         b = Conv(a, weights, bias)
         y = QuantizeLinear(b, large, zero)
     }"""
-    path = save(
+    path = save_onnx(
         text,
         w=np.abs(codes(4, 4, 3, 3)).astype(dtype),
         zeros=np.full(4, 30, dtype),
@@ -174,8 +176,8 @@ def test_negative_scales(client, save, dtype):
     check(client, path)
 
 
-def test_a_negative_scale_that_would_change_ties_is_refused(save):
-    path = save(
+def test_a_negative_scale_that_would_change_ties_is_refused(save_onnx):
+    path = save_onnx(
         between_quantizers([1, 4], "b = Add(a, a)"), **QUANTIZERS | {"fine": -1.0}
     )
     with pytest.raises(ModelError, match="with the scale -1"):
@@ -189,24 +191,24 @@ def test_a_negative_scale_that_would_change_ties_is_refused(save):
         "c = Concat<axis=1>(d, d) e = Reshape(c, column) weights = Squeeze(e)",
     ],
 )
-def test_moved_weights_keep_their_codes(client, save, nodes):
+def test_moved_weights_keep_their_codes(client, save_onnx, nodes):
     nodes = f"d = DequantizeLinear<axis=0>(w, scales) {nodes} b = MatMul(a, weights)"
     shapes = {"twice": [1, 2], "column": [4, 4, 1]}
     scales = 2.0 ** -np.arange(4, 8) if "Tile" in nodes else 1 / 64
     text = between_quantizers([1, 4], nodes)
-    path = save(text, w=codes(4, 2), scales=scales, **shapes, **QUANTIZERS)
+    path = save_onnx(text, w=codes(4, 2), scales=scales, **shapes, **QUANTIZERS)
     assert layers_of(path) == ["quantize", "fully_connected", "dequantize"]
     check(client, path)
 
 
 @pytest.mark.parametrize("attributes", ["axis=1", "axis=0, block_size=4"])
-def test_weights_of_four_bits(client, save, attributes):
+def test_weights_of_four_bits(client, save_onnx, attributes):
     text = f"""(float[1,8] x) => (float[] y) {{
         weights = DequantizeLinear<{attributes}>(w, scales) y = MatMul(x, weights)
     }}"""
     int4 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4)
     scales = RANDOM.random((2, 3) if "block" in attributes else 3)
-    path = save(text, 21, w=(codes(8, 3) // 8).astype(int4), scales=scales)
+    path = save_onnx(text, 21, w=(codes(8, 3) // 8).astype(int4), scales=scales)
     inputs = random_inputs(model := onnx.load(path))
     # It would quantize the input, for a kernel of its own.
     expected, _ = run(
@@ -217,24 +219,24 @@ def test_weights_of_four_bits(client, save, attributes):
 
 
 @pytest.mark.parametrize("shape", [[1, 3, 20, 9], [1, 5, 40], [1, 300]])
-def test_casts_round_to_float16(client, save, shape):
+def test_casts_round_to_float16(client, save_onnx, shape):
     text = f"""(float{shape} x) => (float16[] h, float[] y) {{
         h = Cast<to=10>(x) y = Cast<to=1>(h)
     }}"""
     x = RANDOM.integers(-9000, 9000, shape).astype(np.float32)
     x.flat[:3] = 1e6, -np.inf, 1e-6
-    outputs = client.run(convert(save(text)), x).outputs
+    outputs = client.run(convert(save_onnx(text)), x).outputs
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(outputs["h"], x.astype(np.float16), strict=True)
     np.testing.assert_array_equal(outputs["y"], outputs["h"].astype("f4"), strict=True)
 
 
-def test_float16_scales_keep_the_integer_layers(client, save):
+def test_float16_scales_keep_the_integer_layers(client, save_onnx):
     nodes = "weights = DequantizeLinear(w, small) b = Conv(a, weights)"
     text = between_quantizers([1, 4, 5, 5], nodes).replace("float", "float16")
     scales = {"fine": 0.05, "coarse": 0.3, "small": 0.01}
     halves = {name: np.float16(scale) for name, scale in scales.items()}
-    path = save(text, 19, w=codes(3, 4, 2, 2), zero=np.uint8(120), **halves)
+    path = save_onnx(text, 19, w=codes(3, 4, 2, 2), zero=np.uint8(120), **halves)
     assert layers_of(path) == ["conv", "quantize", "conv", "dequantize"]
     x = RANDOM.normal(0, 2, (1, 4, 5, 5)).astype(np.float16)
     assert_same_outputs(client, path, {"x": x})
@@ -249,9 +251,9 @@ def test_float16_scales_keep_the_integer_layers(client, save):
         "a = Reshape(s, row) y = Softmax<axis=1>(a)",
     ],
 )
-def test_a_squeezed_batch_stays(client, save, nodes):
+def test_a_squeezed_batch_stays(client, save_onnx, nodes):
     text = f"(float[1,4,1,1] x) => (float[] y) {{ s = Squeeze(x) {nodes} }}"
-    path = save(text, w=(4, 3), bias=(3,), front=[0], row=[1, -1])
+    path = save_onnx(text, w=(4, 3), bias=(3,), front=[0], row=[1, -1])
     inputs = random_inputs(model := onnx.load(path))
     expected = np.atleast_2d(run(model, inputs)[0]["y"])
     actual = client.run(convert(path), inputs).output
@@ -260,15 +262,15 @@ def test_a_squeezed_batch_stays(client, save, nodes):
 
 @pytest.mark.parametrize("terms", [7, 400])
 @pytest.mark.parametrize("last", ["QuantizeLinear(c, large, middle)", "Identity(c)"])
-def test_a_product_of_two_8_bit_tensors_is_exact(client, save, terms, last):
+def test_a_product_of_two_8_bit_tensors_is_exact(client, save_onnx, terms, last):
     text = f"""(uint8[1,2,5,{terms}] x, uint8[1,2,{terms},6] z) => (float[] y) {{
         a = DequantizeLinear(x, step) b = DequantizeLinear(z, step, middle)
         c = MatMul(a, b) d = {last} y = Cast<to=1>(d)
     }}"""
-    path = save(text, step=0.013, large=0.1 + terms / 400, middle=np.uint8(128))
+    path = save_onnx(text, step=0.013, large=0.1 + terms / 400, middle=np.uint8(128))
     check(client, path)
 
 
-def test_a_product_of_two_float_tensors(client, save):
+def test_a_product_of_two_float_tensors(client, save_onnx):
     text = "(float[1,5,7] x, float[1,7,3] z) => (float[] y) { y = MatMul(x, z) }"
-    check(client, save(text), 1e-5)
+    check(client, save_onnx(text), 1e-5)

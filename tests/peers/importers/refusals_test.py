@@ -60,9 +60,9 @@ def test_what_tflite_leaves_out_is_named(command, tmp_path, kind, dtype, words):
         ("y = Loop(x)", "control flow"),
     ],
 )
-def test_what_onnx_leaves_out_is_named(command, save, nodes, words):
+def test_what_onnx_leaves_out_is_named(command, save_onnx, nodes, words):
     text = f"(float[1,2,3,3,3] x) => (float[] y) {{ {nodes} }}"
-    _, cause, _ = command(save(text, w=(2, 2, 1, 1, 1), one=1.0, wide=np.int16(0)))
+    _, cause, _ = command(save_onnx(text, w=(2, 2, 1, 1, 1), one=1.0, wide=np.int16(0)))
     assert f": {words}" in cause
 
 
@@ -77,15 +77,17 @@ def test_what_onnx_leaves_out_is_named(command, save, nodes, words):
         ("c = Greater(b, zero) y = NonZero(c)", ["b"]),
     ],
 )
-def test_the_flags_that_it_gives_leave_a_backbone(client, command, save, head, outputs):
+def test_the_flags_that_it_gives_leave_a_backbone(
+    client, command, save_onnx, head, outputs
+):
     text = f"(float[1,2,H,W] x) => (float[] y) {{ a = Conv(x, w) b = Relu(a) {head} }}"
-    path = save(text, w=(2, 2, 1, 1), zero=0.0)
+    path = save_onnx(text, w=(2, 2, 1, 1), zero=0.0)
     model = command(path, *shlex.split(command(path)[-1]))
     assert list(client.run(model, np.ones((1, 2, 3, 3), "f4")).outputs) == outputs
 
 
-def test_the_flags_are_quoted_for_a_shell(command, save):
-    path = save("(float[1,2] x) => (float[] y) { a = Relu(x) y = Hardmax(a) }")
+def test_the_flags_are_quoted_for_a_shell(command, save_onnx):
+    path = save_onnx("(float[1,2] x) => (float[] y) { a = Relu(x) y = Hardmax(a) }")
     model = onnx.load(path)
     model.graph.node[0].output[0] = model.graph.node[1].input[0] = "-a;b 'c'"
     onnx.save(model, path)
@@ -93,8 +95,8 @@ def test_the_flags_are_quoted_for_a_shell(command, save):
 
 
 @pytest.fixture
-def two_inputs(save):
-    return save("""(float[N,2,H,W] x, float[N,L] z) => (float[] y, float[] v) {
+def two_inputs(save_onnx):
+    return save_onnx("""(float[N,2,H,W] x, float[N,L] z) => (float[] y, float[] v) {
         y = Flatten(x) v = Relu(z)
     }""")
 
@@ -126,12 +128,14 @@ def test_a_shape_that_is_no_shape(command, two_inputs, capsys, sizes):
 
 
 @pytest.fixture
-def cached(save, tmp_path):
+def cached(save_onnx, tmp_path):
     """A model and its data as links to blobs, as Hugging Face's cache has them."""
     blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
     blobs.mkdir()
     snapshot.mkdir()
-    model = onnx.load(save("(float[1,4] x) => (float[] y) { y = Mul(x, w) }", w=(4,)))
+    model = onnx.load(
+        save_onnx("(float[1,4] x) => (float[] y) { y = Mul(x, w) }", w=(4,))
+    )
     external = {"save_as_external_data": True, "size_threshold": 0, "location": "data"}
     onnx.save(model, snapshot / "model.onnx", **external)
     for index, name in enumerate(["model.onnx", "data"]):

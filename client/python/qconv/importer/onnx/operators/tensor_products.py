@@ -65,7 +65,8 @@ def convert_tensor_product(graph: Graph, node: Node) -> None:
     )
     scale = None
     if a.codes and b.codes and a.codes.affine and b.codes.affine:
-        a, b, scale = a.codes, b.codes, a.codes.affine.scales * b.codes.affine.scales
+        scale = a.codes.affine.scales * b.codes.affine.scales
+        a, b = a.codes, b.codes
     factors = [
         _factors(graph, a, [0, 2, 1, 3], [rows, 1, count * terms]),
         _factors(graph, b, [0, 3, 1, 2], [1, columns, count * terms]),

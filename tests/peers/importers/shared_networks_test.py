@@ -1,0 +1,41 @@
+"""Imports whole networks whose operators take several nodes, or are binary."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import tflite_runtimes
+from onnx_comparison import run
+from onnx_files import random_inputs
+
+from qconv.importer import onnx as onnx_importer
+from qconv.importer import tflite
+
+DATA = os.environ.get("QCONV_TEST_DATA")
+FOLDER = Path(DATA or "") / "networks"
+
+pytestmark = pytest.mark.skipif(not DATA, reason="needs QCONV_TEST_DATA")
+
+
+@pytest.mark.parametrize("name", ["audio_1d", "unet", "yolo11n"])
+def test_equals_onnx_runtime(client, name):
+    source = onnx.load(path := FOLDER / f"{name}.onnx")
+    (images,) = random_inputs(source, batch=2).values()
+    actual = client.run(onnx_importer.convert(path), images, device="cpu")
+    expected, _ = run(source, {source.graph.input[0].name: images[1:]})
+    for output, values in actual.outputs.items():
+        np.testing.assert_array_equal(values[1:], expected[output], strict=True)
+
+
+@pytest.mark.parametrize("name", ["larq_plain", "larq_lce"])
+def test_both_forms_of_a_larq_network_equal_litert(client, name):
+    plain = (FOLDER / "larq_plain.tflite").read_bytes()
+    inputs = tflite_runtimes.random_inputs(plain, 0)
+    *_, expected = tflite_runtimes.run(plain, inputs).values()
+    model = tflite.convert(FOLDER / f"{name}.tflite")
+    assert sum(node.HasField("binary_conv") for node in model.nodes) == 2
+    actual = client.run(model, *inputs.values(), device="cpu").output
+    # Rounding may flip a few of the signs.
+    np.testing.assert_allclose(actual, expected, 0.05, 1e-30)
