@@ -44,6 +44,8 @@ def write_database() -> dict[str, list[str]]:
     commands: dict[str, list[str]] = {}
     for action in json.loads(graph or "{}").get("actions", []):
         arguments = [a for a in action["arguments"] if a not in _GCC_ONLY_FLAGS]
+        # The stamp may be negative, which clang-tidy takes for a careless macro.
+        arguments = [a for a in arguments if not a.startswith("-DCONDA_ENV_STAMP")]
         arguments = [a.replace("bazel-out/", f"{outputs}/") for a in arguments]
         source = arguments[arguments.index("-c") + 1]
         # A source built once for each instruction set keeps the command with the
