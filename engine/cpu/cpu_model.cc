@@ -35,10 +35,6 @@ constexpr int64_t kArenaBytesPerThread = 1 << 20;
 // a large image by all the threads, with one arena.
 constexpr size_t kLeastStreamSteps = 4;
 constexpr int64_t kMaxStreamArenaBytes = 4 << 20;
-// Such weights come from the level 3 cache more slowly than so few pixels use
-// them.
-constexpr int64_t kLeastSharedWeightBytes = 512 << 10;
-constexpr int64_t kMostSharedPixels = 64;
 
 using Steps = std::span<const std::unique_ptr<Step>>;
 
@@ -75,8 +71,14 @@ class CpuModel : public PreparedModel {
         ScheduleFor(plan, team.size());
     std::string kernel =
         KernelOf(plan.busiest_operation, plan, images.size(), team);
-    if (SuitsStreams(*schedule, team.size(), images))
-      images = RunStreams(plan, images, team);
+    if (SuitsStreams(*schedule, team.size(), images)) {
+      // The images that would leave most threads idle are left for them all.
+      const size_t spare = images.size() % team.size();
+      const size_t left =
+          spare * 2 > static_cast<size_t>(team.size()) ? 0 : spare;
+      RunStreams(plan, images.first(images.size() - left));
+      images = images.last(left);
+    }
     const int64_t group_size =
         GroupSize(*schedule, team.size(), std::ssize(images));
     uint8_t* const arenas =
@@ -119,61 +121,27 @@ class CpuModel : public PreparedModel {
     return schedule;
   }
 
-  // Whether there are images enough to keep most threads busy with their own.
-  static bool FillsThreads(int64_t images, int threads) {
-    return images * 4 > int64_t{threads} * 3;
-  }
-
   static bool SuitsStreams(const Schedule& schedule, int threads,
                            std::span<const Image> images) {
-    return threads > 1 && FillsThreads(std::ssize(images), threads) &&
+    return threads > 1 && std::ssize(images) >= threads &&
            schedule.steps.size() >= kLeastStreamSteps &&
            schedule.layout.size_bytes <= kMaxStreamArenaBytes &&
            !WantsTimes(images);
   }
 
-  // Each thread takes images of its own through the steps, so that their
-  // tensors stay in its cache and it waits for no other. Returns the images
-  // that are too few for that.
-  std::span<const Image> RunStreams(const Plan& plan,
-                                    std::span<const Image> images, Team team) {
+  // Each thread takes image after image through the steps, so that their
+  // tensors stay in its cache and it waits for no other.
+  void RunStreams(const Plan& plan, std::span<const Image> images) {
     const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
     const int64_t arena_bytes = schedule->layout.size_bytes;
-    while (FillsThreads(std::ssize(images), team.size())) {
-      const int64_t each =
-          GroupSize(*schedule, 1, std::ssize(images) / team.size());
-      const int64_t count = std::min(each * team.size(), std::ssize(images));
-      const Frame frame = {*model_, plan, schedule->layout, images.first(count),
-                           workers_.arena.Reserve(count * arena_bytes)};
-      for (Steps rest = schedule->steps; !rest.empty();) {
-        const bool shared = SharesWeights(*rest.front(), plan);
-        const Steps steps(rest.begin(),
-                          std::ranges::find_if(rest, [&](const auto& step) {
-                            return SharesWeights(*step, plan) != shared;
-                          }));
-        rest = rest.subspan(steps.size());
-        if (shared) {
-          RunSteps(steps, frame, team);
-          continue;
-        }
-        team.Run(count / each, [&](int64_t stream, Scratch& scratch) {
-          Frame own = frame;
-          own.images = frame.images.subspan(stream * each, each);
-          own.arenas += stream * each * arena_bytes;
-          RunSteps(steps, own, Team(scratch));
-        });
-      }
-      images = images.subspan(count);
-    }
-    return images;
-  }
-
-  // Whether one image would wait for the step's weights, so that threads had
-  // better divide those, and each take all the images.
-  bool SharesWeights(const Step& step, const Plan& plan) const {
-    const int first = step.run().first;
-    return drivers_[first]->size_bytes() >= kLeastSharedWeightBytes &&
-           plan.geometries[first].output.pixels() <= kMostSharedPixels;
+    uint8_t* const arenas =
+        workers_.arena.Reserve(workers_.pool.size() * arena_bytes);
+    workers_.pool.Run(std::ssize(images), [&](int64_t index, int thread) {
+      RunSteps(schedule->steps,
+               {*model_, plan, schedule->layout, images.subspan(index, 1),
+                arenas + thread * arena_bytes},
+               Team(workers_.scratch[thread]));
+    });
   }
 
   std::string KernelOf(int operation, const Plan& plan, size_t images,
