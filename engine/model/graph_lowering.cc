@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/graph/dataflow.h"
 #include "engine/ops/checked_layer.h"
 #include "engine/tensor/tensor.h"
 #include "kernels/layers/any_layer.h"
@@ -41,7 +42,9 @@ bool IsChannelsLast(const TensorInfo& info) {
 class GraphLowering {
  public:
   explicit GraphLowering(Graph graph)
-      : graph_(std::move(graph)), forms_(graph_.tensors.size()) {}
+      : graph_(std::move(graph)),
+        flow_(graph_.Flow()),
+        forms_(graph_.tensors.size()) {}
 
   Model Run() && {
     for (int i = 0; i < graph_.input_count; ++i) {
@@ -82,6 +85,16 @@ class GraphLowering {
     std::vector<int> inputs = ReadyInputs(node);
     const TensorInfo& info = graph_.tensors[node.output];
     Forms& result = forms_[node.output];
+    if (IsBetterAfterRelayout(node)) {
+      TensorInfo bytes = info;
+      bytes.data_type = model_.values[inputs.front()].data_type;
+      model_.outputs[result.outputs.front()] = AddOperation(
+          std::move(node.layer),
+          {AddRelayout(Relayout::Direction::kToClient, inputs.front(), bytes)},
+          info, node.error_prefix);
+      model_.operations.back().nodes = node.computes;
+      return;
+    }
     const bool skipped =
         node.is_copy && DimensionsOf(model_.values[inputs.front()]).image ==
                             DimensionsOf(info).image;
@@ -106,6 +119,17 @@ class GraphLowering {
         output = result.channels_last;
       }
     }
+  }
+
+  // Whether the node only widens the bytes of an NCHW output, all alike. They
+  // then change their layout first, while they are small.
+  bool IsBetterAfterRelayout(const GraphNode& node) const {
+    const auto* const dequantize = std::get_if<Dequantize>(&node.layer);
+    const TensorInfo& info = graph_.tensors[node.output];
+    return dequantize != nullptr && Is8Bit(dequantize->input_type) &&
+           IsPerTensor(*dequantize) && info.layout == Layout::kNchw &&
+           !IsChannelsLast(info) && flow_.readers(node.output).empty() &&
+           forms_[node.output].outputs.size() == 1;
   }
 
   // The values that a node's layer reads.
@@ -191,6 +215,7 @@ class GraphLowering {
   }
 
   Graph graph_;
+  const Dataflow flow_;
   // Per Graph::tensors.
   std::vector<Forms> forms_;
   Model model_;

@@ -11,6 +11,7 @@ constexpr Pass kPasses[] = {
     {"fold_padding", FoldPadding},
     {"tabulate", Tabulate},
     {"fuse_float_means", FuseFloatMeans},
+    {"compose_copies", ComposeCopies},
     {"fold_activations", FoldActivations},
     {"sink_convolutions", SinkConvolutions},
 };

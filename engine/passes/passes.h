@@ -41,6 +41,10 @@ void Tabulate(Graph& graph);
 // squeeze-and-excite blocks are exported.
 void FuseFloatMeans(Graph& graph);
 
+// Makes one copy of reshapes, transposes and slices in a row, as a channel
+// shuffle or a depth-to-space is exported.
+void ComposeCopies(Graph& graph);
+
 // Moves a clamp or a float activation into the node that writes its input.
 void FoldActivations(Graph& graph);
 

@@ -50,3 +50,13 @@ cc_library(
     ],
     deps = [":layers"],
 )
+
+cc_library(
+    name = "positions",
+    hdrs = ["positions.h"],
+    visibility = [
+        "//engine/cpu:__subpackages__",
+        "//kernels:__subpackages__",
+    ],
+    deps = [":layers"],
+)

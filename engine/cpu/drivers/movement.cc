@@ -6,13 +6,13 @@
 #include <cstring>
 #include <iterator>
 #include <memory>
-#include <ranges>
 #include <span>
 #include <string_view>
 
 #include "base/integers.h"
 #include "engine/cpu/conv/axis.h"
 #include "engine/cpu/drivers/driver.h"
+#include "engine/cpu/drivers/shuffle.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/threads/workers.h"
 #include "engine/model/views.h"
@@ -21,6 +21,7 @@
 #include "kernels/cpu/movement/blocks.h"
 #include "kernels/layers/conv.h"
 #include "kernels/layers/movement.h"
+#include "kernels/layers/positions.h"
 #include "kernels/layers/sampling.h"
 #include "kernels/layers/types.h"
 #include "kernels/reference/reference.h"
@@ -132,13 +133,8 @@ class StridedCopyDriver : public Driver {
   bool Transposes() const { return down_.stride == 1 && across_.stride > 1; }
 
   int64_t RowStart(int64_t row) const {
-    int64_t start = layer_.first_element + row % down_.size * down_.stride;
-    row /= down_.size;
-    for (const auto& [size, stride] : std::views::reverse(outer_)) {
-      start += row % size * stride;
-      row /= size;
-    }
-    return start;
+    return layer_.first_element + row % down_.size * down_.stride +
+           PositionOf(outer_, row / down_.size);
   }
 
   // Of rows that differ only along `down_`.
@@ -334,8 +330,9 @@ class ResizeDriver : public Driver {
 }  // namespace
 
 std::unique_ptr<Driver> MakeDriver(const StridedCopy& layer,
-                                   const KernelSet& /*kernels*/) {
+                                   const KernelSet& kernels) {
   if (layer.axes.empty()) return std::make_unique<PlainCopyDriver>(layer.type);
+  if (auto shuffle = MakeShuffleDriver(layer, kernels.vectors)) return shuffle;
   return std::make_unique<StridedCopyDriver>(layer);
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <string>
@@ -22,7 +23,9 @@
 #include "engine/ops/elementwise/table.h"
 #include "engine/ops/movement/concatenate.h"
 #include "engine/ops/movement/pad.h"
+#include "engine/ops/movement/reshape.h"
 #include "engine/ops/movement/slice.h"
+#include "engine/ops/movement/transpose.h"
 #include "engine/ops/operators.h"
 #include "engine/ops/output_spec.h"
 #include "engine/ops/reductions/mean.h"
@@ -115,7 +118,7 @@ class NetworkGenerator : Dice {
 
   Tensor AddBlock() {
     const Tensor x = Recent();
-    switch (Between(0, 10)) {
+    switch (Between(0, 11)) {
       case 0:
         return AddConv(AddPad(x), Channels(), 3, /*pad=*/0);
       case 1:
@@ -137,6 +140,8 @@ class NetworkGenerator : Dice {
         return AddDepthwise(x, Between(1, 2));
       case 8:
         return AddExcitation(x);
+      case 9:
+        return AddShuffle(x);
       default:
         return AddConv(x, Channels(), 3, /*pad=*/1, Pick({1, 1, 2}));
     }
@@ -237,6 +242,28 @@ class NetworkGenerator : Dice {
     image.channels = OneIn(2) ? channels - first : Between(1, channels - first);
     return Add("slice", {x}, SliceSpec{InOrder({0, 0, first}), InOrder(image)},
                image);
+  }
+
+  // Splits the channels in two axes, puts the axes in any order, and makes an
+  // image of them again.
+  Tensor AddShuffle(const Tensor& x) {
+    const Layout layout = case_.spec.inputs[0].layout;
+    const int64_t groups = std::gcd(x.image.channels, Pick({2, 3, 4, 8}));
+    std::vector<int64_t> sizes = InOrder(x.image);
+    const auto channels =
+        layout == Layout::kNchw ? sizes.begin() : sizes.end() - 1;
+    *channels /= groups;
+    const auto split = static_cast<int>(channels - sizes.begin()) + 1;
+    sizes.insert(channels, groups);
+    std::vector<int32_t> order = {0, 1, 2, 3, 4};
+    std::swap(order[split], order[split + 1]);
+    if (OneIn(2)) std::swap(order[Between(1, 4)], order[Between(1, 4)]);
+    const Tensor first = Add("reshape", {x}, ReshapeSpec{sizes}, x.image);
+    const Tensor moved =
+        Add("transpose", {first}, TransposeSpec{order}, x.image);
+    const Tensor last =
+        Add("reshape", {moved}, ReshapeSpec{InOrder(x.image), layout}, x.image);
+    return OneIn(3) ? AddSlice(last) : last;
   }
 
   Tensor AddConcatenation(const Tensor& x) {

@@ -19,12 +19,13 @@ V Zip(V a, V b, std::integer_sequence<int, kIndex...>) {
       a, b, (kHalf * kSize / 2 + kIndex / 2 + kIndex % 2 * kSize)...);
 }
 
-// Alternates the elements of all `rows`, by log2(kRows) perfect shuffles.
+// Alternates the elements of all `rows`, by perfect shuffles. They
+// transpose the elements as a matrix of `runs` rows, a power of two.
 template <typename V, int kRows>
-QCONV_INLINE void Interleave(V (&rows)[kRows]) {
+QCONV_INLINE void Interleave(V (&rows)[kRows], int runs = kRows) {
   constexpr auto kIndices =
       std::make_integer_sequence<int, sizeof(V) / sizeof(rows[0][0])>();
-  QCONV_UNROLL for (int round = 1; round < kRows; round *= 2) {
+  QCONV_UNROLL for (int round = 1; round < runs; round *= 2) {
     V zipped[kRows];
     QCONV_UNROLL for (int i = 0; i < kRows / 2; ++i) {
       zipped[2 * i] = Zip<0>(rows[i], rows[i + kRows / 2], kIndices);
@@ -69,6 +70,26 @@ int64_t InterleaveFewPlanes(ImageShape shape, int64_t first, int64_t end,
     QCONV_UNROLL for (int i = 0; i < kSide; ++i) {
       std::memcpy(output + (first + i) * shape.channels * sizeof(T),
                   quads + sizeof(T) * 4 * i, 4 * sizeof(T));
+    }
+  }
+  return first;
+}
+
+// The reverse, for exactly `kPlanes`.
+template <typename T, int kPlanes>
+int64_t SeparateFewPlanes(int64_t pixels, int64_t first, int64_t end,
+                          const uint8_t* input, uint8_t* output) {
+  constexpr int kPixels = 32 / sizeof(T);
+  using V = Vector<T, kPixels / 2>;
+  for (; first + kPixels <= end; first += kPixels) {
+    V rows[2 * kPlanes];
+    QCONV_UNROLL for (int i = 0; i < 2 * kPlanes; ++i) {
+      rows[i] = Load<V>(input + first * kPlanes * sizeof(T) + i * sizeof(V));
+    }
+    Interleave(rows, kPixels);
+    QCONV_UNROLL for (int i = 0; i < 2 * kPlanes; ++i) {
+      Store(rows[i],
+            output + (i / 2 * pixels + first) * sizeof(T) + i % 2 * sizeof(V));
     }
   }
   return first;
@@ -140,6 +161,13 @@ void Move(const Relayout& layer, const ImageShape& shape, int64_t first,
     Transpose<T>(shape.channels, end - first, input + first * sizeof(T), plane,
                  output + first * pixel, pixel);
   } else {
+    if (shape.channels >= 2 && shape.channels <= 4) {
+      constexpr std::array kSeparate = {SeparateFewPlanes<T, 2>,
+                                        SeparateFewPlanes<T, 3>,
+                                        SeparateFewPlanes<T, 4>};
+      first = kSeparate[shape.channels - 2](shape.pixels(), first, end, input,
+                                            output);
+    }
     Transpose<T>(end - first, shape.channels, input + first * pixel, pixel,
                  output + first * sizeof(T), plane);
   }

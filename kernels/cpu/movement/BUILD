@@ -19,3 +19,10 @@ vector_library(
         "//kernels/layers:sampling",
     ],
 )
+
+vector_library(
+    name = "shuffle",
+    srcs = ["shuffle.cc"],
+    hdrs = ["shuffle.h"],
+    visibility = ["//engine/cpu:__subpackages__"],
+)
