@@ -432,12 +432,22 @@ class Graph:
         flipped = [axis for axis, step in enumerate(steps, 1) if step < 0]
         return _then(y, lambda t: t.flip(flipped)) if flipped else y
 
-    def _resize(self, layer: v1.Resize, x: _Value) -> _Value:
+    def _resize(
+        self, layer: v1.Resize | v1.ResizeBilinear, x: _Value, mode: str = "nearest"
+    ) -> _Value:
         sides = _to_nchw(x.example, x.layout).shape[2:]
         size = list(layer.sizes) or [
             int(side * scale) for side, scale in zip(sides, layer.scales, strict=True)
         ]
-        return _on_images(x, lambda t: functional.interpolate(t, size))
+        return _on_images(x, lambda t: functional.interpolate(t, size, mode=mode))
+
+    def _resize_bilinear(self, layer: v1.ResizeBilinear, x: _Value) -> _Value:
+        return self._resize(layer, x, "bilinear")
+
+    def _arg_max(self, layer: v1.ArgMax, x: _Value) -> _Value:
+        best = torch.argmin if layer.smallest else torch.argmax
+        y = _then(x, lambda t: best(t, layer.axis, keepdim=layer.keep_axis))
+        return replace(y, layout=v1.LAYOUT_UNSPECIFIED, data_type=v1.DATA_TYPE_INT64)
 
 
 def as_cuda_graph(

@@ -27,7 +27,6 @@
 namespace qconv::opencl {
 namespace {
 
-using ::qconv::testing::ConvDraw;
 using ::qconv::testing::RandomCase;
 
 // The portable kernels take what the chain leaves, as they build least.
@@ -157,7 +156,7 @@ TEST_F(ChainKernelTest, Dequantize) {
 
 TEST_F(ChainKernelTest, Copies) {
   for (const auto layer : {testing::RandomConcatenate, testing::RandomSlice,
-                           testing::RandomReshape}) {
+                           testing::RandomReshape, testing::RandomTranspose}) {
     Check(Shared(), 40,
           [&] { return layer(rng_, {.elements = Pick({600, 600, 100'000})}); });
   }

@@ -20,6 +20,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "engine/graph/dataflow.h"
 #include "engine/model/model.h"
 #include "engine/model/plan.h"
 #include "engine/opencl/execution/task.h"
@@ -102,13 +103,16 @@ void ExpectRunnable(const Variant& variant, const testing::RandomCase& test,
   SCOPED_TRACE(test.description);
   const Model model = Model::Create(test.spec, {}).value();
   const Plan plan = Plan::Create(model, test.inputs, {}).value();
-  OperationRun run = {.first = plan.busiest_operation};
+  OperationRun run = {.first =
+                          variant.makes_blocks ? 0 : plan.busiest_operation};
   const std::unique_ptr<Lowering> lowering =
       variant.lower(model.operations[run.first].layer, kHopper);
   ASSERT_NE(lowering, nullptr);
+  const Dataflow flow = model.Flow();
   const int last = static_cast<int>(model.operations.size()) - 1;
   run.count += lowering->Claim(
-      Task(model, {run.first, last - run.first + 1}).Followers());
+      Task(model, {run.first, last - run.first + 1}, &flow).Followers());
+  const Task task(model, run, &flow);
   tile %= lowering->tile_count();
   SCOPED_TRACE(lowering->KernelName(tile));
   const ProgramSource source = lowering->Source(tile);
@@ -119,7 +123,7 @@ void ExpectRunnable(const Variant& variant, const testing::RandomCase& test,
 
   for (const int64_t batch : {1, 5, 128}) {
     const Launch launch =
-        lowering->LaunchFor(tile, plan.geometries[run.first], batch);
+        lowering->LaunchOfRun(tile, task.GeometriesIn(plan), batch);
     EXPECT_LE(launch.local[0] * launch.local[1] * launch.local[2],
               kMaxWorkItems);
     for (size_t axis = 0; axis < launch.global.size(); ++axis) {
@@ -128,7 +132,7 @@ void ExpectRunnable(const Variant& variant, const testing::RandomCase& test,
       EXPECT_EQ(launch.global[axis] % launch.local[axis], 0);
       EXPECT_LE(launch.global[axis] / launch.local[axis], kMaxWorkGroups[axis]);
     }
-    const int64_t buffers = std::ssize(Task(model, run).values()) +
+    const int64_t buffers = std::ssize(task.values()) +
                             std::ssize(lowering->Constants()) +
                             (lowering->takes_image_indices() ? 1 : 0);
     EXPECT_EQ(ParameterCount(*ptx), buffers + std::ssize(launch.scalars));

@@ -368,9 +368,9 @@ class Flushing : public Lowering {
     source.build_options += " -cl-denorms-are-zero";
     return source;
   }
-  Launch LaunchFor(int tile, const Geometry& geometry,
-                   int64_t batch) const override {
-    return base_->LaunchFor(tile, geometry, batch);
+  Launch LaunchOfRun(int tile, std::span<const Geometry> geometries,
+                     int64_t batch) const override {
+    return base_->LaunchOfRun(tile, geometries, batch);
   }
 
  private:

@@ -3,7 +3,7 @@
 //
 // Every kernel is named `run`, and its arguments are, in order:
 //   1. the operation's inputs, the other inputs of each follower that it has
-//      claimed, and then the output of the last of them all;
+//      claimed, the inputs that those keep, and then the last one's output;
 //   2. if Lowering::takes_image_indices, each image's Image::index, as ints;
 //   3. Lowering::Constants();
 //   4. Launch::scalars, as ints.
@@ -44,6 +44,9 @@ struct DeviceTraits {
   // Whether CL_DEVICE_SINGLE_FP_CONFIG has CL_FP_DENORM. If not, kernels
   // compute denormal results in integers, which is as exact and slower.
   bool keeps_denormals = false;
+  // Whether it also has CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT. Programs are then
+  // built with that, and with EXACT_DIVISION defined.
+  bool divides_exactly = false;
   std::vector<std::string> extensions;
   // 10 * major + minor on NVIDIA, such as 90 for Hopper. Otherwise 0.
   int nvidia_compute_capability = 0;
@@ -69,11 +72,14 @@ struct Launch {
   std::vector<int32_t> scalars;
 };
 
-// A layer that is the only reader of the one before it.
+// A layer that reads the one before it.
 struct Follower {
   const Layer* layer = nullptr;
   // Which of its inputs is the output of the layer before it.
   int own_input = 0;
+  // Whether that input is also needed elsewhere, so that a kernel has to store
+  // it. Only a variant that makes blocks is offered such a follower.
+  bool keeps_input = false;
 };
 
 // One layer by one variant. Its tiles are programs that take the same constants
@@ -84,6 +90,8 @@ class Lowering {
 
   // Offers the layers that follow its own, and returns how many of them, from
   // the first, its kernels will compute too. It comes before any other call.
+  // That of a block may return kDeclined.
+  static constexpr int kDeclined = -1;
   virtual int Claim(std::span<const Follower> /*followers*/) { return 0; }
 
   // About the size of Constants(), known before they are made.
@@ -92,6 +100,12 @@ class Lowering {
   virtual std::vector<std::vector<uint8_t>> Constants() const = 0;
   // Whether it is written for the device's own instructions.
   virtual bool is_tuned_for_device() const { return false; }
+
+  // Of a block: whether it is faster than its steps at this size.
+  virtual bool Suits(std::span<const Geometry> /*geometries*/,
+                     int64_t /*batch*/) const {
+    return true;
+  }
 
   virtual bool takes_image_indices() const { return false; }
 
@@ -108,8 +122,20 @@ class Lowering {
   // For Stats::kernel, and for remembering a tuner's choice.
   virtual std::string KernelName(int tile) const = 0;
   virtual ProgramSource Source(int tile) const = 0;
+  // `geometries` are those of its layer and of the followers that it claimed.
+  virtual Launch LaunchOfRun(int tile, std::span<const Geometry> geometries,
+                             int64_t batch) const = 0;
+};
+
+// A Lowering whose followers, if any, keep each pixel in its place.
+class LayerLowering : public Lowering {
+ public:
   virtual Launch LaunchFor(int tile, const Geometry& geometry,
                            int64_t batch) const = 0;
+  Launch LaunchOfRun(int tile, std::span<const Geometry> geometries,
+                     int64_t batch) const final {
+    return LaunchFor(tile, geometries.front(), batch);
+  }
 };
 
 // A family of kernels.
@@ -122,6 +148,10 @@ struct Variant {
   // Whether it leans on a vendor's instructions or an extension. If so, each of
   // its programs is checked against the reference before it serves.
   bool needs_self_check = false;
+  // Whether its lowerings claim what other variants make one or more steps of.
+  // Such a block runs in their place at the sizes that it Suits, unless they
+  // are chained.
+  bool makes_blocks = false;
 };
 
 }  // namespace qconv::opencl

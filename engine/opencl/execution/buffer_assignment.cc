@@ -10,10 +10,21 @@ namespace {
 
 constexpr int kNone = -1;
 
+// The last of the steps that may run at once with `step`.
+int LastOfBlock(int step, std::span<const OperationRun> steps,
+                std::span<const OperationRun> blocks) {
+  for (const OperationRun& block : blocks) {
+    while (steps[step].first >= block.first && steps[step].end() < block.end())
+      ++step;
+  }
+  return step;
+}
+
 }  // namespace
 
 BufferAssignment::BufferAssignment(const Model& model,
-                                   std::span<const OperationRun> steps)
+                                   std::span<const OperationRun> steps,
+                                   std::span<const OperationRun> blocks)
     : buffers_(model.values.size(), kNone) {
   // Per buffer, the last step that needs what it holds.
   std::vector<int> held_until;
@@ -27,7 +38,7 @@ BufferAssignment::BufferAssignment(const Model& model,
     auto buffer = std::ranges::find_if(
         held_until, [&](int until) { return until < lifetime.first; });
     if (buffer == held_until.end()) buffer = held_until.emplace(buffer);
-    *buffer = lifetime.last;
+    *buffer = LastOfBlock(lifetime.last, steps, blocks);
     buffers_[lifetime.value] = static_cast<int>(buffer - held_until.begin());
   }
   count_ = static_cast<int>(held_until.size());

@@ -16,7 +16,9 @@ namespace qconv::opencl {
 // own, and the last buffer holds the images' indices.
 class BufferAssignment {
  public:
-  BufferAssignment(const Model& model, std::span<const OperationRun> steps);
+  // Each of `blocks` covers several steps, which may also run at once.
+  BufferAssignment(const Model& model, std::span<const OperationRun> steps,
+                   std::span<const OperationRun> blocks = {});
 
   // `value` is an index into Model::values that some step reads or writes.
   int of(int value) const { return buffers_[value]; }

@@ -25,6 +25,8 @@
 namespace qconv::opencl {
 namespace {
 
+// Models with fewer convolutions share one program, which has every case.
+constexpr size_t kLeastConvsForOwnProgram = 12;
 // The program is the same for all layers, so a few of them check it.
 constexpr size_t kCheckedLinks = 6;
 // The kernel's offsets in the constants have 31 bits.
@@ -129,6 +131,7 @@ absl::Status Chains::Prepare() {
     if (const auto stage = step.link ? step.link->ConvStage() : std::nullopt)
       conv_stages.push_back(*stage);
   }
+  if (conv_stages.size() < kLeastConvsForOwnProgram) conv_stages.clear();
   QCONV_ASSIGN_OR_RETURN(
       program_, runtime_.programs.Get(nvidia::ChainSource(conv_stages)));
   if (runtime_.options.skip_self_check) return absl::OkStatus();
@@ -243,7 +246,8 @@ absl::StatusOr<ProgramCache::Verdict> Chains::CheckSomeLinks() const {
 absl::StatusOr<ProgramCache::Verdict> Chains::CheckLink(size_t step) const {
   const auto inputs = RandomInputs::ForSelfCheck(steps_[step].task);
   if (!inputs.ok()) return inputs.status();
-  nvidia::PlacedLink link = Place(step, inputs->geometry(), inputs->batch());
+  nvidia::PlacedLink link =
+      Place(step, inputs->geometries().front(), inputs->batch());
   if (link.stages.empty()) return ProgramCache::Verdict();
   std::iota(link.buffers.begin(), link.buffers.end(), 0);
   std::vector<nvidia::Stage> stages;

@@ -109,8 +109,8 @@ absl::Status KernelStep::SelfCheck(const Tile& tile) const {
     QCONV_ASSIGN_OR_RETURN(RandomInputs made,
                            RandomInputs::ForSelfCheck(task_));
     inputs.emplace(std::move(made));
-    call.launch =
-        lowering_->LaunchFor(tile.index, inputs->geometry(), inputs->batch());
+    call.launch = lowering_->LaunchOfRun(tile.index, inputs->geometries(),
+                                         inputs->batch());
     return absl::StrCat(digest_, absl::StrJoin(call.launch.global, ","), " ",
                         absl::StrJoin(call.launch.local, ","), " ",
                         absl::StrJoin(call.launch.scalars, ","));
@@ -133,20 +133,21 @@ absl::StatusOr<ProgramCache::Verdict> KernelStep::CompareWithReference(
   return ProgramCache::Verdict{std::move(compared)};
 }
 
-KernelStep::Call KernelStep::CallFor(const Geometry& geometry,
+KernelStep::Call KernelStep::CallFor(std::span<const Geometry> geometries,
                                      int64_t batch) const {
   const std::lock_guard lock(mutex_);
-  const auto found = preferred_.find(SizeClassOf(geometry, batch));
-  if (found == preferred_.end()) return DefaultCallFor(geometry, batch);
+  const auto found = preferred_.find(SizeClassOf(geometries.front(), batch));
+  if (found == preferred_.end()) return DefaultCallFor(geometries, batch);
   const Tile& tile = found->second;
-  return {tile, lowering_->LaunchFor(tile.index, geometry, batch)};
+  return {tile, lowering_->LaunchOfRun(tile.index, geometries, batch)};
 }
 
-KernelStep::Call KernelStep::DefaultCallFor(const Geometry& geometry,
-                                            int64_t batch) const {
+KernelStep::Call KernelStep::DefaultCallFor(
+    std::span<const Geometry> geometries, int64_t batch) const {
   const Tile& tile = default_tiles_.at(
-      runtime_.options.tile ? 0 : lowering_->ChooseTile(geometry, batch));
-  return {tile, lowering_->LaunchFor(tile.index, geometry, batch)};
+      runtime_.options.tile ? 0
+                            : lowering_->ChooseTile(geometries.front(), batch));
+  return {tile, lowering_->LaunchOfRun(tile.index, geometries, batch)};
 }
 
 void KernelStep::Prefer(SizeClass size, Tile tile) {

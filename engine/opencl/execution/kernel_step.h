@@ -61,8 +61,9 @@ class KernelStep {
   absl::StatusOr<Tile> BuildTile(int index) const;
 
   // The tuner's choice for this size, or else the variant's. Never builds.
-  Call CallFor(const Geometry& geometry, int64_t batch) const;
-  Call DefaultCallFor(const Geometry& geometry, int64_t batch) const;
+  Call CallFor(std::span<const Geometry> geometries, int64_t batch) const;
+  Call DefaultCallFor(std::span<const Geometry> geometries,
+                      int64_t batch) const;
   void Prefer(SizeClass size, Tile tile);
   // True once for each size, so that it is tuned once.
   bool ClaimTuning(SizeClass size);

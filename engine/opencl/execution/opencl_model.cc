@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <map>
 #include <span>
 #include <string>
 #include <utility>
@@ -37,7 +38,8 @@ namespace {
 
 // Queued kernels cannot be stopped, so these bound the multiply-adds of the
 // images that run between two looks at their cancellation.
-constexpr int64_t kGpuGroupWork = int64_t{1} << 40;
+constexpr int64_t kTensorCoreGroupWork = int64_t{1} << 42;
+constexpr int64_t kGpuGroupWork = int64_t{1} << 38;
 constexpr int64_t kCpuGroupWork = int64_t{1} << 32;
 
 // A model is charged so much for each step of each schedule that it may keep.
@@ -50,6 +52,8 @@ struct Schedule {
   std::vector<std::string> kernels;
   // These take the place of their steps' calls.
   Chains::Schedule chains;
+  // By their first steps, which have their calls.
+  std::map<size_t, const Block*> blocks;
   // The step that does most of the arithmetic.
   size_t busiest = 0;
 };
@@ -64,6 +68,7 @@ const Chains::Call* ChainOf(const Schedule& schedule, size_t step) {
 
 // The step after those of the launch that begins at `step`.
 size_t EndOfLaunch(const Schedule& schedule, size_t step) {
+  if (schedule.blocks.contains(step)) return schedule.blocks.at(step)->end_step;
   const Chains::Call* const chain = ChainOf(schedule, step);
   return chain == nullptr ? step + 1 : chain->end_step();
 }
@@ -75,14 +80,22 @@ std::vector<OperationRun> RunsOf(std::span<const Step> steps) {
   return runs;
 }
 
+std::vector<OperationRun> RunsOf(std::span<const Block> blocks) {
+  std::vector<OperationRun> runs;
+  runs.reserve(blocks.size());
+  for (const Block& block : blocks) runs.push_back(block.kernel->task().run());
+  return runs;
+}
+
 class DeviceModel final : public OpenClModel {
  public:
   DeviceModel(std::shared_ptr<const Model> model, std::vector<Step> steps,
-              int64_t weight_bytes, int64_t bytes_left, Runtime& runtime,
-              Tuner& tuner)
+              std::vector<Block> blocks, int64_t weight_bytes,
+              int64_t bytes_left, Runtime& runtime, Tuner& tuner)
       : model_(std::move(model)),
         steps_(std::move(steps)),
-        assignment_(*model_, RunsOf(steps_)),
+        blocks_(std::move(blocks)),
+        assignment_(*model_, RunsOf(steps_), RunsOf(blocks_)),
         chains_(Chains::Create(runtime, steps_, assignment_, bytes_left)),
         weight_bytes_(weight_bytes +
                       (chains_ == nullptr ? 0 : chains_->size_bytes())),
@@ -166,8 +179,9 @@ class DeviceModel final : public OpenClModel {
 
   // How many of `count` images run at once.
   int64_t GroupSize(const Plan& plan, int64_t count) const {
-    const int64_t work =
-        runtime_.context->traits.is_gpu ? kGpuGroupWork : kCpuGroupWork;
+    const DeviceTraits& device = runtime_.context->traits;
+    int64_t work = device.is_gpu ? kGpuGroupWork : kCpuGroupWork;
+    if (device.nvidia_compute_capability >= 80) work = kTensorCoreGroupWork;
     const int64_t most =
         std::min(runtime_.memory.ImagesThatFit(assignment_.ImageBytes(plan),
                                                kBatchQueues),
@@ -196,13 +210,27 @@ class DeviceModel final : public OpenClModel {
       std::fill(&schedule.kernels[call.first_step],
                 schedule.kernels.data() + call.end_step(), Chains::kKernelName);
     }
+    for (const Block& block : blocks_) {
+      const auto names = std::span(schedule.kernels)
+                             .first(block.end_step)
+                             .subspan(block.first_step);
+      const KernelStep& kernel = *block.kernel;
+      const auto geometries = kernel.task().GeometriesIn(plan);
+      const bool forced = !runtime_.options.variant.empty();
+      if (!std::ranges::all_of(names, &std::string::empty) ||
+          !(forced || kernel.lowering().Suits(geometries, batch)))
+        continue;
+      KernelStep::Call& call = schedule.calls[block.first_step];
+      call = kernel.CallFor(geometries, batch);
+      std::ranges::fill(names, kernel.lowering().KernelName(call.tile.index));
+      schedule.blocks[block.first_step] = &block;
+    }
     for (size_t s = 0; s < steps_.size(); ++s) {
       const auto& [task, kernel] = steps_[s];
       if (task.run().first <= plan.busiest_operation) schedule.busiest = s;
       if (kernel == nullptr) schedule.kernels[s] = "reference";
       if (!schedule.kernels[s].empty()) continue;
-      schedule.calls[s] =
-          kernel->CallFor(task.GeometriesIn(plan).front(), batch);
+      schedule.calls[s] = kernel->CallFor(task.GeometriesIn(plan), batch);
       schedule.kernels[s] =
           kernel->lowering().KernelName(schedule.calls[s].tile.index);
       if (runtime_.options.tune)
@@ -215,6 +243,17 @@ class DeviceModel final : public OpenClModel {
     std::vector<int64_t> sizes = assignment_.ImageBytes(plan);
     for (int64_t& size : sizes) size = SaturatingProduct({size, batch});
     return runtime_.memory.Borrow(sizes);
+  }
+
+  // Of the launch that begins at `step`, unless that is a chain.
+  const KernelStep* KernelAt(const Schedule& schedule, size_t step) const {
+    return schedule.blocks.contains(step)
+               ? schedule.blocks.at(step)->kernel.get()
+               : steps_[step].kernel.get();
+  }
+  const Task& TaskAt(const Schedule& schedule, size_t step) const {
+    const KernelStep* const kernel = KernelAt(schedule, step);
+    return kernel == nullptr ? steps_[step].task : kernel->task();
   }
 
   cl_mem BufferOf(const Buffers& buffers, int value) const {
@@ -274,7 +313,8 @@ class DeviceModel final : public OpenClModel {
                            std::span<const Handle<cl_event>> events,
                            const Chains::Report& report) const {
     for (size_t s = 0; s < events.size(); ++s) {
-      KernelTime time = {steps_[s].task.run(), trip.schedule.kernels[s]};
+      KernelTime time = {TaskAt(trip.schedule, s).run(),
+                         trip.schedule.kernels[s]};
       cl_event event = events[s].get();
       if (const Chains::Call* chain = ChainOf(trip.schedule, s)) {
         time.time = report.TimeOf(*chain, s);
@@ -354,7 +394,8 @@ class DeviceModel final : public OpenClModel {
       return chains_->Enqueue(trip.queue, trip.schedule.chains, *chain,
                               trip.buffers, event);
     }
-    const auto& [task, kernel] = steps_[step];
+    const Task& task = TaskAt(trip.schedule, step);
+    const KernelStep* const kernel = KernelAt(trip.schedule, step);
     absl::InlinedVector<cl_mem, 4> tensors;
     for (const int value : task.values())
       tensors.push_back(BufferOf(trip.buffers, value));
@@ -402,6 +443,7 @@ class DeviceModel final : public OpenClModel {
 
   const std::shared_ptr<const Model> model_;
   const std::vector<Step> steps_;
+  const std::vector<Block> blocks_;
   const BufferAssignment assignment_;
   // Null if the model has none.
   const std::unique_ptr<const Chains> chains_;
@@ -426,9 +468,10 @@ absl::StatusOr<std::unique_ptr<OpenClModel>> PrepareModel(
   absl::StatusOr<std::vector<Step>> steps =
       PrepareSteps(runtime, model, bytes_left);
   if (!steps.ok()) return runtime.Diagnose(steps.status());
-  return std::make_unique<DeviceModel>(std::move(model), *std::move(steps),
-                                       limits.model_bytes - bytes_left,
-                                       bytes_left, runtime, tuner);
+  std::vector<Block> blocks = PrepareBlocks(runtime, model, *steps, bytes_left);
+  return std::make_unique<DeviceModel>(
+      std::move(model), *std::move(steps), std::move(blocks),
+      limits.model_bytes - bytes_left, bytes_left, runtime, tuner);
 }
 
 }  // namespace qconv::opencl

@@ -28,6 +28,9 @@ constexpr int64_t kSelfCheckMultiplyAdds = 12'000'000;
 constexpr int64_t kMaxSelfCheckElements = 1 << 24;
 // Two outputs of 9 x 10 pixels end in the middle of a second tile of 128.
 constexpr int kSelfCheckSide = 9;
+// Later windows shrink an image, and their kernels have several bands and
+// strips only in a larger one.
+constexpr int kBlockSelfCheckSide = 39;
 
 // Whether the side of `layer` that `direction` names is in a client's layout.
 bool FacesClient(const Layer& layer, Relayout::Direction direction) {
@@ -110,18 +113,20 @@ absl::StatusOr<std::vector<Geometry>> GeometriesFrom(const Task& task,
   return geometries;
 }
 
+// Whether the operations after the first keep each pixel in its place.
+bool KeepsPixels(const Task& task) {
+  return std::ranges::all_of(task.Followers(), [](const Follower& follower) {
+    return std::holds_alternative<Elementwise>(*follower.layer) ||
+           std::holds_alternative<Lookup>(*follower.layer);
+  });
+}
+
 // A full bias or wide padding may force a large output. Its first pixels then
-// stand for it, if the operations after the first keep each pixel in its place.
+// stand for it, if the task KeepsPixels.
 std::vector<Geometry> AffordablePart(const Task& task,
                                      std::vector<Geometry> geometries) {
   const ConvShape* const shape = ConvShapeOf(task.first().layer);
-  if (shape == nullptr ||
-      !std::ranges::all_of(task.Followers(), [](const Follower& follower) {
-        return std::holds_alternative<Elementwise>(*follower.layer) ||
-               std::holds_alternative<Lookup>(*follower.layer);
-      })) {
-    return geometries;
-  }
+  if (shape == nullptr || !KeepsPixels(task)) return geometries;
   const int64_t pixels = std::max<int64_t>(AffordablePixels(*shape), 6);
   ImageShape part = geometries.front().output;
   part.width = std::min(part.width, pixels);
@@ -140,14 +145,16 @@ RandomInputs::RandomInputs(const Task& task,
                            std::span<const Geometry> geometries, int64_t batch)
     : task_(task),
       geometries_(geometries.begin(), geometries.end()),
-      batch_(batch),
-      output_image_bytes_(OutputBytes(task.model(), task.operations().back(),
-                                      geometries.back())) {
+      batch_(batch) {
   constexpr auto kFromClient = Relayout::Direction::kFromClient;
   std::mt19937_64
       rng;  // NOLINT(bugprone-random-generator-seed): repeatable on purpose.
   for (size_t i = 0; i < geometries.size(); ++i) {
     const Operation& operation = task.operations()[i];
+    if (task.Writes(operation.output)) {
+      output_bytes_.push_back(
+          batch * OutputBytes(task.model(), operation, geometries[i]));
+    }
     for (size_t k = 0; k < operation.inputs.size(); ++k) {
       const int value = operation.inputs[k];
       if (i > 0 && value == task.operations()[i - 1].output) continue;
@@ -171,7 +178,8 @@ RandomInputs::RandomInputs(const Task& task,
 absl::StatusOr<RandomInputs> RandomInputs::ForSelfCheck(const Task& task) {
   const ConvShape* const shape = ConvShapeOf(task.first().layer);
   const FullBiasSize bias = FullBiasOf(task.first().layer);
-  for (int side = kSelfCheckSide; side > 0; --side) {
+  const int most = KeepsPixels(task) ? kSelfCheckSide : kBlockSelfCheckSide;
+  for (int side = most; side > 0; side -= side > kSelfCheckSide ? 10 : 1) {
     ImageShape input = {side, side + 1};
     if (shape != nullptr) {
       if (side > 2 && input.pixels() > AffordablePixels(*shape)) continue;
@@ -207,6 +215,8 @@ absl::Status RandomInputs::CompareWithReference(
   for (int64_t n = 0; n < batch_; ++n) {
     auto tensor = tensors_.begin();
     std::vector<uint8_t> result;
+    std::span<const uint8_t> rest = output;
+    auto bytes = output_bytes_.begin();
     for (size_t i = 0; i < part.size(); ++i) {
       const Operation& operation = task_.operations()[i];
       std::vector<const uint8_t*> sources;
@@ -223,9 +233,11 @@ absl::Status RandomInputs::CompareWithReference(
       reference::Run(operation.layer, part[i], sources, next.data(),
                      indices_[n]);
       result = std::move(next);
+      if (!task_.Writes(operation.output)) continue;
+      QCONV_RETURN_IF_ERROR(
+          Compare(result, rest.subspan(n * (*bytes / batch_), result.size())));
+      rest = rest.subspan(*bytes++);
     }
-    QCONV_RETURN_IF_ERROR(Compare(
-        result, output.subspan(n * output_image_bytes_, result.size())));
   }
   return absl::OkStatus();
 }

@@ -24,16 +24,16 @@ class RandomInputs {
   // if the layers allow no small size.
   static absl::StatusOr<RandomInputs> ForSelfCheck(const Task& task);
 
-  // Of the task's first operation.
-  const Geometry& geometry() const { return geometries_.front(); }
+  std::span<const Geometry> geometries() const { return geometries_; }
   int64_t batch() const { return batch_; }
   // Per input of the task, the whole batch.
   const std::vector<std::vector<uint8_t>>& tensors() const { return tensors_; }
   // Each image's Image::index.
   const std::vector<int32_t>& indices() const { return indices_; }
-  int64_t output_bytes() const { return batch_ * output_image_bytes_; }
+  // Per Task::written, of the whole batch.
+  const std::vector<int64_t>& output_bytes() const { return output_bytes_; }
 
-  // These two say where `output` differs.
+  // These two say where `output` differs, which has those one after another.
   absl::Status Compare(std::span<const uint8_t> expected,
                        std::span<const uint8_t> output) const;
   absl::Status CompareWithReference(std::span<const uint8_t> output) const;
@@ -42,7 +42,7 @@ class RandomInputs {
   const Task& task_;
   std::vector<Geometry> geometries_;
   int64_t batch_;
-  int64_t output_image_bytes_;
+  std::vector<int64_t> output_bytes_;
   std::vector<std::vector<uint8_t>> tensors_;
   std::vector<int32_t> indices_;
 };

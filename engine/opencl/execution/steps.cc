@@ -30,11 +30,12 @@ struct Claim {
 class StepMaker {
  public:
   StepMaker(Runtime& runtime, std::shared_ptr<const Model> model,
-            std::atomic<int64_t>& bytes_left)
+            std::atomic<int64_t>& bytes_left, bool makes_blocks)
       : runtime_(runtime),
         model_(std::move(model)),
         flow_(model_->Flow()),
-        bytes_left_(bytes_left) {}
+        bytes_left_(bytes_left),
+        makes_blocks_(makes_blocks) {}
 
   // The claim, from `within.first` on, of the first variant after `after` that
   // takes that operation. It has no variant if there is none.
@@ -42,8 +43,7 @@ class StepMaker {
     const Layer& layer = model_->operations[within.first].layer;
     OperationRun chain = {.first = within.first};
     while (chain.count < std::min(within.count, 1 + kMaxFollowers) &&
-           flow_.SoleReader(model_->operations[chain.last()].output) ==
-               chain.end()) {
+           Continues(chain)) {
       ++chain.count;
     }
     const std::vector<const Variant*> variants = Candidates(layer);
@@ -53,8 +53,9 @@ class StepMaker {
       std::unique_ptr<Lowering> lowering =
           (*next)->lower(layer, runtime_.context->traits);
       if (lowering == nullptr) continue;
-      chain.count = 1 + lowering->Claim(Task(*model_, chain).Followers());
-      return {*next, std::move(lowering), chain};
+      const int claimed = lowering->Claim(TaskOf(chain).Followers());
+      if (claimed == Lowering::kDeclined) continue;
+      return {*next, std::move(lowering), {chain.first, 1 + claimed}};
     }
     return {.run = {.first = within.first}};
   }
@@ -76,15 +77,55 @@ class StepMaker {
     return steps;
   }
 
+  absl::StatusOr<std::shared_ptr<KernelStep>> Build(
+      const Variant& variant, std::unique_ptr<Lowering> lowering,
+      const Task& task) const {
+    const int64_t size = lowering->constant_bytes();
+    if (bytes_left_.fetch_sub(size) < size) {
+      bytes_left_ += size;
+      return absl::ResourceExhaustedError(
+          "weights: packed for the device, the model would pass "
+          "max_model_bytes");
+    }
+    auto kernel = KernelStep::Create(runtime_, model_, task, variant,
+                                     std::move(lowering));
+    if (kernel.ok() || absl::IsCancelled(kernel.status())) return kernel;
+    bytes_left_ += size;
+    ++runtime_.kernel_fallbacks;
+    absl::Status failure =
+        WithPrefix(absl::StrCat(variant.name, ": "), kernel.status());
+    LOG_EVERY_N_SEC(WARNING, 1)
+        << runtime_.id << " passes over " << failure.message();
+    return failure;
+  }
+
+  Task TaskOf(OperationRun run) const { return {*model_, run, &flow_}; }
+
  private:
+  // Whether the operation after `run` may join it.
+  bool Continues(OperationRun run) const {
+    const int value = model_->operations[run.last()].output;
+    return makes_blocks_
+               ? std::ranges::count(flow_.readers(value), run.end()) == 1
+               : flow_.SoleReader(value) == run.end();
+  }
+
   // In the order in which they are tried.
   std::vector<const Variant*> Candidates(const Layer& layer) const {
-    const std::string& only = runtime_.options.variant;
+    const auto only = std::ranges::find(
+        runtime_.variants, runtime_.options.variant, &Variant::name);
+    // The steps of a chosen block still need variants of their own.
+    const bool takes_others =
+        runtime_.options.variant.empty() ||
+        (!makes_blocks_ &&
+         ((only != runtime_.variants.end() && only->makes_blocks) ||
+          ConvShapeOf(layer) == nullptr));
     std::vector<const Variant*> candidates;
     for (const Variant& variant : runtime_.variants) {
-      if (variant.name == only) {
+      if (variant.makes_blocks != makes_blocks_) continue;
+      if (variant.name == runtime_.options.variant) {
         candidates.insert(candidates.begin(), &variant);
-      } else if (only.empty() || ConvShapeOf(layer) == nullptr) {
+      } else if (takes_others) {
         candidates.push_back(&variant);
       }
     }
@@ -100,25 +141,11 @@ class StepMaker {
     absl::Status failure =
         absl::UnimplementedError("no variant takes the layer");
     for (; claim.variant != nullptr; claim = NextClaim(within, claim.variant)) {
-      const int64_t size = claim.lowering->constant_bytes();
-      if (bytes_left_.fetch_sub(size) < size) {
-        bytes_left_ += size;
-        failure = absl::ResourceExhaustedError(
-            "weights: packed for the device, the model would pass "
-            "max_model_bytes");
-        continue;
-      }
       const Task task(*model_, claim.run);
-      auto kernel = KernelStep::Create(runtime_, model_, task, *claim.variant,
-                                       std::move(claim.lowering));
+      auto kernel = Build(*claim.variant, std::move(claim.lowering), task);
       if (kernel.ok()) return Step{task, *std::move(kernel)};
       if (absl::IsCancelled(kernel.status())) return kernel.status();
-      bytes_left_ += size;
-      ++runtime_.kernel_fallbacks;
-      failure =
-          WithPrefix(absl::StrCat(claim.variant->name, ": "), kernel.status());
-      LOG_EVERY_N_SEC(WARNING, 1)
-          << runtime_.id << " passes over " << failure.message();
+      failure = kernel.status();
     }
     return failure;
   }
@@ -127,6 +154,7 @@ class StepMaker {
   const std::shared_ptr<const Model> model_;
   const Dataflow flow_;
   std::atomic<int64_t>& bytes_left_;
+  const bool makes_blocks_;
 };
 
 }  // namespace
@@ -134,7 +162,7 @@ class StepMaker {
 absl::StatusOr<std::vector<Step>> PrepareSteps(
     Runtime& runtime, const std::shared_ptr<const Model>& model,
     std::atomic<int64_t>& bytes_left) {
-  const StepMaker maker(runtime, model, bytes_left);
+  const StepMaker maker(runtime, model, bytes_left, /*makes_blocks=*/false);
   const int count = static_cast<int>(model->operations.size());
   std::vector<Claim> claims;
   for (int first = 0; first < count; first = claims.back().run.end()) {
@@ -154,6 +182,36 @@ absl::StatusOr<std::vector<Step>> PrepareSteps(
     std::ranges::move(*part, std::back_inserter(steps));
   }
   return steps;
+}
+
+std::vector<Block> PrepareBlocks(Runtime& runtime,
+                                 const std::shared_ptr<const Model>& model,
+                                 std::span<const Step> steps,
+                                 std::atomic<int64_t>& bytes_left) {
+  const StepMaker maker(runtime, model, bytes_left, /*makes_blocks=*/true);
+  const int count = static_cast<int>(model->operations.size());
+  std::vector<Claim> claims;
+  std::vector<Block> blocks;
+  for (size_t s = 0; s < steps.size(); ++s) {
+    const int first = steps[s].task.run().first;
+    Claim claim = maker.NextClaim({first, count - first});
+    if (claim.variant == nullptr) continue;
+    const auto last = std::ranges::find(
+        steps.subspan(s), claim.run.end(),
+        [](const Step& step) { return step.task.run().end(); });
+    if (last == steps.end()) continue;
+    claims.push_back(std::move(claim));
+    blocks.push_back({s, static_cast<size_t>(last - steps.begin()) + 1});
+    s = blocks.back().end_step - 1;
+  }
+  InParallel(static_cast<int>(claims.size()), [&](int index) {
+    auto& [variant, lowering, run] = claims[index];
+    blocks[index].kernel =
+        maker.Build(*variant, std::move(lowering), maker.TaskOf(run))
+            .value_or(nullptr);
+  });
+  std::erase_if(blocks, [](const Block& block) { return !block.kernel; });
+  return blocks;
 }
 
 absl::Status RunOnHost(const Task& task, const Plan& plan,

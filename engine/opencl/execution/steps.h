@@ -4,6 +4,7 @@
 #define QCONV_ENGINE_OPENCL_EXECUTION_STEPS_H_
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -33,6 +34,19 @@ struct Step {
 absl::StatusOr<std::vector<Step>> PrepareSteps(
     Runtime& runtime, const std::shared_ptr<const Model>& model,
     std::atomic<int64_t>& bytes_left);
+
+// One kernel for the steps [first_step, end_step).
+struct Block {
+  size_t first_step = 0;
+  size_t end_step = 0;
+  std::shared_ptr<KernelStep> kernel = nullptr;
+};
+
+// Those that variants claim and that work, in order and without overlap.
+std::vector<Block> PrepareBlocks(Runtime& runtime,
+                                 const std::shared_ptr<const Model>& model,
+                                 std::span<const Step> steps,
+                                 std::atomic<int64_t>& bytes_left);
 
 // Runs a step without a kernel, once the queue has finished. `tensors` are as
 // Task::values.

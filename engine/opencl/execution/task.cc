@@ -15,14 +15,25 @@ bool HasTolerance(const Layer& layer) {
           conv->requantization.activation == Activation::kSigmoid);
 }
 
-Task::Task(const Model& model, OperationRun run) : model_(&model), run_(run) {
+Task::Task(const Model& model, OperationRun run, const Dataflow* flow)
+    : model_(&model), run_(run) {
   int previous = -1;
   for (const Operation& operation : operations()) {
     std::ranges::remove_copy(operation.inputs, std::back_inserter(values_),
                              previous);
     previous = operation.output;
   }
-  values_.push_back(output());
+  inputs_ = values_.size();
+  for (const Operation& operation : operations()) {
+    if (operation.output == output() ||
+        (flow != nullptr &&
+         flow->SoleReader(operation.output) == Dataflow::kNone))
+      values_.push_back(operation.output);
+  }
+}
+
+bool Task::Writes(int value) const {
+  return std::ranges::count(written(), value) > 0;
 }
 
 std::vector<Follower> Task::Followers() const {
@@ -31,8 +42,8 @@ std::vector<Follower> Task::Followers() const {
   for (size_t i = 1; i < chain.size(); ++i) {
     const std::vector<int>& inputs = chain[i].inputs;
     const auto own = std::ranges::find(inputs, chain[i - 1].output);
-    followers.push_back(
-        {&chain[i].layer, static_cast<int>(own - inputs.begin())});
+    followers.push_back({&chain[i].layer,
+                         static_cast<int>(own - inputs.begin()), Writes(*own)});
   }
   return followers;
 }

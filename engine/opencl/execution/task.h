@@ -3,9 +3,11 @@
 #ifndef QCONV_ENGINE_OPENCL_EXECUTION_TASK_H_
 #define QCONV_ENGINE_OPENCL_EXECUTION_TASK_H_
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
+#include "engine/graph/dataflow.h"
 #include "engine/model/model.h"
 #include "engine/model/plan.h"
 #include "kernels/layers/any_layer.h"
@@ -17,11 +19,12 @@ namespace qconv::opencl {
 // Whether two correct kernels may give different floats.
 bool HasTolerance(const Layer& layer);
 
-// A chain of operations, each the only reader of the one before it.
+// A run of operations, each of which reads the one before it.
 class Task {
  public:
-  // `model` must outlive the task.
-  Task(const Model& model, OperationRun run);
+  // `model` must outlive the task. Without its `flow`, each operation must be
+  // the only reader of the one before it.
+  Task(const Model& model, OperationRun run, const Dataflow* flow = nullptr);
 
   const Model& model() const { return *model_; }
   OperationRun run() const { return run_; }
@@ -32,8 +35,12 @@ class Task {
   int output() const { return operations().back().output; }
 
   // The values that its kernel takes: the inputs from outside the task, in the
-  // order of the operations, and then the output.
+  // order of the operations, and then written().
   std::span<const int> values() const { return values_; }
+
+  // The inner values that are needed elsewhere too, and then the output.
+  std::span<const int> written() const { return values().subspan(inputs_); }
+  bool Writes(int value) const;
 
   // The operations after the first, as Lowering::Claim takes them.
   std::vector<Follower> Followers() const;
@@ -47,6 +54,7 @@ class Task {
   const Model* model_;
   OperationRun run_;
   std::vector<int> values_;
+  size_t inputs_ = 0;
 };
 
 }  // namespace qconv::opencl

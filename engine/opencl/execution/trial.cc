@@ -1,6 +1,7 @@
 #include "engine/opencl/execution/trial.h"
 
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -13,7 +14,8 @@ absl::StatusOr<Trial> Trial::Upload(Runtime& runtime,
   const std::span<const int32_t> indices = inputs.indices();
   std::vector<int64_t> sizes;
   for (const auto& input : inputs.tensors()) sizes.push_back(std::ssize(input));
-  sizes.push_back(inputs.output_bytes());
+  sizes.insert(sizes.end(), inputs.output_bytes().begin(),
+               inputs.output_bytes().end());
   sizes.push_back(static_cast<int64_t>(indices.size_bytes()));
 
   Trial trial = {.output_bytes = inputs.output_bytes()};
@@ -35,13 +37,20 @@ absl::StatusOr<Trial> Trial::Upload(Runtime& runtime,
 absl::StatusOr<std::vector<uint8_t>> Trial::Output(
     Runtime& runtime,
     absl::FunctionRef<absl::Status(CommandQueue&)> enqueue) const {
-  std::vector<uint8_t> output(output_bytes);
+  std::vector<uint8_t> output(
+      std::reduce(output_bytes.begin(), output_bytes.end()));
+  const auto written = std::span(tensors).last(output_bytes.size());
   const QueuePool::Loan queue = runtime.queues.Utility();
-  // Poison the output first, so that a kernel that writes nothing cannot pass
+  // Poison the outputs first, so that a kernel that writes nothing cannot pass
   // on stale bytes.
-  QCONV_RETURN_IF_ERROR(queue->Fill(tensors.back(), output_bytes, kPoison));
+  for (size_t i = 0; i < written.size(); ++i)
+    QCONV_RETURN_IF_ERROR(queue->Fill(written[i], output_bytes[i], kPoison));
   QCONV_RETURN_IF_ERROR(enqueue(*queue));
-  QCONV_RETURN_IF_ERROR(queue->Read(tensors.back(), output));
+  std::span<uint8_t> rest = output;
+  for (size_t i = 0; i < written.size(); ++i) {
+    QCONV_RETURN_IF_ERROR(queue->Read(written[i], rest.first(output_bytes[i])));
+    rest = rest.subspan(output_bytes[i]);
+  }
   QCONV_RETURN_IF_ERROR(queue->Finish());
   return output;
 }

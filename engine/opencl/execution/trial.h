@@ -19,17 +19,17 @@ struct Trial {
   static absl::StatusOr<Trial> Upload(Runtime& runtime,
                                       const RandomInputs& inputs);
 
-  // What the kernel that `enqueue` launches writes.
+  // What the kernel that `enqueue` launches writes, one output after another.
   absl::StatusOr<std::vector<uint8_t>> Output(
       Runtime& runtime,
       absl::FunctionRef<absl::Status(CommandQueue&)> enqueue) const;
 
   // The tensors, and then the indices.
   MemoryPool::Loan loan;
-  // The inputs, and then the output.
+  // The inputs, and then the outputs.
   std::vector<cl_mem> tensors;
   cl_mem indices = nullptr;
-  int64_t output_bytes = 0;
+  std::vector<int64_t> output_bytes;
 };
 
 }  // namespace qconv::opencl

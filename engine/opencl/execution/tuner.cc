@@ -53,11 +53,11 @@ absl::StatusOr<std::vector<TileTiming>> Tuner::Tune(
   QCONV_ASSIGN_OR_RETURN(const Trial trial, Trial::Upload(runtime_, inputs));
   QCONV_ASSIGN_OR_RETURN(
       const auto expected,
-      step.Output(step.DefaultCallFor(geometry, batch), trial));
+      step.Output(step.DefaultCallFor(geometries, batch), trial));
   const auto try_tile = [&](int index) -> absl::StatusOr<double> {
     QCONV_ASSIGN_OR_RETURN(const Tile tile, tiles[index]);
-    const KernelStep::Call call = {tile,
-                                   lowering.LaunchFor(index, geometry, batch)};
+    const KernelStep::Call call = {
+        tile, lowering.LaunchOfRun(index, geometries, batch)};
     QCONV_ASSIGN_OR_RETURN(const auto output, step.Output(call, trial));
     QCONV_RETURN_IF_ERROR(inputs.Compare(expected, output));
     return Time(step, call, trial);

@@ -50,8 +50,10 @@ absl::StatusOr<Handle<cl_program>> BuildSource(const Context& context,
       Handle<cl_program> program,
       QCONV_CL_CREATE(context.api, clCreateProgramWithSource,
                       context.handle.get(), 1, &text, nullptr));
-  QCONV_ASSIGN_OR_RETURN(
-      program, Build(context, std::move(program), source.build_options));
+  std::string options = source.build_options;
+  if (context.traits.divides_exactly)
+    options += " -cl-fp32-correctly-rounded-divide-sqrt -DEXACT_DIVISION";
+  QCONV_ASSIGN_OR_RETURN(program, Build(context, std::move(program), options));
   if (!source.needs_sm90a) return program;
   QCONV_ASSIGN_OR_RETURN(std::string ptx, BinaryOf(context, program.get()));
   QCONV_ASSIGN_OR_RETURN(ptx, RetargetToSm90a(ptx));

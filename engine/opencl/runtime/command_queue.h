@@ -21,9 +21,10 @@
 
 namespace qconv::opencl {
 
-// Two queues run batches, so that one batch's transfers overlap another's
-// arithmetic. One more takes uploads of weights, self-checks and timing.
-inline constexpr int kBatchQueues = 2;
+// Three queues run batches, so that one batch's transfers overlap another's
+// arithmetic, also when two have ended together. One more takes uploads of
+// weights, self-checks and timing.
+inline constexpr int kBatchQueues = 3;
 inline constexpr int kUtilityQueue = kBatchQueues;
 inline constexpr int kQueues = kBatchQueues + 1;
 

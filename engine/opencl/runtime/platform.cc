@@ -60,6 +60,8 @@ absl::StatusOr<DeviceTraits> ReadTraits(const Context& context) {
       const auto floats,
       DeviceValue<cl_device_fp_config>(context, CL_DEVICE_SINGLE_FP_CONFIG));
   traits.keeps_denormals = (floats & CL_FP_DENORM) != 0;
+  traits.divides_exactly = traits.keeps_denormals &&
+                           (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   QCONV_ASSIGN_OR_RETURN(const std::string extensions,
                          DeviceText(context, CL_DEVICE_EXTENSIONS));
   traits.extensions = absl::StrSplit(extensions, ' ', absl::SkipEmpty());

@@ -4,10 +4,12 @@ cc_library(
     name = "opencl",
     testonly = True,
     srcs = [
+        "block_cases.cc",
         "device_tester.cc",
         "nvidia_cases.cc",
     ],
     hdrs = [
+        "block_cases.h",
         "device_tester.h",
         "nvidia_cases.h",
     ],

@@ -1,15 +1,18 @@
 #include "engine/testing/opencl/nvidia_cases.h"
 
+#include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <variant>
 
+#include "engine/ops/conv/binary_conv.h"
 #include "engine/ops/conv/conv.h"
 #include "engine/ops/elementwise/elementwise.h"
 #include "engine/testing/cases/random_elementwise.h"
+#include "engine/testing/cases/random_reductions.h"
+#include "engine/testing/opencl/block_cases.h"
 #include "kernels/layers/types.h"
 
 namespace qconv::opencl {
@@ -18,25 +21,17 @@ namespace {
 using ::qconv::testing::ConvDraw;
 using ::qconv::testing::RandomCase;
 
-int Draw(std::mt19937& rng, int low, int high) {
-  return std::uniform_int_distribution(low, high)(rng);
-}
-
-int Pick(std::mt19937& rng, const std::vector<int>& values) {
-  return values[Draw(rng, 0, static_cast<int>(values.size()) - 1)];
-}
-
 // Several work groups along both axes, the last of each part full.
 ConvDraw LargeImages(std::mt19937& rng) {
-  return {
-      .batch = Draw(rng, 1, 3),
-      .height = Draw(rng, 9, 20),
-      .width = Draw(rng, 9, 30),
-      .groups = 1,
-      .group_outputs = Pick(rng, {5, 24, 32, 64, 96, 100, 128, 144, 256, 320}),
-      .kernel_height = Draw(rng, 1, 3),
-      .kernel_width = Draw(rng, 1, 3),
-      .layout = Layout::kNhwc};
+  return {.batch = Draw(rng, 1, 3),
+          .height = Draw(rng, 9, 20),
+          .width = Draw(rng, 9, 30),
+          .groups = 1,
+          .group_outputs =
+              Pick(rng, {5, 24, 32, 58, 64, 96, 100, 128, 144, 256, 320}),
+          .kernel_height = Draw(rng, 1, 3),
+          .kernel_width = Draw(rng, 1, 3),
+          .layout = Layout::kNhwc};
 }
 
 RandomCase DenseCase(std::mt19937& rng) {
@@ -51,17 +46,30 @@ RandomCase DenseCase(std::mt19937& rng) {
   return Int8Case(rng, draw);
 }
 
+// An 8-bit output needs numbers that are far from overflow.
+RandomCase ModerateBinaryConv(std::mt19937& rng, const ConvDraw& draw) {
+  RandomCase test = testing::RandomBinaryConv(rng, draw);
+  auto& conv = std::get<BinaryConvSpec>(test.spec.nodes[0].layer);
+  if (!Is8Bit(draw.output_type.value_or(DataType::kBit))) return test;
+  for (std::vector<float>* const values : {&conv.scales, &conv.offsets}) {
+    for (float& value : *values) value = std::clamp(value, -1e9F, 1e9F);
+  }
+  for (float& scale : conv.output.quantization.scales)
+    scale = std::clamp(scale, 1e-9F, 1e9F);
+  return test;
+}
+
 RandomCase BinaryCase(std::mt19937& rng) {
   ConvDraw draw = LargeImages(rng);
   draw.group_inputs = Pick(rng, {5, 32, 40, 64, 96, 128, 200, 512, 1024});
   if (*draw.group_inputs > 256) draw.height = draw.width = 9;
   draw.output_type =
-      std::vector{DataType::kBit, DataType::kBit, DataType::kInt32,
-                  DataType::kFloat32}[Draw(rng, 0, 3)];
-  return testing::RandomBinaryConv(rng, draw);
+      std::vector{DataType::kBit, DataType::kInt8, DataType::kUint8,
+                  DataType::kInt32, DataType::kFloat32}[Draw(rng, 0, 4)];
+  return ModerateBinaryConv(rng, draw);
 }
 
-// Only bits in and out stream, and only shallow layers.
+// Only shallow layers stream.
 RandomCase SignsCase(std::mt19937& rng) {
   ConvDraw draw = LargeImages(rng);
   draw.group_inputs = Pick(rng, {5, 40, 64, 96, 128, 200, 256});
@@ -82,22 +90,6 @@ RandomCase PatchCase(std::mt19937& rng) {
   draw.width = Draw(rng, 5, 20 + 3000 / *draw.group_inputs);
   if (Draw(rng, 0, 3) > 0) draw.pad = Draw(rng, 0, 1);
   return Int8Case(rng, draw);
-}
-
-// Gives the model's output to a table of either type, whose own output takes
-// that name.
-RandomCase WithTable(std::mt19937& rng, RandomCase test) {
-  auto& entries =
-      *test.storage.emplace_back(std::make_unique<std::vector<uint8_t>>(256));
-  for (uint8_t& entry : entries) entry = static_cast<uint8_t>(rng());
-  const OutputSpec output = {
-      .data_type = Draw(rng, 0, 1) == 0 ? DataType::kInt8 : DataType::kUint8,
-      .quantization = {{0.1F}, {Draw(rng, 0, 100)}, std::nullopt}};
-  std::string& last = test.spec.nodes.back().output;
-  const std::string name = std::exchange(last, last + " before its table");
-  test.spec.nodes.push_back(
-      {.inputs = {last}, .output = name, .layer = TableSpec{entries, output}});
-  return test;
 }
 
 // With a layer of two tensors after it, by any runtime's arithmetic.
@@ -121,6 +113,34 @@ RandomCase SumCase(std::mt19937& rng) {
         Operator::kMultiply)
       return test;
   }
+}
+
+// A binary layer and its shortcut.
+RandomCase BinaryPairCase(std::mt19937& rng) {
+  ConvDraw draw = LargeImages(rng);
+  draw.group_inputs = Pick(rng, {40, 64, 128, 512});
+  draw.group_outputs = Pick(rng, {8, 24, 64, 128});
+  draw.stride = 1;
+  draw.output_type = Draw(rng, 0, 1) == 0 ? DataType::kInt8 : DataType::kUint8;
+  while (true) {
+    RandomCase test =
+        testing::WithRandomFollower(rng, ModerateBinaryConv(rng, draw));
+    if (test.spec.nodes.back().inputs.size() == 2)
+      return WithTable(rng, std::move(test));
+  }
+}
+
+RandomCase MaxPoolCase(std::mt19937& rng) {
+  return testing::RandomMaxPool(
+      rng,
+      {.height = Draw(rng, 5, 30),
+       .width = Draw(rng, 5, 30),
+       .group_inputs = Pick(rng, {3, 16, 24, 64}),
+       .kernel_height = Draw(rng, 1, 5),
+       .kernel_width = Draw(rng, 2, 5),
+       .dilation = 1,
+       .input_type = Draw(rng, 0, 1) == 0 ? DataType::kInt8 : DataType::kUint8,
+       .layout = Layout::kNhwc});
 }
 
 RandomCase DepthwiseCase(std::mt19937& rng) {
@@ -182,6 +202,11 @@ std::vector<Trial> AllTrials() {
       {"int8_mma_joined", "int8_mma", SumCase, 2, "+add"},
       {"int8_mma", "int8_mma", DenseCase, 6},
       {"binary_mma", "binary_mma", BinaryCase, 6},
+      {"binary_joined", "binary_wgmma", BinaryPairCase, 4, "+table"},
+      {"max_pool", "int8_max_pool", MaxPoolCase, 3},
+      {"expand_depthwise", "int8_expand_depthwise", ExpansionCase, 8},
+      {"bottleneck", "int8_bottleneck", BottleneckCase, 4},
+      {"stem", "int8_stem", StemCase, 10},
       {"depthwise", "int8_depthwise_dp4a", DepthwiseCase, 4},
       {"depthwise_table", "int8_depthwise_dp4a",
        [](std::mt19937& rng) { return WithTable(rng, DepthwiseCase(rng)); }, 2,

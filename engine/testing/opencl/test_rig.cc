@@ -54,7 +54,7 @@ constexpr CopyTile kSlowTile = {
     "if (i < size) out[i] = *weight == 1 ? in[i] : x;"
     "volatile uint kept = x;"};
 
-class CopyLowering : public Lowering {
+class CopyLowering : public LayerLowering {
  public:
   explicit CopyLowering(std::vector<CopyTile> tiles, uint8_t weight = 1)
       : tiles_(std::move(tiles)), weight_(weight) {}

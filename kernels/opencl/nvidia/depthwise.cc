@@ -29,7 +29,7 @@ constexpr int kDefaultTiles = 2;
 constexpr auto kTiles =
     std::to_array<Tile>({{7, 1024}, {4, 1024}, {7, 512}, {4, 2048}});
 
-class DepthwiseLowering : public Lowering {
+class DepthwiseLowering : public LayerLowering {
  public:
   DepthwiseLowering(const Int8Conv& layer, int compute_units)
       : layer_(layer),
@@ -90,11 +90,10 @@ class DepthwiseLowering : public Lowering {
     source.Define("WORDS", shape_.groups / 4);
     source.Define("TABLE_PITCH", shape_.groups);
     source.Define("INPUT_SUMS", output_.input_sums());
-    source.DefineString("INPUT_TYPE",
-                        layer_.input_type == DataType::kInt8 ? "s32" : "u32");
+    DefineDotType(layer_.input_type, source);
     output_.Define(joined_, source);
     return source.Finish({kTermsSource, kPtxSource, kRequantizeSource,
-                          kJoinedLayersSource, kDepthwiseSource});
+                          kJoinedLayersSource, kDp4aSource, kDepthwiseSource});
   }
 
   Launch LaunchFor(int tile, const Geometry& geometry,
@@ -107,9 +106,7 @@ class DepthwiseLowering : public Lowering {
     const int64_t band_rows = CeilDiv(output.height, wanted_bands);
     const int64_t bands = CeilDiv(output.height, band_rows);
     const int64_t items = band_items * bands;
-    Launch launch = {
-        .global = {static_cast<size_t>(RoundUp(items, kThreads)), 1, 1},
-        .local = {kThreads, 1, 1}};
+    Launch launch = LinearLaunch(items, kThreads);
     Append({items, geometry.input.height, geometry.input.width, output.height,
             output.width, geometry.pad_top, geometry.pad_left, band_rows},
            launch.scalars);

@@ -9,19 +9,6 @@
 #define ROW_GROUPS ((TAPS_Y + 3) / 4)
 #define COLUMNS ((STRIP - 1) * STRIDE_X + (TAPS_X - 1) * DILATION_X + 1)
 
-INLINE int Dot(uint inputs, uint weights, int sum) {
-  __asm__("dp4a." INPUT_TYPE ".s32 %0, %1, %2, %0;"
-          : "+r"(sum)
-          : "r"(inputs), "r"(weights));
-  return sum;
-}
-
-INLINE int4 Dot4(uint4 inputs, uint4 weights, int4 sums) {
-  return (
-      int4)(Dot(inputs.x, weights.x, sums.x), Dot(inputs.y, weights.y, sums.y),
-            Dot(inputs.z, weights.z, sums.z), Dot(inputs.w, weights.w, sums.w));
-}
-
 // Bytes past the first `count` rows are arbitrary, and meet zero weights.
 INLINE uint4 Transpose(const uint rows[4], int count) {
   const uint low = PickBytes(rows[0], rows[1], 0x5140);
@@ -48,6 +35,8 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
     int band_rows, int strips, int strips_multiplier, int strips_shift,
     int bands, int bands_multiplier, int bands_shift, int padding,
     int zero_point, int low, int high) {
+  LOAD_LOOKUPS(lookups, tables);
+  if (FIRST_TABLE) barrier(CLK_LOCAL_MEM_FENCE);
   const uint item = get_global_id(0);
   if (item >= items) return;
   const int word = item % WORDS;
@@ -115,7 +104,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
       uint bytes =
           Requantize(total, scales, shifts,
                      (OutputTerms){zero_point, low, high, OUTPUT_FLAGS});
-      if (FIRST_TABLE) bytes = LookUp(bytes, LOOKUPS(tables));
+      if (FIRST_TABLE) bytes = LookUp(bytes, lookups);
       if (first_x + i < output_width) start[i * WORDS] = bytes;
     }
   }

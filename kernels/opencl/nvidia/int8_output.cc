@@ -1,9 +1,8 @@
 #include "kernels/opencl/nvidia/int8_output.h"
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <iterator>
+#include <string_view>
 #include <vector>
 
 #include "kernels/layers/algebra.h"
@@ -37,11 +36,26 @@ OutputTerms TermsOf(DataType type, const OutputRange& range, bool fixed_point) {
           .narrowed = range.max - range.min < 255};
 }
 
+void DefineFlags(std::string_view name, const OutputTerms& terms,
+                 SourceBuilder& source) {
+  source.DefineList(name, {terms.sign_bias, terms.fixed_point, terms.wide_range,
+                           terms.narrowed});
+}
+
+void AppendRange(const OutputTerms& terms, std::vector<int32_t>& scalars) {
+  Append({terms.zero_point, terms.low, terms.high}, scalars);
+}
+
 bool Int8Output::Takes(const Int8Conv& layer) {
   const Requantization& output = layer.requantization;
   return Is8Bit(output.output_type) && layer.bias.full.empty() &&
          (output.rounding == Rounding::kOnnxRuntime ||
           output.rounding == Rounding::kGemmlowp);
+}
+
+bool IsPlain(const Int8Conv* layer) {
+  return layer != nullptr && Int8Output::Takes(*layer) &&
+         CenteredWeightsFitBytes(*layer);
 }
 
 Int8Output::Int8Output(const Int8Conv& layer, int64_t pitch)
@@ -94,23 +108,19 @@ int32_t Int8Output::padding() const {
 }
 
 std::vector<uint8_t> Int8Output::Tables(const JoinedLayers& joined) const {
-  std::vector<uint8_t> tables = Tables();
-  std::ranges::copy(joined.Lookups(), std::back_inserter(tables));
-  return tables;
+  return joined.AfterTables(Tables());
 }
 
 void Int8Output::Define(const JoinedLayers& joined,
                         SourceBuilder& source) const {
-  const OutputTerms output = terms();
-  source.DefineList("OUTPUT_FLAGS", {output.sign_bias, output.fixed_point,
-                                     output.wide_range, output.narrowed});
+  DefineFlags("OUTPUT_FLAGS", terms(), source);
   joined.Define(table_bytes(), source);
 }
 
 void Int8Output::AppendScalars(const JoinedLayers& joined,
                                std::vector<int32_t>& scalars) const {
-  const OutputTerms output = terms();
-  Append({padding(), output.zero_point, output.low, output.high}, scalars);
+  scalars.push_back(padding());
+  AppendRange(terms(), scalars);
   joined.AppendScalars(scalars);
 }
 

@@ -17,6 +17,12 @@ namespace qconv::opencl::nvidia {
 // The terms of an output that has no wide range.
 OutputTerms TermsOf(DataType type, const OutputRange& range, bool fixed_point);
 
+// A kernel for one layer has the flags of `terms` as constants, and the fields
+// before them as arguments.
+void DefineFlags(std::string_view name, const OutputTerms& terms,
+                 SourceBuilder& source);
+void AppendRange(const OutputTerms& terms, std::vector<int32_t>& scalars);
+
 // Kernels load the input's zero point for padding and multiply x, as it is, by
 // Weight(). The rest of sum((x - zx) * (w - zw)) is in the tables.
 class Int8Output {
@@ -59,9 +65,17 @@ class Int8Output {
   bool wide_range_;
 };
 
+// Whether `layer` is there, Int8Output takes it, and it needs no input sums.
+bool IsPlain(const Int8Conv* layer);
+
 // As PTX spells an 8-bit type.
 inline std::string_view PtxType(DataType type) {
   return type == DataType::kInt8 ? "s8" : "u8";
+}
+
+// What dp4a.cl needs to know of the bytes that it multiplies.
+inline void DefineDotType(DataType type, SourceBuilder& source) {
+  source.DefineString("DOT_TYPE", type == DataType::kInt8 ? "s32" : "u32");
 }
 
 }  // namespace qconv::opencl::nvidia

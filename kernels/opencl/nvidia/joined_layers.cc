@@ -2,26 +2,33 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
+#include <iterator>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 
 namespace qconv::opencl::nvidia {
-namespace {
-
-template <typename Kind>
-const Kind* FirstAs(std::span<const Follower> followers) {
-  return followers.empty() ? nullptr : std::get_if<Kind>(followers[0].layer);
+bool TakesPair(const Elementwise& layer) {
+  // With smaller factors, the scaled terms of a fused sum would lose bits.
+  const ByteArithmetic& with = layer.bytes;
+  return Is8Bit(layer.type) &&
+         (with.formula != Formula::kFusedSum ||
+          std::min(std::abs(with.a_scale), std::abs(with.b_scale)) > 0x1p-60F);
 }
 
-}  // namespace
-
 PairTerms TermsOf(const Elementwise& layer, int own_input) {
-  const ByteArithmetic& with = layer.bytes;
+  ByteArithmetic with = layer.bytes;
+  if (with.formula == Formula::kFusedSum) {
+    // The kernel's bytes count units of 2^-149, and its sums units of 2^-49.
+    with.a_scale *= 0x1p100F;
+    with.b_scale *= 0x1p100F;
+    with.offset *= 0x1p-49F;
+    with.scale = 0x1p-100F;
+  }
   const bool floats = with.formula == Formula::kFusedSum ||
                       with.formula == Formula::kDequantizedSum ||
                       with.formula == Formula::kFloatProduct;
@@ -59,7 +66,7 @@ JoinedLayers JoinedLayers::Claim(std::span<const Follower> followers,
   JoinedLayers joined = {.first_table = FirstAs<Lookup>(followers)};
   followers = followers.subspan(joined.count());
   const auto* pair = FirstAs<Elementwise>(followers);
-  if (takes_pair && pair != nullptr && Is8Bit(pair->type) &&
+  if (takes_pair && pair != nullptr && TakesPair(*pair) &&
       pair->constant.empty() && !pair->broadcasts()) {
     joined.pair = TermsOf(*pair, followers[0].own_input);
     joined.last_table = FirstAs<Lookup>(followers.subspan(1));
@@ -88,12 +95,15 @@ std::vector<uint8_t> JoinedLayers::Lookups() const {
   return bytes;
 }
 
+std::vector<uint8_t> JoinedLayers::AfterTables(
+    std::vector<uint8_t> tables) const {
+  std::ranges::copy(Lookups(), std::back_inserter(tables));
+  return tables;
+}
+
 void JoinedLayers::Define(int64_t table_bytes, SourceBuilder& source) const {
   DefineFormulas(source);
-  source.DefineCode("LOOKUP_SPACE", "global");
-  source.DefineCode(
-      "LOOKUPS(tables)",
-      absl::StrCat("((global const uchar*)(tables) + ", table_bytes, ")"));
+  source.Define("LOOKUPS_OFFSET", table_bytes);
   source.Define("FIRST_TABLE", first_table != nullptr);
   source.Define("LAST_TABLE", last_table != nullptr);
   source.Define("PAIRED", pair.has_value());

@@ -1,9 +1,21 @@
 // Applies the layers of joined_layers.h to four bytes that are about to be
 // stored. kernels/layers/elementwise.h defines the formulas.
-//
-// LOOKUP_SPACE  The address space of the tables.
 
-INLINE uint LookUp(uint word, LOOKUP_SPACE const uchar* entries) {
+// In a kernel for one layer, declares `name` for the two tables that are
+// LOOKUPS_OFFSET bytes into `tables`. They are there after the next barrier.
+#define LOAD_LOOKUPS(name, tables)       \
+  local uint name##_words[128];          \
+  local const uchar* name = CopyLookups( \
+      FIRST_TABLE | LAST_TABLE, name##_words, tables + LOOKUPS_OFFSET / 4)
+
+INLINE local const uchar* CopyLookups(bool wanted, local uint* to,
+                                      global const int* from) {
+  ROLL for (int i = get_local_id(0); wanted && i < 128; i += get_local_size(0))
+      to[i] = from[i];
+  return (local const uchar*)to;
+}
+
+INLINE uint LookUp(uint word, local const uchar* entries) {
   return PickBytes(entries[word & 255] | entries[word >> 8 & 255] << 8,
                    entries[word >> 16 & 255] | entries[word >> 24] << 8,
                    0x5410);
@@ -42,6 +54,14 @@ DEFINE_EXACT(ExactSum, "add.rn.f32")
 DEFINE_EXACT(ExactProduct, "mul.rn.f32")
 DEFINE_EXACT(ExactQuotient, "div.rn.f32")
 
+// The same quotient in three instructions, where nothing overflows: one
+// correction makes it exact (Brisebarre, Muller and Raina, 2004).
+INLINE float4 QuotientBy(float4 dividends, float4 divisors,
+                         float4 reciprocals) {
+  const float4 near = dividends * reciprocals;
+  return fma(fma(near, -divisors, dividends), reciprocals, near);
+}
+
 INLINE int RoundLaneToEven(float value) {
   int rounded;
   __asm__("cvt.rni.s32.f32 %0, %1;" : "=r"(rounded) : "f"(value));
@@ -69,15 +89,25 @@ INLINE int4 ScaleFixedPoint(int4 values, int multiplier, int shift) {
   return (high + (int)(1U << -shift >> 1) + tie) >> -shift;
 }
 
+// The bytes of `word`, less the sign bias, in units of the least denormal.
+INLINE float4 TinySteps(uint word, int sign_bias) {
+  return as_float4(ByteSteps(word, 0)) - as_float(sign_bias);
+}
+
+// FUSED_SUM raised by the sign bias, with no instruction that converts. Its
+// terms are scaled by the powers of two in joined_layers.cc, and the last
+// product rounds as requantize.cl's RoundFloat does.
+INLINE int4 FusedSum(uint a, uint b, PairTerms pair) {
+  const float4 sums = fma(TinySteps(a, pair.sign_bias), FloatsOf(pair.a_factor),
+                          fma(TinySteps(b, pair.sign_bias),
+                              FloatsOf(pair.b_factor), FloatsOf(pair.offset)));
+  return as_int4(fma(sums, FloatsOf(pair.factor), FloatsOf(pair.sign_bias)));
+}
+
+// The other formulas, before the final offset.
 INLINE int4 PairSteps(uint a, uint b, PairTerms pair) {
   const int a_zero = pair.a_zero_point + pair.sign_bias;
   const int b_zero = pair.b_zero_point + pair.sign_bias;
-  if (pair.formula == FUSED_SUM) {
-    return RoundToEven(
-        fma(FloatSteps(a, pair.sign_bias), FloatsOf(pair.a_factor),
-            fma(FloatSteps(b, pair.sign_bias), FloatsOf(pair.b_factor),
-                FloatsOf(pair.offset))));
-  }
   if (pair.formula == DEQUANTIZED_SUM) {
     const float4 sums =
         ExactSum(ExactProduct(FloatSteps(a, a_zero), FloatsOf(pair.a_factor)),
@@ -106,11 +136,25 @@ INLINE int4 PairSteps(uint a, uint b, PairTerms pair) {
                          pair.factor, min(pair.shift, 0));
 }
 
+// For the arguments of a kernel of one layer, whose flags are PAIR_FLAGS.
+#define PAIR_FIELDS(field)                                                     \
+  field(a_factor), field(b_factor), field(factor), field(offset),              \
+      field(a_zero_point), field(b_zero_point), field(b_shift), field(b_sign), \
+      field(shift), field(final_offset), field(lowest), field(highest)
+#define AS_PARAMETER(name) int name
+#define AS_ARGUMENT(name) name
+
 INLINE uint Combine(uint own, uint other, PairTerms pair) {
   const uint flips = pair.sign_bias * 0x01010101U;
-  int4 values = PairSteps((pair.own_is_b ? other : own) ^ flips,
-                          (pair.own_is_b ? own : other) ^ flips, pair) +
-                pair.final_offset;
-  if (pair.narrowed) values = min(max(values, pair.lowest), pair.highest);
-  return PackBytes(values, pair.sign_bias != 0);
+  const uint a = (pair.own_is_b ? other : own) ^ flips;
+  const uint b = (pair.own_is_b ? own : other) ^ flips;
+  int4 values =
+      pair.formula == FUSED_SUM
+          ? FusedSum(a, b, pair)
+          : PairSteps(a, b, pair) + (pair.final_offset + pair.sign_bias);
+  if (pair.narrowed) {
+    values = min(max(values, pair.lowest + pair.sign_bias),
+                 pair.highest + pair.sign_bias);
+  }
+  return PackBytes(values, false) ^ flips;
 }

@@ -4,10 +4,12 @@
 #ifndef QCONV_KERNELS_OPENCL_NVIDIA_JOINED_LAYERS_H_
 #define QCONV_KERNELS_OPENCL_NVIDIA_JOINED_LAYERS_H_
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "kernels/layers/elementwise.h"
@@ -17,8 +19,23 @@
 
 namespace qconv::opencl::nvidia {
 
-// The 8-bit `layer`, of which the kernel has input `own_input`.
+// The first of `followers`, if it is a `Kind` that alone needs its input.
+template <typename Kind>
+const Kind* FirstAs(std::span<const Follower> followers) {
+  return followers.empty() || followers[0].keeps_input
+             ? nullptr
+             : std::get_if<Kind>(followers[0].layer);
+}
+
+// Whether joined_layers.cl computes `layer`.
+bool TakesPair(const Elementwise& layer);
+
+// Such a `layer`, of which the kernel has input `own_input`.
 PairTerms TermsOf(const Elementwise& layer, int own_input);
+
+// With such numbers, and such reciprocals of its divisors, joined_layers.cl's
+// QuotientBy is far from overflow.
+inline bool IsModerate(float value) { return std::abs(value) < 0x1p30F; }
 
 // What joined_layers.cl needs in every program.
 void DefineFormulas(SourceBuilder& source);
@@ -41,6 +58,7 @@ struct JoinedLayers {
   std::vector<uint8_t> Lookups() const;
 
   // For a kernel of one layer, whose tables are followed by Lookups().
+  std::vector<uint8_t> AfterTables(std::vector<uint8_t> tables) const;
   void Define(int64_t table_bytes, SourceBuilder& source) const;
   // The fields of PairTerms before its flags.
   void AppendScalars(std::vector<int32_t>& scalars) const;

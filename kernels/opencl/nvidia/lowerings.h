@@ -14,6 +14,18 @@ namespace qconv::opencl::nvidia {
 std::unique_ptr<Lowering> LowerDepthwise(const Layer& layer,
                                          const DeviceTraits& device);
 
+std::unique_ptr<Lowering> LowerExpandDepthwise(const Layer& layer,
+                                               const DeviceTraits& device);
+
+std::unique_ptr<Lowering> LowerBottleneck(const Layer& layer,
+                                          const DeviceTraits& device);
+
+std::unique_ptr<Lowering> LowerStem(const Layer& layer,
+                                    const DeviceTraits& device);
+
+std::unique_ptr<Lowering> LowerMaxPool(const Layer& layer,
+                                       const DeviceTraits& device);
+
 std::unique_ptr<Lowering> LowerInt8Gemm(const Layer& layer,
                                         const DeviceTraits& device,
                                         Instruction instruction);

@@ -19,6 +19,8 @@ INLINE uint Divide(uint* number, Divisor divisor) {
   return quotient;
 }
 
+INLINE uint Lane(void) { return (uint)get_local_id(0) % 32; }
+
 INLINE uint FromFirstLane(uint value) {
   __asm__ volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
   return value;
@@ -53,6 +55,15 @@ INLINE uint BytesInRow(int in_row, int row_bytes) {
   const int through = clamp(row_bytes - in_row, 0, 4);
   return (uint)(~0UL << 8 * before & ~(~0UL << 8 * through));
 }
+
+// Adds to the sums of 16 channels by 8 pixels, whose bytes are of `type`.
+#define MULTIPLY_PIXELS(type, sums, weights, pixels)                         \
+  __asm__ volatile(                                                          \
+      "mma.sync.aligned.m16n8k32.row.col.s32.s8." type                       \
+      ".s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])           \
+      : "r"(weights.x), "r"(weights.y), "r"(weights.z), "r"(weights.w),      \
+        "r"(pixels.x), "r"(pixels.y))
 
 // Copies to local memory that do not pass through registers.
 #define COPY(cache, to, from, bytes)                           \

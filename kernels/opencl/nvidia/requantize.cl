@@ -60,25 +60,25 @@ INLINE uint ClampAndPack(int4 values, OutputTerms output) {
 // The bits of a denormal float count its units, so one instruction rounds the
 // value and adds the zero point. A result that is negative or too large still
 // is so as an int.
-INLINE int RoundFloat(int sum, int scale, int unit, int zero_point) {
+INLINE int RoundFloat(float steps, int unit, int zero_point) {
   int bits;
   __asm__("fma.rn.f32 %0, %1, %2, %3;"
           : "=r"(bits)
-          : "f"((float)sum * as_float(scale)), "r"(unit), "r"(zero_point));
+          : "f"(steps), "r"(unit), "r"(zero_point));
   return bits;
 }
 
-INLINE uint RequantizeByFloats(int4 sums, int4 scales, OutputTerms output) {
+INLINE uint RoundToBytes(float4 steps, OutputTerms output) {
   // Ties need an even zero point. With an odd one, this works out 255 less the
   // output.
   const bool mirrored = output.zero_point & 1;
   const int unit = mirrored ? 0x80000001 : 1;
   const int flips = (mirrored ? 255 : 0) ^ output.sign_bias;
   const int zero_point = (output.zero_point & 255) ^ flips;
-  int4 values = (int4)(RoundFloat(sums.x, scales.x, unit, zero_point),
-                       RoundFloat(sums.y, scales.y, unit, zero_point),
-                       RoundFloat(sums.z, scales.z, unit, zero_point),
-                       RoundFloat(sums.w, scales.w, unit, zero_point));
+  int4 values = (int4)(RoundFloat(steps.x, unit, zero_point),
+                       RoundFloat(steps.y, unit, zero_point),
+                       RoundFloat(steps.z, unit, zero_point),
+                       RoundFloat(steps.w, unit, zero_point));
   const int low = (output.low & 255) ^ flips;
   const int high = (output.high & 255) ^ flips;
   if (output.narrowed)
@@ -88,7 +88,8 @@ INLINE uint RequantizeByFloats(int4 sums, int4 scales, OutputTerms output) {
 
 INLINE uint Requantize(int4 sums, int4 scales, int4 shifts,
                        OutputTerms output) {
-  if (!output.fixed_point) return RequantizeByFloats(sums, scales, output);
+  if (!output.fixed_point)
+    return RoundToBytes(convert_float4(sums) * as_float4(scales), output);
   const int4 steps = output.wide_range ? ROUND_FOUR(RoundWideFixedPoint)
                                        : ROUND_FOUR(RoundFixedPoint);
   return ClampAndPack(steps + output.zero_point, output);

@@ -35,7 +35,8 @@ class SourceBuilder {
   void DefineString(std::string_view name, std::string_view literal) {
     DefineCode(name, absl::StrCat("\"", literal, "\""));
   }
-  void DefineWindow(const ConvShape& shape) {
+  // Of a ConvShape or a Pooling.
+  void DefineWindow(const auto& shape) {
     Define("TAPS_Y", shape.y.taps);
     Define("TAPS_X", shape.x.taps);
     Define("STRIDE_Y", shape.y.stride);
@@ -56,6 +57,12 @@ class SourceBuilder {
  private:
   std::string text_;
 };
+
+// At least `items` work items, in groups of `threads`.
+inline Launch LinearLaunch(int64_t items, int threads) {
+  return {.global = {static_cast<size_t>(RoundUp(items, threads)), 1, 1},
+          .local = {static_cast<size_t>(threads), 1, 1}};
+}
 
 inline void Append(std::initializer_list<int64_t> values,
                    std::vector<int32_t>& scalars) {

@@ -73,15 +73,24 @@ static uint IntegerQuotient(uint a, uint b) {
          NearestFloat(quotient | inexact, Exponent(a) - raised - Exponent(b));
 }
 
+// Correctly rounded in the lanes that `where` marks, for finite divisors above
+// zero.
+static float8 DivideExactly(float8 a, float8 b, int8 where) {
+  float8 quotient = a / b;
+#if !defined(EXACT_DIVISION) || FLUSHES_DENORMALS
+  RECOMPUTE_LANES(quotient, where, IntegerQuotient, a, b)
+#endif
+  return quotient;
+}
+
 // A value that rounds to the same integer as the correctly rounded x / scale,
 // or is far outside 8 bits with it. `scale` is finite and above zero.
 static float8 DivideForRounding(float8 x, float8 scale) {
-  float8 quotient = x / scale;
+  const float8 quotient = x / scale;
   // Below 512, 2.5 ulp is under 2^-13. Extreme scales meet denormals.
   const int8 unsure = (fabs(quotient - rint(quotient)) > 0.5f - 0x1p-12f) |
                       (scale < 0x1p-100f) | (scale > 0x1p100f);
-  RECOMPUTE_LANES(quotient, unsure, IntegerQuotient, x, scale)
-  return quotient;
+  return DivideExactly(x, scale, unsure);
 }
 
 #if FLUSHES_DENORMALS

@@ -106,7 +106,6 @@ ProgramSource ChainSource(std::span<const Stage> conv_stages) {
   SourceBuilder source;
   source.DefineCode("SETTLE_FLAGS", SharedFlags(conv_stages));
   DefineFormulas(source);
-  source.DefineCode("LOOKUP_SPACE", "local");
   source.Define("TABLE_PITCH", kTileChannels);
   return source.Finish(
       {kTermsSource, kPtxSource, kRequantizeSource, kJoinedLayersSource,

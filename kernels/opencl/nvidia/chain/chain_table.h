@@ -17,7 +17,7 @@ bool RunsChains(const DeviceTraits& device);
 
 // Its arguments are kMaxTensors buffers, the constants, the stages, a
 // ChainState with a word after it for each stage, and a launch's scalars. It
-// runs only convolutions with the flags of one of `conv_stages`.
+// runs only convolutions with the flags that all `conv_stages` share, if any.
 ProgramSource ChainSource(std::span<const Stage> conv_stages);
 
 // A link at one size, in its model.

@@ -43,6 +43,7 @@ TEST(ChainTableTest, ALinkWaitsOnlyWhereABufferIsWritten) {
 
 TEST(ChainTableTest, ALaunchEndsWhenItsArgumentsOrItsStagesRunOut) {
   std::vector<PlacedLink> links;
+  links.reserve(40);
   for (int i = 0; i < 40; ++i) links.push_back(LinkOn({i + 7, i + 8}));
   std::vector<Stage> stages;
   const ChainLaunch first = AppendChain(links, 132, stages);

@@ -25,8 +25,6 @@ INLINE void MeetWorkers(void) {
   __asm__ volatile("barrier.sync 2, %0;" ::"n"(kWorkers) : "memory");
 }
 
-INLINE uint Lane(void) { return (uint)get_local_id(0) % 32; }
-
 // In the count of done tickets, it ends every wait.
 #define GIVEN_UP 0x80000000U
 

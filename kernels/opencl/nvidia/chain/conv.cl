@@ -63,14 +63,6 @@ INLINE uint4 GatherPiece(global const uchar* input, int offset, int in_row,
   return (uint4)(words[0], words[1], words[2], words[3]);
 }
 
-#define MULTIPLY(type, sums, weights, pixels)                                \
-  __asm__ volatile(                                                          \
-      "mma.sync.aligned.m16n8k32.row.col.s32.s8." type                       \
-      ".s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])           \
-      : "r"(weights.x), "r"(weights.y), "r"(weights.z), "r"(weights.w),      \
-        "r"(pixels.x), "r"(pixels.y))
-
 // What a work item has of some steps before it reads their input.
 typedef struct {
   uint count;
@@ -87,9 +79,9 @@ INLINE void MultiplyStep(int sums[2][2][4], const Held* held, int step,
     const uint2 pixels = i < 4 ? pieces[i % 2].lo : pieces[i % 2].hi;
     const uint4 weights = held->weights[step][i / 2];
     if (is_signed) {
-      MULTIPLY("s8", sums[i / 2 % 2][i % 2], weights, pixels);
+      MULTIPLY_PIXELS("s8", sums[i / 2 % 2][i % 2], weights, pixels);
     } else {
-      MULTIPLY("u8", sums[i / 2 % 2][i % 2], weights, pixels);
+      MULTIPLY_PIXELS("u8", sums[i / 2 % 2][i % 2], weights, pixels);
     }
   }
 }

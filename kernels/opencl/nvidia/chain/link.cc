@@ -37,6 +37,7 @@ double TicketMicroseconds(const Stage& stage) {
   }
   // As pools.cl's loops have them in flight.
   int64_t loads = CeilDiv(stage.ticket_items, kWorkers);
+  if (stage.gathers != 0) loads *= 3;
   if (stage.kind == kMaxStage)
     loads *= CeilDiv(stage.taps_y, 3) * CeilDiv(stage.taps_x, 3);
   if (stage.kind > kMaxStage)

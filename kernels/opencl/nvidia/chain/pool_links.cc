@@ -4,11 +4,13 @@
 #include <bit>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "base/integers.h"
 #include "kernels/layers/conv.h"
+#include "kernels/layers/positions.h"
 #include "kernels/layers/reduction_terms.h"
 #include "kernels/opencl/nvidia/chain/link_kinds.h"
 #include "kernels/opencl/nvidia/int8_output.h"
@@ -108,7 +110,24 @@ std::vector<Stage> StagesOf(const Pooling& layer, const Geometry& geometry,
   return {SpreadQuads(stage, groups)};
 }
 
-// It takes copies of whole images, and of evenly spaced runs.
+bool CopiesRuns(const StridedCopy& layer) {
+  return layer.axes.empty() ||
+         (layer.axes.size() <= 2 && layer.axes.back().stride == 1);
+}
+
+// A copy of `rows` of `bytes`, which a caller may yet have gathered.
+Stage RowsOf(const StridedCopy& layer, StridedCopy::Axis rows, int64_t bytes,
+             const Geometry& geometry, int64_t batch) {
+  const int64_t element = ElementBytes(layer.type);
+  Stage stage = RowCopy(rows.size, bytes, batch);
+  stage.input.offset = static_cast<int>(layer.first_element * element);
+  stage.input.image_stride =
+      static_cast<int>(ImageBytes(layer.type, geometry.input));
+  stage.input.pixel_stride = static_cast<int>(rows.stride * element);
+  return stage;
+}
+
+// For a layer that CopiesRuns.
 std::vector<Stage> StagesOf(const StridedCopy& layer, const Geometry& geometry,
                             int64_t batch, int groups) {
   const int64_t input_bytes = ImageBytes(layer.type, geometry.input);
@@ -116,17 +135,13 @@ std::vector<Stage> StagesOf(const StridedCopy& layer, const Geometry& geometry,
       input_bytes == ImageBytes(layer.type, geometry.output)) {
     return {SpreadQuads(RowCopy(1, input_bytes, batch), groups)};
   }
-  if (layer.axes.empty() || layer.axes.size() > 2 ||
-      layer.axes.back().stride != 1 || layer.axes.front().stride < 0)
-    return {};
-  const int64_t element = ElementBytes(layer.type);
+  if (layer.axes.empty() || layer.axes.front().stride < 0) return {};
   const StridedCopy::Axis rows =
       layer.axes.size() == 2 ? layer.axes.front() : StridedCopy::Axis{1, 0};
-  Stage stage = RowCopy(rows.size, layer.axes.back().size * element, batch);
-  stage.input.offset = static_cast<int>(layer.first_element * element);
-  stage.input.image_stride = static_cast<int>(input_bytes);
-  stage.input.pixel_stride = static_cast<int>(rows.stride * element);
-  return {SpreadQuads(stage, groups)};
+  return {SpreadQuads(
+      RowsOf(layer, rows, layer.axes.back().size * ElementBytes(layer.type),
+             geometry, batch),
+      groups)};
 }
 
 std::vector<Stage> StagesOf(const Concatenation& layer,
@@ -207,6 +222,48 @@ class LookupLink : public Link {
   const JoinedLayers joined_;
 };
 
+// A copy with a table of where each byte along its inner axes is read.
+class GatherLink : public Link {
+ public:
+  static bool Takes(const StridedCopy& layer) {
+    constexpr int64_t kMaxRowBytes = 16 << 10;
+    return layer.axes.size() > 1 && layer.axes.front().stride >= 0 &&
+           GatherLink(layer).row_bytes() <= kMaxRowBytes;
+  }
+
+  explicit GatherLink(const StridedCopy& layer)
+      : layer_(layer), inner_(std::span(layer.axes).subspan(1)) {}
+
+  int64_t constant_bytes() const override {
+    return RoundUp(row_bytes(), 4) * 4;
+  }
+  std::vector<uint8_t> Constants() const override {
+    std::vector<uint8_t> constants;
+    AppendConstant(BytesOf(ByteOffsets(inner_, ElementBytes(layer_.type))),
+                   constants);
+    return constants;
+  }
+
+  std::vector<Stage> Stages(const Geometry& geometry, int64_t batch,
+                            int groups) const override {
+    Stage stage =
+        RowsOf(layer_, layer_.axes.front(), row_bytes(), geometry, batch);
+    stage.gathers = 1;
+    stage = SpreadQuads(stage, groups);
+    // Only the output is accessed in quads.
+    stage.whole_quads = row_bytes() % 4 == 0;
+    return {stage};
+  }
+
+ private:
+  int64_t row_bytes() const {
+    return CountOfPositions(inner_) * ElementBytes(layer_.type);
+  }
+
+  const StridedCopy& layer_;
+  const std::span<const StridedCopy::Axis> inner_;
+};
+
 // It takes operands of the output's size, and of one whole pixel.
 class PairLink : public Link {
  public:
@@ -264,11 +321,14 @@ std::unique_ptr<Link> LinkOf(const Lookup& layer) {
 }
 
 std::unique_ptr<Link> LinkOf(const Elementwise& layer) {
-  return Is8Bit(layer.type) ? std::make_unique<PairLink>(layer) : nullptr;
+  return TakesPair(layer) ? std::make_unique<PairLink>(layer) : nullptr;
 }
 
 std::unique_ptr<Link> LinkOf(const StridedCopy& layer) {
-  return PlainLinkIf(layer.type != DataType::kBit, layer);
+  if (CopiesRuns(layer))
+    return PlainLinkIf(layer.type != DataType::kBit, layer);
+  return GatherLink::Takes(layer) ? std::make_unique<GatherLink>(layer)
+                                  : nullptr;
 }
 
 std::unique_ptr<Link> LinkOf(const Concatenation& layer) {

@@ -34,13 +34,19 @@ INLINE uint LargestInWindow(local const Stage* stage, global const uchar* image,
   return ClampAndPack(largest - stage->input_sign_bias, stage->terms);
 }
 
-INLINE uint LoadFromPlanes(global const uchar* from, int plane_bytes,
-                           int count) {
-  uint quad = 0;
-  UNROLL for (int i = 0; i < 4; ++i) {
-    quad |= (uint)from[min(i, count - 1) * plane_bytes] << 8 * i;
-  }
-  return quad;
+INLINE uint Gather(global const uchar* from, int4 offsets) {
+  return from[offsets.x] | from[offsets.y] << 8 | from[offsets.z] << 16 |
+         (uint)from[offsets.w] << 24;
+}
+
+// Of the quad at `channel` from its pixel, if it does not lie in one piece.
+INLINE int4 ScatteredBytes(local const Group* group, local const Stage* stage,
+                           int channel) {
+  if (!stage->gathers)
+    return min(channel + (int4)(0, 1, 2, 3), stage->channels - 1) *
+           stage->plane_bytes;
+  return ((global const int4*)(group->tensors[kConstantsTensor] +
+                               stage->pieces))[channel / 4];
 }
 
 INLINE float4 RealsOf(uint quad, int sign_bias, int zero_point, int scale) {
@@ -71,11 +77,12 @@ INLINE void CopyOrPool(local const Group* group, local const Stage* stage,
     const uint image = Divide(&pixel, stage->image_pixels);
     channel *= 4;
     const bool copies = stage->kind != kMaxStage;
+    const bool scattered = stage->plane_bytes | stage->gathers;
+    const int4 offsets = ScatteredBytes(group, stage, channel);
     global const uchar* from =
-        TensorOf(group, &stage->input) +
-        OffsetIn(
-            &stage->input, image, copies ? pixel : 0,
-            stage->plane_bytes == 0 ? channel : channel * stage->plane_bytes);
+        TensorOf(group, &stage->input) + OffsetIn(&stage->input, image,
+                                                  copies ? pixel : 0,
+                                                  scattered ? 0 : channel);
     global const uchar* other_from =
         TensorOf(group, &stage->other) +
         OffsetIn(&stage->other, image, pixel, channel);
@@ -89,8 +96,8 @@ INLINE void CopyOrPool(local const Group* group, local const Stage* stage,
         stage->has_pair ? LoadQuad(other_from, stage->whole_quads) : 0;
     const int count = stage->channels - channel;
     uint quad;
-    if (stage->plane_bytes != 0) {
-      quad = LoadFromPlanes(from, stage->plane_bytes, count);
+    if (scattered) {
+      quad = Gather(from, offsets);
     } else {
       quad = copies ? LoadQuad(from, stage->whole_quads)
                     : LargestInWindow(stage, from, pixel);

@@ -104,6 +104,8 @@ struct __attribute__((aligned(16))) Stage {
 
   // Of a copy from NCHW: the bytes from one channel to the next.
   int plane_bytes;
+  // Of a copy whose `pieces` have, for each byte of a pixel, where it is read.
+  int gathers;
 
   // Of a maximum.
   int taps_y;

@@ -40,6 +40,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1))) void run(
   local uint4 memory[(RING_BYTES + PATCH_BYTES + ALIGNMENT) / 16];
   const uint stages = ((uint)(size_t)memory + ALIGNMENT - 1) & -ALIGNMENT;
   local Window windows[POINTWISE ? 1 : WINDOWS];
+  LOAD_LOOKUPS(lookups, tables);
   const Geometry geometry = GEOMETRY;
   const uint warp = UniformWarp();
   const bool loads = !LOADER_WARPS || warp >= THREADS / 32;
@@ -63,6 +64,14 @@ kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1))) void run(
   LoadPixels(&pixel_loader, geometry, input, padding, stages, buffer, step)
 
   int sums[BLOCKS][SUMS];
+  Row rows[2 * BLOCKS];
+#define START_ROWS()                                      \
+  UNROLL for (int row = 0; row < 2 * BLOCKS; ++row) {     \
+    rows[row] = RowOf(geometry, windows, RowInTile(row)); \
+    LOAD_ADDENDS(&rows[row]);                             \
+  }
+  // A few steps are over before a pair's other operand could arrive.
+  const bool early_rows = PAIRED && !LOADER_WARPS && STEPS <= AHEAD;
 #if LOADER_WARPS
   if (loads) {
     StartPixelLoader(&pixel_loader, geometry, windows);
@@ -93,6 +102,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1))) void run(
     LOAD_STEP(step, step);
     CommitCopies();
   }
+  if (early_rows) START_ROWS();
   StartSums(sums, tables);
   uint reading = 0;
   uint loading = AHEAD % BUFFERS;
@@ -111,11 +121,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1))) void run(
   }
 #endif
 
-  Row rows[2 * BLOCKS];
-  UNROLL for (int row = 0; row < 2 * BLOCKS; ++row) {
-    rows[row] = RowOf(geometry, windows, RowInTile(row));
-    LOAD_ADDENDS(&rows[row]);
-  }
+  if (!early_rows) START_ROWS();
   AwaitSums(sums);
-  StoreSums(sums, rows, output, tables, OUTPUT_ARGUMENTS);
+  StoreSums(sums, rows, output, tables, lookups, OUTPUT_ARGUMENTS);
 }

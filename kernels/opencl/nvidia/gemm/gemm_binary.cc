@@ -4,14 +4,14 @@
 #include <cstring>
 #include <memory>
 #include <span>
-#include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "base/integers.h"
 #include "kernels/layers/algebra.h"
 #include "kernels/opencl/nvidia/gemm/gemm_lowering.h"
+#include "kernels/opencl/nvidia/int8_output.h"
 #include "kernels/opencl/nvidia/lowerings.h"
 #include "kernels/opencl/nvidia/sources.h"
 
@@ -32,14 +32,21 @@ int64_t ClassCount(const BinaryConv& layer) {
   return one_corner * one_corner;
 }
 
+bool TakesOutput(const BinaryConv& layer) {
+  if (!Is8Bit(layer.output_type))
+    return layer.output_type != DataType::kFloat16;
+  return IsModerate(layer.output_scale) && IsModerate(1 / layer.output_scale) &&
+         std::ranges::all_of(layer.scales, IsModerate) &&
+         std::ranges::all_of(layer.offsets, IsModerate);
+}
+
 class BinaryGemm : public GemmLowering {
  public:
   BinaryGemm(const BinaryConv& layer, Instruction instruction,
              const DeviceTraits& device)
-      : GemmLowering(
-            layer.shape, DataType::kBit,
-            {.input_sums = true, .signs = layer.output_type == DataType::kBit},
-            instruction, device),
+      : GemmLowering(layer.shape, DataType::kBit,
+                     {.type = layer.output_type, .input_sums = true},
+                     instruction, device),
         layer_(layer),
         edge_y_(Edge(layer, shape_.y)),
         edge_x_(Edge(layer, shape_.x)) {}
@@ -58,12 +65,12 @@ class BinaryGemm : public GemmLowering {
             std::memcpy(&bytes[word * 4], &bits, 4);
           }
         }),
-        Tables()};
+        joined_.AfterTables(Tables())};
   }
 
  private:
   int64_t table_entries() const {
-    return (2 + ClassCount(layer_)) * layout_.channels;
+    return (2 + ClassCount(layer_)) * layout_.channels + 4;
   }
 
   bool OnImage(int pixel_class, int64_t tap) const {
@@ -103,19 +110,30 @@ class BinaryGemm : public GemmLowering {
             static_cast<int32_t>(constant);
       }
     }
+    tables.end()[-4] = std::bit_cast<int32_t>(layer_.output_scale);
+    tables.end()[-3] = std::bit_cast<int32_t>(1 / layer_.output_scale);
     return BytesOf(tables);
   }
 
-  std::string DefineOutput(SourceBuilder& source) const override {
+  OutputTerms terms() const {
+    return TermsOf(layer_.output_type, layer_.range, /*fixed_point=*/false);
+  }
+
+  std::string_view DefineOutput(SourceBuilder& source) const override {
+    DefineFlags("OUTPUT_FLAGS", terms(), source);
+    joined_.Define(table_entries() * 4, source);
+    source.Define("BYTE_OUTPUT", Is8Bit(layer_.output_type));
     source.Define("EDGE_Y", edge_y_);
     source.Define("EDGE_X", edge_x_);
     source.Define("BIT_OUTPUT", layer_.output_type == DataType::kBit);
     source.Define("FLOAT_OUTPUT", layer_.output_type == DataType::kFloat32);
-    return std::string(kGemmBinarySource);
+    return kGemmBinarySource;
   }
 
   void AppendScalars(std::vector<int32_t>& scalars) const override {
-    Append({layer_.pad_value > 0 ? ~0 : 0, 0}, scalars);
+    scalars.push_back(layer_.pad_value > 0 ? ~0 : 0);
+    AppendRange(terms(), scalars);
+    joined_.AppendScalars(scalars);
   }
 
   const BinaryConv& layer_;
@@ -134,10 +152,7 @@ std::unique_ptr<Lowering> LowerBinaryGemm(const Layer& layer,
   if (conv == nullptr || conv->shape.groups != 1 ||
       ClassCount(*conv) > kMaxClasses)
     return nullptr;
-  const DataType type = conv->output_type;
-  if (type != DataType::kBit && type != DataType::kInt32 &&
-      type != DataType::kFloat32)
-    return nullptr;
+  if (!TakesOutput(*conv)) return nullptr;
   if (!GemmLayout(conv->shape, DataType::kBit).Addressable()) return nullptr;
   return std::make_unique<BinaryGemm>(*conv, instruction, device);
 }

@@ -6,13 +6,9 @@
 // A zero pad is loaded as -1, so the constant also depends on a pixel's class:
 // how many taps miss the image on each side, up to EDGE_Y and EDGE_X. The
 // tables are the scales, the offsets, and each class's constants. For a BIT
-// output a constant has the threshold taken off and is halved.
-
-#define TENSOR_PARAMETERS \
-  global const uchar* restrict input, global uchar* restrict output
-#define LOAD_ADDENDS(row)
-#define OUTPUT_PARAMETERS int unused
-#define OUTPUT_ARGUMENTS unused
+// output a constant has the threshold taken off and is halved. The tables end
+// with four words, of which the first two are an 8-bit output's scale and its
+// reciprocal.
 
 INLINE int4 InitialSums(global const int* restrict tables, int channel) {
   return 0;
@@ -41,6 +37,13 @@ INLINE global const int4* ConstantsOf(global const int* restrict tables,
                               ((2 + row.pixel_class) * TABLE_PITCH + channel));
 }
 
+INLINE float4 RealsOf(int4 dots, global const int* restrict tables,
+                      int channel) {
+  global const float4* scales = (global const float4*)(tables + channel);
+  return ExactSum(ExactProduct(convert_float4(dots), scales[0]),
+                  scales[TABLE_PITCH / 4]);
+}
+
 // Stores the low RUN bits.
 INLINE void StoreBits(global uchar* restrict output, Row row, int channel,
                       uint bits) {
@@ -58,7 +61,8 @@ INLINE uint AppendSign(uint signs, int value) {
 }
 
 INLINE void StoreRun(global uchar* restrict output,
-                     global const int* restrict tables, Row row, int group,
+                     global const int* restrict tables,
+                     local const uchar* lookups, Row row, int group,
                      const int4 sums[RUN / 4], int input_sum,
                      OUTPUT_PARAMETERS) {
   const int channel = RunChannel(group);
@@ -74,16 +78,21 @@ INLINE void StoreRun(global uchar* restrict output,
     signs = AppendSign(AppendSign(signs, dots[i].y), dots[i].x);
   }
   StoreBits(output, row, channel, ~signs);
+#elif BYTE_OUTPUT
+  const float2 unit = *(global const float2*)(tables + LOOKUPS_OFFSET / 4 - 4);
+  uint words[4];
+  UNROLL for (int i = 0; i < RUN / 4; ++i) {
+    words[i] = RoundToBytes(
+        QuotientBy(RealsOf(dots[i], tables, channel + 4 * i), unit.x, unit.y),
+        (OutputTerms){zero_point, low, high, OUTPUT_FLAGS});
+  }
+  StoreBytes(output, lookups, row, group, words, OUTPUT_ARGUMENTS);
 #else
   if (!row.wanted) return;
   UNROLL for (int i = 0; i < RUN / 4; ++i) {
     const int first = channel + 4 * i;
-    int4 values = dots[i];
-    if (FLOAT_OUTPUT) {
-      global const float4* scales = (global const float4*)(tables + first);
-      values =
-          as_int4(convert_float4(values) * scales[0] + scales[TABLE_PITCH / 4]);
-    }
+    const int4 values =
+        FLOAT_OUTPUT ? as_int4(RealsOf(dots[i], tables, first)) : dots[i];
     global int* to = (global int*)output + (row.pixel * CHANNELS + first);
     if (CHANNELS % 4 == 0) {
       if (first < CHANNELS) *(global int4*)to = values;

@@ -1,15 +1,12 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <string>
-#include <utility>
+#include <string_view>
 #include <variant>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "kernels/opencl/nvidia/gemm/gemm_lowering.h"
 #include "kernels/opencl/nvidia/int8_output.h"
-#include "kernels/opencl/nvidia/joined_layers.h"
 #include "kernels/opencl/nvidia/lowerings.h"
 #include "kernels/opencl/nvidia/sources.h"
 
@@ -20,10 +17,11 @@ class Int8Gemm : public GemmLowering {
  public:
   Int8Gemm(const Int8Conv& layer, const Int8Output& output,
            Instruction instruction, const DeviceTraits& device)
-      : GemmLowering(
-            layer.shape, layer.input_type,
-            {.input_sums = output.input_sums(), .tables = output.tables_used()},
-            instruction, device),
+      : GemmLowering(layer.shape, layer.input_type,
+                     {.type = layer.requantization.output_type,
+                      .input_sums = output.input_sums(),
+                      .tables = output.tables_used()},
+                     instruction, device),
         output_(output) {}
 
   int64_t constant_bytes() const override {
@@ -40,22 +38,10 @@ class Int8Gemm : public GemmLowering {
         output_.Tables(joined_)};
   }
 
-  int Claim(std::span<const Follower> followers) override {
-    // A pair's other operand is read in whole words.
-    joined_ = JoinedLayers::Claim(followers, shape_.output_channels() % 8 == 0);
-    if (joined_.pair) ChooseTilesForJoin();
-    return joined_.count();
-  }
-
-  std::string KernelName(int tile) const override {
-    return GemmLowering::KernelName(tile) + joined_.Suffix();
-  }
-
  private:
-  std::string DefineOutput(SourceBuilder& source) const override {
+  std::string_view DefineOutput(SourceBuilder& source) const override {
     output_.Define(joined_, source);
-    return absl::StrCat(kRequantizeSource, kJoinedLayersSource,
-                        kGemmInt8Source);
+    return kGemmInt8Source;
   }
 
   void AppendScalars(std::vector<int32_t>& scalars) const override {
@@ -63,7 +49,6 @@ class Int8Gemm : public GemmLowering {
   }
 
   const Int8Output output_;
-  JoinedLayers joined_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "kernels/opencl/nvidia/int8_output.h"
 #include "kernels/opencl/nvidia/sources.h"
+#include "kernels/opencl/nvidia/wgmma.h"
 
 namespace qconv::opencl::nvidia {
 
@@ -26,10 +27,14 @@ GemmLowering::GemmLowering(const ConvShape& shape, DataType input_type,
               .output = output,
               .compute_units = device.compute_units}) {}
 
-void GemmLowering::ChooseTilesForJoin() {
+int GemmLowering::Claim(std::span<const Follower> followers) {
   GemmProblem problem = tiles_.problem();
-  problem.output.joined = true;
+  if (!Is8Bit(problem.output.type)) return 0;
+  // A pair's other operand is read in whole words.
+  joined_ = JoinedLayers::Claim(followers, shape_.output_channels() % 8 == 0);
+  problem.output.paired = joined_.pair.has_value();
   tiles_ = GemmTiles(problem);
+  return joined_.count();
 }
 
 std::vector<uint8_t> GemmLowering::PackWeights(
@@ -44,13 +49,8 @@ std::vector<uint8_t> GemmLowering::PackWeights(
            std::span(weights).subspan(offset, layout_.pixel_bytes));
     }
   };
-  const int run = layout_.order_channels / 4;
-  for (int channel = 0; channel < shape_.output_channels(); ++channel) {
-    // Each of four work items has two columns of every eight.
-    const int in_group = channel % layout_.order_channels;
-    fill_row(channel, channel - in_group + in_group % run / 2 * 8 +
-                          in_group / run * 2 + in_group % 2);
-  }
+  for (int channel = 0; channel < shape_.output_channels(); ++channel)
+    fill_row(channel, RowOfChannel(channel, layout_.order_channels));
   fill_row(-1, layout_.channels);
   // For stream.cl, word j of work item i's piece becomes word i of slot j.
   const int64_t size = layout_.weight_bytes();
@@ -73,42 +73,24 @@ std::string GemmLowering::KernelName(int index) const {
   if (tile.loader_warps > 0) absl::StrAppend(&name, "l", tile.loader_warps);
   if (tile.feed == Feed::kPatch) name += "_patch";
   if (tile.feed == Feed::kStream) name += "_stream";
-  return name;
+  return name + joined_.Suffix();
 }
 
 void GemmLowering::DefineInstruction(const GemmTile& tile,
                                      SourceBuilder& source) const {
-  const bool binary = input_type_ == DataType::kBit;
-  const std::string_view depth = binary ? "k256" : "k32";
-  const std::string types =
-      binary ? "s32.b1.b1" : absl::StrCat("s32.", PtxType(input_type_), ".s8");
-  const std::string_view operation = binary ? ".and.popc" : "";
-  if (tiles_.problem().instruction == Instruction::kMma) {
-    source.DefineString("MMA_SHAPE", depth);
-    source.DefineString("MMA_TYPES", absl::StrCat(types, ".s32", operation));
+  if (tiles_.problem().instruction == Instruction::kWgmma) {
+    const int columns = tiles_.Columns(tile);
+    DefineWgmmaSums(columns, source);
+    source.DefineString(
+        "WGMMA", WgmmaText(columns, input_type_, tile.feed == Feed::kStream));
     return;
   }
-  const int columns = tiles_.Columns(tile);
-  std::string registers;
-  std::string operands;
-  for (int i = 0; i < columns / 2; ++i) {
-    absl::StrAppend(&registers, i > 0 ? ", %" : "%", i);
-    absl::StrAppend(&operands, i > 0 ? ", " : "", "\"+r\"(sums[", i, "])");
-  }
-  source.DefineString("SM90A", kSm90aMark);
-  // The pixels are four registers or a descriptor, and the weights a
-  // descriptor.
-  const int next = columns / 2;
-  const std::string factors =
-      tile.feed == Feed::kStream
-          ? absl::StrFormat("{%%%d, %%%d, %%%d, %%%d}, %%%d", next, next + 1,
-                            next + 2, next + 3, next + 4)
-          : absl::StrFormat("%%%d, %%%d", next, next + 1);
+  const bool binary = input_type_ == DataType::kBit;
+  source.DefineString("MMA_SHAPE", binary ? "k256" : "k32");
   source.DefineString(
-      "WGMMA",
-      absl::StrFormat("wgmma.mma_async.sync.aligned.m64n%d%s.%s%s {%s}, %s",
-                      columns, depth, types, operation, registers, factors));
-  source.DefineCode("SUM_OPERANDS(sums)", operands);
+      "MMA_TYPES", binary
+                       ? "s32.b1.b1.s32.and.popc"
+                       : absl::StrCat("s32.", PtxType(input_type_), ".s8.s32"));
 }
 
 void GemmLowering::DefineLayout(SourceBuilder& source) const {
@@ -161,7 +143,7 @@ ProgramSource GemmLowering::Source(int index) const {
   DefineLayout(source);
   DefineTile(tile, source);
   DefineInstruction(tile, source);
-  const std::string output = DefineOutput(source);
+  const std::string_view output = DefineOutput(source);
   const std::string pipeline =
       tile.feed == Feed::kStream
           ? absl::StrCat(kStreamLoadsSource, kStreamSignsSource, kStreamSource)
@@ -171,8 +153,9 @@ ProgramSource GemmLowering::Source(int index) const {
   const bool wgmma = tiles_.problem().instruction == Instruction::kWgmma;
   ProgramSource program = source.Finish(
       {kTermsSource, kPtxSource, kGemmTileSource, kGemmCopiesSource,
-       wgmma ? kGemmWgmmaSource : kGemmMmaSource, output, kGemmSumsSource,
-       pipeline},
+       wgmma ? kWgmmaSource : "", wgmma ? kGemmWgmmaSource : kGemmMmaSource,
+       kRequantizeSource, kJoinedLayersSource, kGemmBytesSource, output,
+       kGemmSumsSource, pipeline},
       /*needs_sm90a=*/wgmma);
   if (tile.residents > 0) {
     absl::StrAppend(&program.build_options,

@@ -13,12 +13,13 @@
 #include "kernels/layers/conv.h"
 #include "kernels/opencl/nvidia/gemm/gemm_layout.h"
 #include "kernels/opencl/nvidia/gemm/gemm_tiles.h"
+#include "kernels/opencl/nvidia/joined_layers.h"
 #include "kernels/opencl/nvidia/source_builder.h"
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl::nvidia {
 
-class GemmLowering : public Lowering {
+class GemmLowering : public LayerLowering {
  public:
   bool is_tuned_for_device() const override { return true; }
   int tile_count() const override { return std::ssize(tiles_.all()); }
@@ -26,6 +27,7 @@ class GemmLowering : public Lowering {
   int ChooseTile(const Geometry& geometry, int64_t batch) const override {
     return tiles_.Choose(ExtentOf(geometry, batch));
   }
+  int Claim(std::span<const Follower> followers) override;
   std::string KernelName(int tile) const override;
   ProgramSource Source(int tile) const override;
   Launch LaunchFor(int tile, const Geometry& geometry,
@@ -35,9 +37,6 @@ class GemmLowering : public Lowering {
   GemmLowering(const ConvShape& shape, DataType input_type,
                const GemmOutput& output, Instruction instruction,
                const DeviceTraits& device);
-
-  // A joined sum changes which tiles are best.
-  void ChooseTilesForJoin();
 
   // The size of PackWeights().
   int64_t packed_bytes() const {
@@ -49,11 +48,12 @@ class GemmLowering : public Lowering {
   std::vector<uint8_t> PackWeights(
       absl::FunctionRef<void(int, int64_t, std::span<uint8_t>)> fill) const;
 
-  // Defines what the output's files need, and returns those files.
-  virtual std::string DefineOutput(SourceBuilder& source) const = 0;
+  // Defines what the output's file needs, joined_ included, and returns it.
+  virtual std::string_view DefineOutput(SourceBuilder& source) const = 0;
   // The padding word, then OUTPUT_PARAMETERS.
   virtual void AppendScalars(std::vector<int32_t>& scalars) const = 0;
 
+  JoinedLayers joined_;
   const ConvShape& shape_;
   const GemmLayout layout_;
 

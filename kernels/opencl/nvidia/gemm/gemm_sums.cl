@@ -20,7 +20,8 @@ INLINE void StartSums(int sums[BLOCKS][SUMS],
 
 INLINE void StoreSums(const int sums[BLOCKS][SUMS], const Row rows[2 * BLOCKS],
                       global uchar* restrict output,
-                      global const int* restrict tables, OUTPUT_PARAMETERS) {
+                      global const int* restrict tables,
+                      local const uchar* lookups, OUTPUT_PARAMETERS) {
   UNROLL for (int group = 0; group < GROUPS; ++group) {
     if (!HasGroup(group)) break;
     UNROLL for (int row = 0; row < 2 * BLOCKS; ++row) {
@@ -32,7 +33,7 @@ INLINE void StoreSums(const int sums[BLOCKS][SUMS], const Row rows[2 * BLOCKS],
                             block[SumIndex(group, row % 2, i + 2)],
                             block[SumIndex(group, row % 2, i + 3)]);
       }
-      StoreRun(output, tables, rows[row], group, run,
+      StoreRun(output, tables, lookups, rows[row], group, run,
                block[InputSumIndex(row % 2)], OUTPUT_ARGUMENTS);
     }
   }

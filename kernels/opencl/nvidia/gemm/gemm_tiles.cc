@@ -15,19 +15,19 @@ namespace {
 // tiles and the rules follow the tuner's timings on an H100 and an H200.
 constexpr GemmTile kSquare = {128, 128, 128, 3, 8};
 constexpr GemmTile kNarrow = {128, 64, 128, 3, 4};
-constexpr GemmTile kUneven = {128, 96, 64, 3, 4};
+constexpr GemmTile kUneven = {128, 96, 64, 4, 4};
 constexpr GemmTile kShort = {64, 128, 128, 3, 4};
 constexpr GemmTile kDeepShort = {64, 128, 128, 8, 4};
 constexpr GemmTile kSmall = {64, 64, 128, 8, 4};
 constexpr GemmTile kTiny = {64, 32, 128, 10, 4};
 
-// These are within a few registers of leaving no room for a third.
-constexpr GemmTile ThreeResident(GemmTile tile) {
-  tile.residents = 3;
-  return tile;
-}
-constexpr GemmTile kShallowSquare = ThreeResident({128, 128, 64, 4, 4});
-constexpr GemmTile kTall = ThreeResident({256, 64, 64, 3, 4});
+// It is within a few registers of leaving no room for a third.
+constexpr GemmTile kTall = {.pixels = 256,
+                            .channels = 64,
+                            .depth = 64,
+                            .stages = 3,
+                            .warps = 4,
+                            .residents = 3};
 
 // Each of these has a compute unit to itself.
 constexpr GemmTile WithLoaders(int pixels, int channels, int stages,
@@ -41,6 +41,12 @@ constexpr GemmTile WithLoaders(int pixels, int channels, int stages,
           .feed = feed};
 }
 constexpr GemmTile kLoneTall = WithLoaders(192, 128, 5);
+constexpr GemmTile kLoneTaller = {.pixels = 256,
+                                  .channels = 128,
+                                  .depth = 128,
+                                  .stages = 4,
+                                  .warps = 8,
+                                  .loader_warps = 4};
 constexpr GemmTile kLoneSquare = WithLoaders(128, 128, 6);
 constexpr GemmTile kLoneWide = WithLoaders(128, 256, 4);
 constexpr GemmTile kSquarePatch = WithLoaders(128, 128, 3, Feed::kPatch);
@@ -65,8 +71,8 @@ constexpr GemmTile Stream(int pixels, int channels, int reads_ahead,
 
 constexpr auto kWgmmaTiles =
     std::to_array({kTinyPatch, kSquarePatch, Stream(128, 128, 5, 1),
-                   Stream(192, 64, 2, 1), kLoneTall, kLoneWide, kSquare,
-                   kShallowSquare, kTall, kNarrow, kShort, kDeepShort, kSmall});
+                   Stream(192, 64, 2, 1), kLoneTall, kLoneWide, kSquare, kTall,
+                   kNarrow, kShort, kDeepShort, kSmall});
 
 constexpr GemmTile kMmaSquare = {128, 128, 64, 4, 4, 2};
 constexpr GemmTile kMmaNarrow = {128, 64, 64, 3, 4};
@@ -82,12 +88,12 @@ constexpr auto kMmaTiles = std::to_array<GemmTile>({kMmaSquare,
 // output, and wants many sums for each work item.
 GemmTile LargestTile(const GemmProblem& problem) {
   const GemmLayout& layout = problem.layout;
-  if (layout.gathers() || (problem.output.joined && layout.depth <= 256))
+  if (layout.gathers() || (problem.output.paired && layout.depth <= 256))
     return kNarrow;
-  if (layout.channels <= 64) return kTall;
+  if (layout.channels <= 64) return layout.depth <= 128 ? kTall : kNarrow;
+  if (layout.channels == kUneven.channels) return kUneven;
   if (layout.depth <= 64) return layout.channels % 64 == 0 ? kTall : kUneven;
-  if (layout.depth <= 192) return kNarrow;
-  return layout.depth < 1024 ? kShallowSquare : kSquare;
+  return layout.depth <= 192 || layout.channels % 128 != 0 ? kNarrow : kSquare;
 }
 
 // Of a compute unit.
@@ -125,7 +131,8 @@ void GemmTiles::AddBinaryRules() {
   const GemmLayout& layout = problem_.layout;
   bool streams = false;
   if (layout.depth <= 160) {
-    const bool light = layout.channels <= 64 && layout.depth <= 96;
+    const bool light = layout.channels <= 64 && layout.depth <= 96 &&
+                       problem_.output.type == DataType::kBit;
     streams = AddRule(Stream(64, 128, 1, light ? 5 : 3), {.least = 0.3});
   } else {
     AddRule(Stream(128, 128, 5, 1), {.least = 2});
@@ -155,12 +162,23 @@ void GemmTiles::AddInt8Rules() {
   }
 
   bool streams = false;
-  if (layout.piece == 16 && layout.channels % 128 == 0 && layout.depth <= 256) {
-    streams = AddRule(Stream(64, 128, 2, 2), {.least = 4});
-  } else if (layout.piece == 16 && layout.channels == 64 && layout.halo > 0 &&
-             layout.depth <= 640) {
-    streams = AddRule(Stream(64, 64, 5, 3), {.least = 4});
+  const bool paired = problem_.output.paired;
+  if (layout.row_taps > 1 && layout.channels <= 64 && layout.depth <= 384) {
+    streams = AddRule(Stream(64, 64, 3, 4), {.least = 4});
+  } else if (layout.piece == 16 && layout.channels % 64 == 0) {
+    if (layout.halo > 0 && layout.row_taps > 1) {
+      // Loading each tap again costs as much as the multiplying does.
+      if (layout.channels <= 128)
+        streams = AddRule(Stream(192, 128, 3, 1), {.least = 3});
+    } else if (layout.channels % 128 == 0 && layout.depth <= 512) {
+      GemmTile tile = Stream(64, 128, 2, 2);
+      if (layout.depth <= 64) tile = Stream(192, 128, 1, 1);
+      if (layout.depth > 256) tile = Stream(128, 128, 4, 1);
+      if (layout.depth <= 256 || !paired) streams = AddRule(tile, {.least = 3});
+    }
   }
+  if (layout.channels % 128 == 0 && layout.depth >= 2048 && layout.row_taps > 1)
+    AddRule(kLoneTaller, {.least = 2.5});
   if (!streams) AddRule(LargestTile(problem_), {.least = 2});
   if (wide && deep_patch) {
     AddRule(kShort, {});
@@ -221,7 +239,7 @@ std::optional<int> GemmTiles::Add(GemmTile tile) {
     if (tile.pixels * tile.depth / 16 % loaders != 0) return std::nullopt;
     // Fewer sums leave room anyway, and more need it all.
     if (tile.pixels * Columns(tile) != 128 * 32 * tile.warps ||
-        problem_.output.joined)
+        problem_.output.paired)
       tile.residents = 0;
   }
   const int64_t room =
@@ -242,8 +260,8 @@ bool GemmTiles::Allows(Feed feed) const {
   if (feed == Feed::kPatch) return problem_.layout.halo > 0;
   if (feed == Feed::kTaps) return true;
   // The other outputs take too long to leave few work groups waiting on them.
-  return problem_.layout.Streams() && !problem_.output.joined &&
-         problem_.output.signs == problem_.binary;
+  const DataType type = problem_.output.type;
+  return problem_.layout.Streams() && (type == DataType::kBit || Is8Bit(type));
 }
 
 bool GemmTiles::any_streams() const {
@@ -285,7 +303,9 @@ bool GemmTiles::HoldsTables(const GemmTile& tile) const {
   const int64_t loading =
       words(tile.reads_ahead) * (layout.gathers() ? 3 : 2) / 2;
   const int tables = tile.channels / 4 * problem_.output.tables;
-  return Columns(tile) / 2 + loading + words(2) + tables + kForAddresses <=
+  const int addends = problem_.output.paired ? tile.channels / 4 : 0;
+  return Columns(tile) / 2 + loading + words(2) + addends + tables +
+             kForAddresses <=
          tile.register_limit();
 }
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/layers/types.h"
 #include "kernels/opencl/nvidia/gemm/gemm_layout.h"
 
 namespace qconv::opencl::nvidia {
@@ -38,13 +39,12 @@ struct GemmTile {
 };
 
 struct GemmOutput {
+  DataType type = DataType::kUint8;
   bool input_sums = false;
   // The constants of each channel of an int8 layer.
   int tables = 0;
-  // Whether it is BIT.
-  bool signs = false;
-  // Whether joined_sum.cl adds a tensor to it.
-  bool joined = false;
+  // Whether the kernel also combines it with another tensor.
+  bool paired = false;
 };
 
 // The output pixels of a batch.

@@ -9,10 +9,8 @@
 // HOLDS_TABLES  Whether there are registers for an int8 output's constants.
 
 #define MULTIPLY(adds)                                                     \
-  __asm__ volatile(SM90A WGMMA ", " #adds ";\n"                            \
-                   : SUM_OPERANDS(sums)                                    \
-                   : "r"(words[i][0]), "r"(words[i][1]), "r"(words[i][2]), \
-                     "r"(words[i][3]), "l"(weights))
+  MULTIPLY_WORDS(WGMMA, adds, sums, words[i][0], words[i][1], words[i][2], \
+                 words[i][3], weights)
 
 // An instruction takes 32 bytes of the depth: two words from each work item.
 INLINE void StartMultiplying(int sums[SUMS], const Reader readers[2],
@@ -43,12 +41,12 @@ INLINE void StartMultiplying(int sums[SUMS], const Reader readers[2],
 }
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
-    global const uchar* restrict input, global uchar* restrict output,
-    global const uchar* restrict weights, global const int* restrict tables,
-    int pixel_step, int input_step, GEOMETRY_PARAMETERS, int padding,
-    OUTPUT_PARAMETERS) {
+    TENSOR_PARAMETERS, global const uchar* restrict weights,
+    global const int* restrict tables, int pixel_step, int input_step,
+    GEOMETRY_PARAMETERS, int padding, OUTPUT_PARAMETERS) {
   local uint4 memory[(RING_BYTES + ALIGNMENT) / 16];
   const uint stages = ((uint)(size_t)memory + ALIGNMENT - 1) & -ALIGNMENT;
+  LOAD_LOOKUPS(lookups, tables);
   const Geometry geometry = GEOMETRY;
 
   // The weights in the order of the pieces follow those of gemm.cl.
@@ -69,6 +67,8 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
         Read(reader, geometry, input, reader->offset, step);
     rows[row].pixel = pixel < pixel_step ? pixel : pixels;
     rows[row].pixel_class = POINTWISE ? 0 : ClassOf(geometry, reader->corner);
+    rows[row].wanted = rows[row].pixel < pixels;
+    LOAD_ADDENDS(&rows[row]);
   }
 #if BIT_OUTPUT
   uint pairs[2][GROUPS][PAIRS];
@@ -91,9 +91,14 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
     // for every tile, and takes no registers in between.
     const int zero = done >> 31;
     global const int* tile_tables = tables + (HOLDS_TABLES ? 0 : 4 * zero);
+    Row next_rows[2];
     UNROLL for (int row = 0; row < 2; ++row) {
       readers[row].mask += zero;
       rows[row].wanted = rows[row].pixel < pixels;
+      next_rows[row] = rows[row];
+      next_rows[row].pixel += pixel_step;
+      next_rows[row].wanted = next_rows[row].pixel < pixels;
+      LOAD_ADDENDS(&next_rows[row]);
     }
     int sums[BLOCKS][SUMS];
     if (!BIT_OUTPUT) StartSums(sums, tile_tables);
@@ -110,11 +115,11 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
 #if BIT_OUTPUT
     StoreSigns(sums[0], pairs, rows, output);
 #else
-    StoreSums(sums, rows, output, tile_tables, OUTPUT_ARGUMENTS);
+    StoreSums(sums, rows, output, tile_tables, lookups, OUTPUT_ARGUMENTS);
 #endif
     if (!more) return;
     UNROLL for (int row = 0; row < 2; ++row) {
-      rows[row].pixel += pixel_step;
+      rows[row] = next_rows[row];
       readers[row].offset = next[row];
     }
   }

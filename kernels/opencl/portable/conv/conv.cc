@@ -69,7 +69,7 @@ Launch LaunchWith(int64_t items, int group_items, const Geometry& geometry,
 }
 
 template <typename Conv>
-class ConvLowering : public Lowering {
+class ConvLowering : public LayerLowering {
  public:
   ConvLowering(const Conv& conv, LoopNest nest, Arithmetic arithmetic,
                const DeviceTraits& device)
@@ -205,7 +205,7 @@ class DirectLowering : public ConvLowering<Conv> {
   }
 };
 
-class WideSumsLowering : public Lowering {
+class WideSumsLowering : public LayerLowering {
  public:
   WideSumsLowering(const WideSums& sums, const DeviceTraits& device)
       : sums_(sums), keeps_denormals_(device.keeps_denormals) {}

@@ -24,10 +24,11 @@ constexpr int kTileBits = 10;
 
 Launch LaunchOf(const Binarize& layer, const ImageShape& image, int64_t batch) {
   const int64_t pixels = batch * image.pixels();
+  const bool by_words = Is8Bit(layer.input_type) && image.channels % 32 == 0;
   return LinearLaunch(
-      pixels * CeilDiv(image.channels, kLanes), kWorkItems,
+      pixels * CeilDiv(image.channels, by_words ? 32 : kLanes), kWorkItems,
       {pixels, image.channels, static_cast<int>(layer.input_type),
-       layer.zero_point, layer.zero_is_positive});
+       layer.zero_point, layer.zero_is_positive, by_words});
 }
 
 Launch LaunchOf(const Quantize& layer, const ImageShape& image, int64_t batch) {
@@ -88,7 +89,7 @@ std::vector<uint8_t> WrappedTable(const std::vector<T>& per_channel) {
 }
 
 template <typename Kind>
-class Conversion : public Lowering {
+class Conversion : public LayerLowering {
  public:
   Conversion(const Kind& layer, std::string_view name, std::string_view file,
              const DeviceTraits& device)

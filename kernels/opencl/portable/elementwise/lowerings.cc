@@ -36,7 +36,7 @@ int Repeats(const ImageShape& operand, const ImageShape& output) {
 
 // A program depends only on the kernel's file and on whether it has a constant
 // operand.
-class ElementLowering : public Lowering {
+class ElementLowering : public LayerLowering {
  public:
   std::string KernelName(int /*tile*/) const override {
     return std::string(name_);

@@ -37,8 +37,8 @@ Launch UnitLaunch(int64_t unit, int64_t output_bytes,
   return LinearLaunch(output_bytes / unit, kWorkItems, scalars);
 }
 
-// The arguments of strided_copy.cl: three, and two for each axis.
-constexpr size_t kCopyScalars = 3 + 2 * (StridedCopy::kMaxAxes + 1);
+// The arguments of strided_copy.cl: five, and two for each axis.
+constexpr size_t kCopyScalars = 5 + 2 * (StridedCopy::kMaxAxes + 1);
 
 // The launch that transposes blocks, if `axes` of bytes, innermost first, allow
 // it.
@@ -56,11 +56,29 @@ std::optional<Launch> BlockLaunch(std::vector<StridedCopy::Axis> axes,
       }))
     return std::nullopt;
   axes.front() = {axes.front().size / 4, axes.front().stride * 4};
-  std::vector<int64_t> scalars = {row_bytes / 4, inner_bytes / 4, first / 4};
+  std::vector<int64_t> scalars = {row_bytes / 4, inner_bytes / 4, 0, 0,
+                                  first / 4};
   for (const auto& [size, stride] : axes)
     scalars.insert(scalars.end(), {size, stride / 4});
   scalars.resize(kCopyScalars);
   return UnitLaunch(16, output_bytes, std::move(scalars));
+}
+
+// The launch that gathers words. `axes` of bytes are innermost first, around
+// runs of `run`, and end with the batch.
+Launch GatherLaunch(std::vector<StridedCopy::Axis> axes, int64_t run,
+                    int64_t first, int64_t image_words) {
+  // As the kernel's GATHERED_IMAGES.
+  constexpr int64_t kImages = 8;
+  const auto [batch, image_stride] = axes.back();
+  axes.pop_back();
+  std::vector<int64_t> scalars = {0,     image_words, batch, image_stride,
+                                  first, run,         1};
+  for (const auto& [size, stride] : axes)
+    scalars.insert(scalars.end(), {size, stride});
+  scalars.resize(kCopyScalars);
+  return UnitLaunch(1, CeilDiv(batch, kImages) * image_words,
+                    std::move(scalars));
 }
 
 Launch LaunchOf(const StridedCopy& layer, const Geometry& geometry,
@@ -87,8 +105,13 @@ Launch LaunchOf(const StridedCopy& layer, const Geometry& geometry,
   std::vector<int64_t> offsets = {run, layer.first_element * bytes};
   for (const StridedCopy::Axis& axis : axes) offsets.push_back(axis.stride);
   const int64_t unit = UnitBytes(offsets);
+  const int64_t image_bytes = output_bytes / batch;
+  if (unit < 4 && batch > 1 && image_bytes % 4 == 0 && !axes.empty())
+    return GatherLaunch(axes, run, layer.first_element * bytes,
+                        image_bytes / 4);
 
-  std::vector<int64_t> scalars = {0, 0, layer.first_element * bytes / unit};
+  std::vector<int64_t> scalars = {0, 0, 0, 0,
+                                  layer.first_element * bytes / unit};
   if (run > unit) scalars.insert(scalars.end(), {run / unit, 1});
   for (const auto& [size, stride] : axes) {
     scalars.insert(scalars.end(), {size, stride / unit});
@@ -185,7 +208,7 @@ Launch LaunchOf(const BilinearResize& layer, const Geometry& geometry,
 }
 
 template <typename Kind>
-class Movement : public Lowering {
+class Movement : public LayerLowering {
  public:
   Movement(const Kind& layer, std::string_view name, std::string_view file,
            const DeviceTraits& device, std::string preamble = "",

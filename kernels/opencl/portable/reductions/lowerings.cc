@@ -30,7 +30,7 @@ int SharingBits(int64_t parts) {
 }
 
 // A kernel on reduce.cl.
-class ReducerLowering : public Lowering {
+class ReducerLowering : public LayerLowering {
  public:
   ReducerLowering(const Reducer& reducer, std::string_view name,
                   std::string_view file, const DeviceTraits& device,
@@ -180,7 +180,7 @@ class MeanLowering : public ReducerLowering {
   const Mean& layer_;
 };
 
-class SoftmaxLowering : public Lowering {
+class SoftmaxLowering : public LayerLowering {
  public:
   SoftmaxLowering(const Softmax& layer, const DeviceTraits& device)
       : layer_(layer), keeps_denormals_(device.keeps_denormals) {}
@@ -231,7 +231,7 @@ class SoftmaxLowering : public Lowering {
   bool keeps_denormals_;
 };
 
-class ArgMaxLowering : public Lowering {
+class ArgMaxLowering : public LayerLowering {
  public:
   ArgMaxLowering(const ArgMax& layer, const DeviceTraits& device)
       : layer_(layer),

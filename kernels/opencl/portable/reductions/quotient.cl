@@ -6,7 +6,5 @@ static float Quotient(float dividend, float divisor) {
 
 // Only the lanes that `where` marks. The others keep the device's quotient.
 static float8 Quotients(float8 dividends, float divisor, int8 where) {
-  float8 result = dividends / divisor;
-  RECOMPUTE_LANES(result, where, IntegerQuotient, dividends, (float8)(divisor))
-  return result;
+  return DivideExactly(dividends, (float8)(divisor), where);
 }
