@@ -16,6 +16,7 @@
 #include "engine/model/views.h"
 #include "kernels/cpu/conv/microkernel.h"
 #include "kernels/cpu/elementwise/kernels.h"
+#include "kernels/cpu/movement/blocks.h"
 #include "kernels/cpu/simd/vector_set.h"
 #include "kernels/layers/elementwise.h"
 #include "kernels/layers/types.h"
@@ -87,6 +88,28 @@ class Spreader {
   bool filled_ = false;
   alignas(64) uint8_t spread_[kSpreadBytes];
 };
+
+// Calls `kernel` for `runs` of bytes. Short ones are first put end to end: each
+// would fill only part of a vector, and wait for the store of the one before.
+template <typename Kernel>
+void RunPacked(ElementRuns runs, Kernel kernel) {
+  constexpr int64_t kVectorBytes = 64;
+  constexpr int64_t kPackedBytes = 2048;
+  if (runs.rows == 1 || runs.count >= kVectorBytes) return kernel(runs);
+  alignas(kVectorBytes) uint8_t a[kPackedBytes];
+  alignas(kVectorBytes) uint8_t b[kPackedBytes];
+  const int64_t bytes = runs.count;
+  const bool reads_b = runs.b != runs.a || runs.b_step != runs.a_step;
+  for (int64_t row = 0; row < runs.rows; row += kPackedBytes / bytes) {
+    const int64_t rows = std::min(runs.rows - row, kPackedBytes / bytes);
+    CopyRuns(rows, bytes, runs.a + row * runs.a_step, runs.a_step, a, bytes);
+    if (reads_b)
+      CopyRuns(rows, bytes, runs.b + row * runs.b_step, runs.b_step, b, bytes);
+    kernel({.a = a, .b = reads_b ? b : a, .output = a, .count = rows * bytes});
+    CopyRuns(rows, bytes, a, bytes, runs.output + row * runs.output_step,
+             runs.output_step);
+  }
+}
 
 // A driver that can run on any piece of an image, unless it broadcasts.
 class PieceDriver : public Driver, public Follower {
@@ -165,7 +188,10 @@ class PairDriver : public PieceDriver {
   }
 
   void RunPiece(const ImageBuffers& image, const Piece& piece) const override {
-    Combine(RunsOf(image.input, OtherOperand(image), image.output, piece));
+    const ElementRuns runs =
+        RunsOf(image.input, OtherOperand(image), image.output, piece);
+    if (!Is8Bit(layer_.type)) return Combine(runs);
+    RunPacked(runs, [&](ElementRuns packed) { Combine(packed); });
   }
 
  private:
@@ -217,8 +243,8 @@ class LookupDriver : public PieceDriver {
   std::string_view kernel_name() const override { return "lookup"; }
 
   void RunPiece(const ImageBuffers& image, const Piece& piece) const override {
-    kernels_.look_up(layer_,
-                     RunsOf(image.input, image.input, image.output, piece));
+    RunPacked(RunsOf(image.input, image.input, image.output, piece),
+              [&](ElementRuns packed) { kernels_.look_up(layer_, packed); });
   }
 
  private:

@@ -58,6 +58,20 @@ struct Avx512Bytes : NativeSimd {
     return As<U8>((entries(words) & 255) | entries(words >> 8) << 8);
   }
 
+  // In assembly, as the compiler is not told of VBMI: some processors lack it.
+  QCONV_INLINE static U8 LookUpByVbmi(const uint8_t* table, U8 bytes) {
+    const auto entries = [&](int first) {
+      U8 indices = bytes;
+      asm("vpermi2b %2, %1, %0"
+          : "+v"(indices)
+          : "v"(Load<U8>(table + first)), "v"(Load<U8>(table + first + 64)));
+      return indices;
+    };
+    const U8 low = entries(0);
+    const U8 high = entries(128);
+    return bytes < 128 ? low : high;
+  }
+
   QCONV_INLINE static F32 Fma(F32 a, F32 b, F32 c) {
     return MultiplyAdd(a, b, c);
   }

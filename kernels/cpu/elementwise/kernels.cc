@@ -111,13 +111,14 @@ void Combine(const Elementwise& layer, ElementRuns runs) {
   }
 }
 
+template <U8 (*kLookUp)(const uint8_t*, U8)>
 void LookUp(const Lookup& layer, ElementRuns runs) {
   // A copy, which no store can change, may stay in registers.
   const auto table = layer.entries;
   runs.b = runs.a;
   runs.b_step = runs.a_step;
   MapBytes(runs, [&](U8 bytes, U8 /*unused*/) {
-    return Simd::LookUp(reinterpret_cast<const uint8_t*>(&table), bytes);
+    return kLookUp(reinterpret_cast<const uint8_t*>(&table), bytes);
   });
 }
 
@@ -142,7 +143,11 @@ void Apply(const Unary& layer, ElementRuns runs) {
 
 template <>
 ElementKernels BuiltKernels<ElementKernels, kVectorSet>() {
-  return {Combine, LookUp, Apply};
+#ifdef __AVX512F__
+  if (__builtin_cpu_supports("avx512vbmi"))
+    return {Combine, LookUp<Simd::LookUpByVbmi>, Apply};
+#endif
+  return {Combine, LookUp<Simd::LookUp>, Apply};
 }
 
 }  // namespace qconv::cpu
