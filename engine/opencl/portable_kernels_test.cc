@@ -227,6 +227,16 @@ TEST(PortableTest, RelayoutOfSeveralTiles) {
   });
 }
 
+TEST(PortableTest, PlanesOfBytes) {
+  Check(Portable(), 60, [](std::mt19937& rng) {
+    return (rng() % 2 == 0 ? RandomQuantize : RandomDequantize)(
+        rng, {.height = Pick(rng, {1, 7, 16}),
+              .width = Pick(rng, {2, 8, 37}),
+              .group_inputs = Pick(rng, {2, 3, 21, 32}),
+              .layout = Layout::kNchw});
+  });
+}
+
 TEST(PortableTest, Chains) { Check(Portable(), 60, testing::RandomChain); }
 
 // Multiplies by 2^exponent, short of zero and infinity.

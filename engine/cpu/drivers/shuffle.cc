@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <iterator>
+#include <limits>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -139,8 +141,13 @@ std::unique_ptr<Driver> MakeShuffleDriver(const StridedCopy& layer,
   if (layer.axes.size() < 3 || across.size * bytes >= kShuffleBytes)
     return nullptr;
   Axes outer = layer.axes;
-  const std::vector<int32_t> offsets =
-      ByteOffsets(TakeBlock(outer, bytes), bytes);
+  const Axes block = TakeBlock(outer, bytes);
+  int64_t reach = kShuffleBytes;
+  for (const auto& [size, stride] : block)
+    reach += (size - 1) * std::abs(stride) * bytes;
+  // Offsets within a block have 32 bits.
+  if (reach > std::numeric_limits<int32_t>::max()) return nullptr;
+  const std::vector<int32_t> offsets = ByteOffsets(block, bytes);
   if (std::ssize(offsets) < kShuffleBytes) return nullptr;
   return std::make_unique<ShuffleDriver>(layer, offsets, std::move(outer),
                                          vectors);

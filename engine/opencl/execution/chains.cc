@@ -85,8 +85,8 @@ Chains::Chains(Runtime& runtime, std::span<const Step> steps,
 
 bool Chains::Insists(size_t step) const {
   if (runtime_.options.chains) return true;
-  // Only the chain brings groups, and depthwise layers of an odd width, to the
-  // tensor cores.
+  // Only the chain brings groups whose weights have zero points to the tensor
+  // cores.
   return ConvShapeOf(steps_[step].task.first().layer) != nullptr &&
          !steps_[step].kernel->lowering().is_tuned_for_device();
 }

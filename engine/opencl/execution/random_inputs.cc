@@ -182,7 +182,10 @@ absl::StatusOr<RandomInputs> RandomInputs::ForSelfCheck(const Task& task) {
   for (int side = most; side > 0; side -= side > kSelfCheckSide ? 10 : 1) {
     ImageShape input = {side, side + 1};
     if (shape != nullptr) {
-      if (side > 2 && input.pixels() > AffordablePixels(*shape)) continue;
+      // A block's later window needs more than the smallest sides.
+      if (side > (KeepsPixels(task) ? 2 : 5) &&
+          input.pixels() > AffordablePixels(*shape))
+        continue;
       const ImageShape output = bias.count > 0 ? bias.shape : input;
       input.height = InputSide(shape->y, shape->auto_pad, output.height);
       input.width = InputSide(shape->x, shape->auto_pad, output.width);

@@ -134,6 +134,25 @@ RandomCase WithTable(std::mt19937& rng, RandomCase test) {
   return test;
 }
 
+RandomCase GroupedCase(std::mt19937& rng) {
+  const bool wide = Draw(rng, 0, 2) == 0;
+  const int groups = wide ? Pick(rng, {2, 3, 7}) : Pick(rng, {3, 13, 35, 58});
+  const int inputs =
+      wide ? Pick(rng, {6, 16, 24, 64}) : Pick(rng, {1, 3, 4, 8, 12});
+  const int outputs =
+      wide ? Pick(rng, {16, 24, 32, 64, 96}) : Pick(rng, {1, 3, 4, 8});
+  const bool pointwise = Draw(rng, 0, 4) == 0;
+  const int side = pointwise ? 1 : 3;
+  Builder model(rng);
+  const std::string x = model.AddInput(
+      {Draw(rng, 1, 3),
+       {Draw(rng, 5, 20), Draw(rng, 5, 20), int64_t{groups} * inputs}},
+      Layout::kNhwc, model.Bytes());
+  return model.Finish({model.AddConv(
+      x, {int64_t{groups} * outputs, Draw(rng, 1, side), side, inputs},
+      model.Bytes(), pointwise ? WindowSpec{} : model.Window(2), groups)});
+}
+
 RandomCase ExpansionCase(std::mt19937& rng) {
   const int inputs = Pick(rng, {8, 16, 24, 40, 96, 192});
   const int channels = Pick(rng, {4, 32, 72, 144});

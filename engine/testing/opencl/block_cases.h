@@ -22,6 +22,9 @@ inline int Pick(std::mt19937& rng, const std::vector<int>& values) {
 // that name.
 testing::RandomCase WithTable(std::mt19937& rng, testing::RandomCase test);
 
+// A grouped convolution of one slice or several, with every alignment.
+testing::RandomCase GroupedCase(std::mt19937& rng);
+
 // The first two layers of an inverted residual block.
 testing::RandomCase ExpansionCase(std::mt19937& rng);
 

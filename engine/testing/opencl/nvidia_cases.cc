@@ -27,8 +27,8 @@ ConvDraw LargeImages(std::mt19937& rng) {
           .height = Draw(rng, 9, 20),
           .width = Draw(rng, 9, 30),
           .groups = 1,
-          .group_outputs =
-              Pick(rng, {5, 24, 32, 58, 64, 96, 100, 128, 144, 256, 320}),
+          .group_outputs = Pick(rng, {5, 21, 24, 32, 58, 64, 96, 100, 128, 129,
+                                      144, 255, 256, 320}),
           .kernel_height = Draw(rng, 1, 3),
           .kernel_width = Draw(rng, 1, 3),
           .layout = Layout::kNhwc};
@@ -193,7 +193,9 @@ RandomCase ManyTilesCase(std::mt19937& rng, bool binary) {
 
 std::vector<Trial> AllTrials() {
   const std::vector<Family> families = {
-      {"int8_wgmma", "int8_wgmma", DenseCase, 14},
+      {"int8_wgmma", "int8_wgmma", DenseCase, 20},
+      {"int8_wgmma_groups", "int8_wgmma", GroupedCase, 8},
+      {"int8_mma_groups", "int8_mma", GroupedCase, 2},
       {"binary_wgmma", "binary_wgmma", BinaryCase, 10},
       {"binary_signs", "binary_wgmma", SignsCase, 4},
       {"int8_patch", "int8_wgmma", PatchCase, 8},

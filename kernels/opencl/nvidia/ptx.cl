@@ -21,10 +21,14 @@ INLINE uint Divide(uint* number, Divisor divisor) {
 
 INLINE uint Lane(void) { return (uint)get_local_id(0) % 32; }
 
-INLINE uint FromFirstLane(uint value) {
-  __asm__ volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
+INLINE uint FromLane(uint value, uint lane) {
+  __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;"
+                   : "+r"(value)
+                   : "r"(lane));
   return value;
 }
+
+INLINE uint FromFirstLane(uint value) { return FromLane(value, 0); }
 
 // The work item's warp, such that the compiler knows it for the same in all.
 INLINE uint UniformWarp(void) {

@@ -16,6 +16,7 @@ cc_embed(
         "kFloatMathCl": "conv/float_math.cl",
         "kGemmCl": "conv/gemm.cl",
         "kInt8MathCl": "conv/int8_math.cl",
+        "kPlanesCl": "conversions/planes.cl",
         "kQuantizeCl": "conversions/quantize.cl",
         "kInterleaveCl": "conversions/interleave.cl",
         "kRelayoutCl": "conversions/relayout.cl",

@@ -57,12 +57,17 @@ std::unique_ptr<Lowering> LowerInt8Gemm(const Layer& layer,
                                         const DeviceTraits& device,
                                         Instruction instruction) {
   const auto* const conv = std::get_if<Int8Conv>(&layer);
-  if (conv == nullptr || conv->shape.groups != 1 || !Int8Output::Takes(*conv))
-    return nullptr;
+  if (conv == nullptr || !Int8Output::Takes(*conv)) return nullptr;
   const GemmLayout layout(conv->shape, conv->input_type);
   if (!layout.Addressable()) return nullptr;
-  return std::make_unique<Int8Gemm>(*conv, Int8Output(*conv, layout.channels),
-                                    instruction, device);
+  const Int8Output output(*conv, layout.channels);
+  // A pixel has one sum of inputs for a whole slice. Each group of a slice also
+  // multiplies the others' inputs by zero, which must stay cheap.
+  constexpr int64_t kMostSharedBytes = 384;
+  if (layout.slice_groups > 1 &&
+      (output.input_sums() || layout.slice_bytes > kMostSharedBytes))
+    return nullptr;
+  return std::make_unique<Int8Gemm>(*conv, output, instruction, device);
 }
 
 }  // namespace qconv::opencl::nvidia

@@ -33,30 +33,49 @@ int64_t PaddedLength(int64_t input, int64_t output, int64_t pad_before,
   return std::max(input + pad_before, output + axis.span() - 1 - pad_before);
 }
 
-int PieceBytes(int64_t pixel_bytes) {
-  if (pixel_bytes % 64 == 0) return 16;
-  return pixel_bytes % 8 == 4 ? 4 : 8;
+// `alignment` divides the bytes of a pixel and of a slice.
+int ChunkBytes(int64_t alignment) {
+  return alignment % 4 == 0 ? static_cast<int>(std::gcd(alignment, 16)) : 0;
+}
+
+int PieceBytes(int64_t alignment) {
+  if (alignment % 64 == 0) return 16;
+  return alignment % 8 == 4 ? 4 : 8;
+}
+
+// The fewest whose outputs fill whole tiles.
+int64_t SliceGroups(const ConvShape& shape) {
+  return std::min(32 / std::gcd(shape.group_outputs, 32), shape.groups);
 }
 
 }  // namespace
 
 GemmLayout::GemmLayout(const ConvShape& shape, DataType input_type)
     : pixel_bytes(PixelBytes(input_type, shape.input_channels())),
+      slice_groups(SliceGroups(shape)),
+      slice_bytes(PixelBytes(input_type, slice_groups * shape.group_inputs)),
+      slice_channels(slice_groups * shape.group_outputs),
       padded(MostPadding(shape.y, shape.auto_pad) > 0 ||
              MostPadding(shape.x, shape.auto_pad) > 0),
       pointwise(!padded && shape.taps() == 1 && shape.y.stride == 1 &&
                 shape.x.stride == 1),
-      chunk(pixel_bytes % 4 == 0 ? static_cast<int>(std::gcd(pixel_bytes, 16))
-                                 : 0),
-      piece(PieceBytes(pixel_bytes)),
+      chunk(ChunkBytes(std::gcd(pixel_bytes, slice_bytes))),
+      piece(PieceBytes(std::gcd(pixel_bytes, slice_bytes))),
       row_taps(shape.x.taps),
-      run_taps(chunk == 0 && shape.x.dilation == 1 ? shape.x.taps : 1),
-      run_pitch(chunk == 0 ? RoundUp(run_taps * pixel_bytes, 16) : pixel_bytes),
+      run_taps(gathers() && !sliced() && shape.x.dilation == 1 ? shape.x.taps
+                                                               : 1),
+      run_pitch(gathers() ? RoundUp(run_taps * slice_bytes, 16) : slice_bytes),
       depth(shape.taps() / run_taps * run_pitch),
       weight_pitch(RoundUp(depth, 128)),
       channels(RoundUp(shape.output_channels(), 32)),
-      order_channels(shape.output_channels() % 64 == 0 ? 64 : 32),
-      halo(Halo(shape, pixel_bytes)) {}
+      order_channels(
+          slice_channels % 64 == 0 && shape.output_channels() % 64 == 0 ? 64
+                                                                        : 32),
+      uneven_output(shape.output_channels() % 4 != 0 &&
+                    shape.output_channels() > 8),
+      fresh_share(std::min(1.0, 1.0 * shape.y.stride * shape.x.stride /
+                                    static_cast<double>(shape.taps()))),
+      halo(sliced() ? 0 : Halo(shape, pixel_bytes)) {}
 
 bool GemmLayout::Addressable() const {
   // Gathering also measures up to 2^14 columns of padding in bytes.

@@ -3,6 +3,7 @@
 #ifndef QCONV_KERNELS_OPENCL_NVIDIA_GEMM_GEMM_LAYOUT_H_
 #define QCONV_KERNELS_OPENCL_NVIDIA_GEMM_GEMM_LAYOUT_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/layers/conv.h"
@@ -23,7 +24,16 @@ struct GemmLayout {
   // Whether stream_loads.cl takes the layer.
   bool Streams() const;
 
+  // Where the inputs of `slice` start in a pixel.
+  int64_t SliceOffset(int64_t slice) const {
+    return std::min(slice * slice_bytes, pixel_bytes - slice_bytes);
+  }
+  bool sliced() const { return slice_bytes < pixel_bytes; }
+
   int64_t pixel_bytes;
+  int64_t slice_groups;
+  int64_t slice_bytes;
+  int64_t slice_channels;
   bool padded;
   // Whether each output pixel reads the input pixel of the same number.
   bool pointwise;
@@ -38,6 +48,10 @@ struct GemmLayout {
   // The output channels, rounded up to a multiple of 32.
   int64_t channels;
   int order_channels;
+  // Whether 8-bit outputs pass through gemm_staging.cl.
+  bool uneven_output;
+  // The part of a pixel's taps that its neighbours have not read.
+  double fresh_share;
   // 0 if patch_loads.cl does not take the layer.
   int halo;
 };

@@ -40,13 +40,16 @@ int GemmLowering::Claim(std::span<const Follower> followers) {
 std::vector<uint8_t> GemmLowering::PackWeights(
     absl::FunctionRef<void(int, int64_t, std::span<uint8_t>)> fill) const {
   std::vector<uint8_t> weights(packed_bytes());
+  const int64_t group_bytes = PixelBytes(input_type_, shape_.group_inputs);
   const auto fill_row = [&](int channel, int64_t row) {
+    const int64_t group = std::max(channel, 0) / shape_.group_outputs;
+    const int64_t first = row * layout_.weight_pitch + group * group_bytes -
+                          layout_.SliceOffset(group / layout_.slice_groups);
     for (int64_t tap = 0; tap < shape_.taps(); ++tap) {
-      const int64_t offset = row * layout_.weight_pitch +
+      const int64_t offset = first +
                              tap / layout_.run_taps * layout_.run_pitch +
                              tap % layout_.run_taps * layout_.pixel_bytes;
-      fill(channel, tap,
-           std::span(weights).subspan(offset, layout_.pixel_bytes));
+      fill(channel, tap, std::span(weights).subspan(offset, group_bytes));
     }
   };
   for (int channel = 0; channel < shape_.output_channels(); ++channel)
@@ -98,6 +101,9 @@ void GemmLowering::DefineLayout(SourceBuilder& source) const {
   source.Define("PADDED", layout_.padded);
   source.Define("POINTWISE", layout_.pointwise);
   source.Define("PIXEL_BYTES", layout_.pixel_bytes);
+  source.Define("SLICE_BYTES", layout_.slice_bytes);
+  source.Define("SLICE_CHANNELS", layout_.slice_channels);
+  source.Define("STAGED_OUTPUT", tiles_.problem().stages_output());
   source.Define("CHUNK", layout_.chunk);
   source.Define("PIECE", layout_.piece);
   source.Define("RUN_TAPS", layout_.run_taps);
@@ -154,8 +160,8 @@ ProgramSource GemmLowering::Source(int index) const {
   ProgramSource program = source.Finish(
       {kTermsSource, kPtxSource, kGemmTileSource, kGemmCopiesSource,
        wgmma ? kWgmmaSource : "", wgmma ? kGemmWgmmaSource : kGemmMmaSource,
-       kRequantizeSource, kJoinedLayersSource, kGemmBytesSource, output,
-       kGemmSumsSource, pipeline},
+       kRequantizeSource, kJoinedLayersSource, kGemmStagingSource,
+       kGemmBytesSource, output, kGemmSumsSource, pipeline},
       /*needs_sm90a=*/wgmma);
   if (tile.residents > 0) {
     absl::StrAppend(&program.build_options,

@@ -43,7 +43,7 @@ class GemmLowering : public LayerLowering {
     return layout_.weight_bytes() * (tiles_.any_streams() ? 2 : 1);
   }
 
-  // `fill(channel, tap, bytes)` writes one input pixel's worth of weights. The
+  // `fill(channel, tap, bytes)` writes the weights of one group's inputs. The
   // channel is -1 for the row that counts inputs.
   std::vector<uint8_t> PackWeights(
       absl::FunctionRef<void(int, int64_t, std::span<uint8_t>)> fill) const;

@@ -4,14 +4,15 @@
 #define QCONV_KERNELS_OPENCL_NVIDIA_GEMM_GEMM_TILES_H_
 
 #include <cstdint>
-#include <limits>
-#include <optional>
 #include <vector>
 
 #include "kernels/layers/types.h"
 #include "kernels/opencl/nvidia/gemm/gemm_layout.h"
 
 namespace qconv::opencl::nvidia {
+
+// Of a compute unit.
+inline constexpr int kUnitRegisters = 1 << 16;
 
 enum class Instruction { kMma, kWgmma };
 
@@ -63,6 +64,10 @@ struct GemmProblem {
   bool binary = false;
   GemmOutput output;
   int compute_units = 1;
+
+  bool stages_output() const {
+    return layout.uneven_output && Is8Bit(output.type);
+  }
 };
 
 class GemmTiles {
@@ -85,29 +90,19 @@ class GemmTiles {
   // Whether a tile that streams has registers for the output's constants.
   bool HoldsTables(const GemmTile& tile) const;
 
- private:
-  // The sizes that a tile serves, in tiles for each compute unit.
-  struct Rule {
-    double least = 0;
-    double most = std::numeric_limits<double>::infinity();
-    int tile = 0;
-  };
-
-  void AddBinaryRules();
-  void AddInt8Rules();
-  void AddOneWaveRule();
-  // These return false or nothing if the tile does not suit the layer. The
-  // first rule that fits a size wins.
-  bool AddRule(const GemmTile& tile, Rule rule);
-  std::optional<int> Add(GemmTile tile);
-
-  bool Allows(Feed feed) const;
+  // The steps in which it takes the depth.
   int Steps(const GemmTile& tile) const;
   int64_t LocalBytes(const GemmTile& tile) const;
 
+ private:
+  // Fits the tile to the layer, and lists it unless that fails.
+  void Add(GemmTile tile);
+  bool Allows(Feed feed) const;
+  // Moves to the front the few tiles that between them serve all sizes best.
+  void PickDefaults();
+
   GemmProblem problem_;
   std::vector<GemmTile> tiles_;
-  std::vector<Rule> rules_;
   int default_count_ = 0;
 };
 

@@ -208,6 +208,69 @@ class PictureRelayout : public Conversion<Relayout> {
   const Quantize* quantize_ = nullptr;
 };
 
+// Few planes of bytes for a client, such as a picture or a map of classes.
+class PlanesRelayout : public LayerLowering {
+ public:
+  static bool Takes(const Relayout& layer) {
+    return layer.direction == Relayout::Direction::kToClient &&
+           layer.layout == Layout::kNchw && layer.channels > 0 &&
+           layer.channels <= kMaxChannels && Is8Bit(layer.type);
+  }
+
+  explicit PlanesRelayout(const DeviceTraits& device)
+      : keeps_denormals_(device.keeps_denormals) {}
+
+  int Claim(std::span<const Follower> followers) override {
+    const Dequantize* const next =
+        followers.empty() ? nullptr
+                          : std::get_if<Dequantize>(followers[0].layer);
+    if (next == nullptr || !IsPerTensor(*next)) return 0;
+    dequantize_ = next;
+    return 1;
+  }
+
+  int64_t constant_bytes() const override { return 0; }
+  std::vector<std::vector<uint8_t>> Constants() const override { return {}; }
+
+  std::string KernelName(int /*tile*/) const override {
+    return dequantize_ == nullptr ? "planes" : "planes+dequantize";
+  }
+
+  ProgramSource Source(int /*tile*/) const override {
+    ProgramSource source;
+    source.text = ProgramText(keeps_denormals_,
+                              {{"WORK_ITEMS", kWorkItems},
+                               {"GROUP_PIXELS", kGroupPixels},
+                               {"MAX_CHANNELS", kMaxChannels},
+                               {"DEQUANTIZES", dequantize_ != nullptr}},
+                              {kPlanesCl});
+    return source;
+  }
+
+  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
+                   int64_t batch) const override {
+    const ImageShape& image = geometry.input;
+    const int64_t pixels = batch * image.pixels();
+    std::vector<int64_t> scalars = {pixels, image.pixels(), image.channels};
+    if (dequantize_ != nullptr) {
+      scalars.insert(scalars.end(),
+                     {static_cast<int>(dequantize_->input_type),
+                      static_cast<int>(dequantize_->output_type),
+                      dequantize_->zero_points.front(),
+                      std::bit_cast<int32_t>(dequantize_->scales.front())});
+    }
+    return LinearLaunch(CeilDiv(pixels, kGroupPixels) * kWorkItems, kWorkItems,
+                        scalars);
+  }
+
+ private:
+  static constexpr int kMaxChannels = 32;
+  static constexpr int kGroupPixels = 128;
+
+  const bool keeps_denormals_;
+  const Dequantize* dequantize_ = nullptr;
+};
+
 }  // namespace
 
 std::unique_ptr<Lowering> Lower(const Binarize& layer,
@@ -232,6 +295,8 @@ std::unique_ptr<Lowering> Lower(const Relayout& layer,
                                 const DeviceTraits& device) {
   if (PictureRelayout::Takes(layer))
     return std::make_unique<PictureRelayout>(layer, device);
+  if (PlanesRelayout::Takes(layer))
+    return std::make_unique<PlanesRelayout>(device);
   const bool bits = layer.type == DataType::kBit;
   return std::make_unique<Conversion<Relayout>>(
       layer, bits ? "bit_relayout" : "relayout",

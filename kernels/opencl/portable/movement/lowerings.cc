@@ -150,8 +150,10 @@ Launch LaunchOf(const Concatenation& layer, const Geometry& geometry,
   }
   const int64_t unit = UnitBytes(sizes);
   for (int64_t& size : sizes) size /= unit;
-  return UnitLaunch(unit, batch * ImageBytes(layer.type, geometry.output),
-                    std::move(sizes));
+  const int64_t rows = batch * layer.Rows(geometry.output);
+  const int64_t items = CeilDiv(rows, 16 / unit) * sizes.front();
+  sizes.insert(sizes.begin(), {unit, items, rows});
+  return LinearLaunch(items, kWorkItems, sizes);
 }
 
 void Append(const Positions& positions, int64_t outputs,

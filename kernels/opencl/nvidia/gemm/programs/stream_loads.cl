@@ -49,7 +49,7 @@ INLINE int PlaceInRow(Corner corner, Piece piece) {
 INLINE void StartReader(Reader* reader, Geometry geometry, uint pixel) {
   const Corner corner = CornerOf(geometry, pixel);
   reader->corner = corner;
-  reader->offset = POINTWISE ? pixel * PIXEL_BYTES : OffsetOf(geometry, corner);
+  reader->offset = POINTWISE ? InputOffset(pixel) : OffsetOf(geometry, corner);
   reader->mask = 0;
   UNROLL for (int i = 0; i < PIECES; ++i) {
     if (!PADDED || i % PIECES_PER_BIT != 0) continue;

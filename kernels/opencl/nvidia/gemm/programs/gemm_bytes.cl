@@ -42,9 +42,8 @@ INLINE void LoadAddends(Row* row, global const uchar* restrict addend) {
 
 // `words` are the work item's run in `group` of one pixel, which may not be
 // wanted.
-INLINE void StoreBytes(global uchar* restrict output,
-                       local const uchar* lookups, Row row, int group,
-                       uint words[4], OUTPUT_PARAMETERS) {
+INLINE void StoreBytes(DESTINATION output, local const uchar* lookups, Row row,
+                       int group, uint words[4], OUTPUT_PARAMETERS) {
   const int channel = RunChannel(group);
   UNROLL for (int i = 0; i < RUN / 4; ++i) {
     if (FIRST_TABLE) words[i] = LookUp(words[i], lookups);
@@ -54,6 +53,9 @@ INLINE void StoreBytes(global uchar* restrict output,
 #endif
     if (LAST_TABLE) words[i] = LookUp(words[i], lookups + 256);
   }
+#if STAGED_OUTPUT
+  *(local uint2*)(output + channel) = (uint2)(words[0], words[1]);
+#else
   if (!row.wanted || (CHANNELS != TABLE_PITCH && channel >= CHANNELS)) return;
   global uchar* to = output + (row.pixel * CHANNELS + channel);
   if (RUN == 16) {
@@ -64,14 +66,10 @@ INLINE void StoreBytes(global uchar* restrict output,
     UNROLL for (int i = 0; i < RUN; i += 4) {
       if (channel + i < CHANNELS) *(global uint*)(to + i) = words[i / 4];
     }
-  } else if (CHANNELS % 2 == 0) {
-    UNROLL for (int i = 0; i < RUN; i += 2) {
-      if (channel + i < CHANNELS)
-        *(global ushort*)(to + i) = words[i / 4] >> 8 * (i % 4);
-    }
   } else {
     UNROLL for (int i = 0; i < RUN; ++i) {
       if (channel + i < CHANNELS) to[i] = words[i / 4] >> 8 * (i % 4);
     }
   }
+#endif
 }

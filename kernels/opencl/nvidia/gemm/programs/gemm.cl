@@ -41,6 +41,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1))) void run(
   const uint stages = ((uint)(size_t)memory + ALIGNMENT - 1) & -ALIGNMENT;
   local Window windows[POINTWISE ? 1 : WINDOWS];
   LOAD_LOOKUPS(lookups, tables);
+  DECLARE_STAGING(staging);
   const Geometry geometry = GEOMETRY;
   const uint warp = UniformWarp();
   const bool loads = !LOADER_WARPS || warp >= THREADS / 32;
@@ -123,5 +124,5 @@ kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1))) void run(
 
   if (!early_rows) START_ROWS();
   AwaitSums(sums);
-  StoreSums(sums, rows, output, tables, lookups, OUTPUT_ARGUMENTS);
+  StoreSums(sums, rows, output, staging, tables, lookups, OUTPUT_ARGUMENTS);
 }

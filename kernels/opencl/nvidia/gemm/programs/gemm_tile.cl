@@ -92,6 +92,28 @@ typedef struct {
    DIVISOR(output_width), \
    LINE}
 
+// Neighbouring work groups share their pixels, in the level 2 cache.
+INLINE int FirstPixel(void) {
+  return (uint)get_group_id(0) / CHANNEL_TILES * TILE_PIXELS;
+}
+
+INLINE int FirstChannel(void) {
+  return (uint)get_group_id(0) % CHANNEL_TILES * TILE_CHANNELS;
+}
+
+// A grouped layer is cut into slices of whole groups. The tiles of a slice's
+// SLICE_CHANNELS outputs read only its SLICE_BYTES of a pixel. The last slice
+// moves back to end with the pixel.
+INLINE uint SliceOffset(void) {
+  if (SLICE_BYTES == PIXEL_BYTES) return 0;
+  return min((uint)FirstChannel() / SLICE_CHANNELS * SLICE_BYTES,
+             (uint)(PIXEL_BYTES - SLICE_BYTES));
+}
+
+INLINE uint InputOffset(uint pixel) {
+  return pixel * PIXEL_BYTES + SliceOffset();
+}
+
 // Where an output pixel's first tap lies.
 typedef struct {
   uint image;
@@ -109,7 +131,7 @@ INLINE Corner CornerOf(Geometry geometry, uint pixel) {
 // In the input. It wraps where the corner lies in the padding.
 INLINE uint OffsetOf(Geometry geometry, Corner corner) {
   const uint row = corner.image * geometry.height + corner.y;
-  return (row * geometry.width + corner.x) * PIXEL_BYTES;
+  return InputOffset(row * geometry.width + corner.x);
 }
 
 // A pixel's depth is its taps' runs of RUN_PITCH bytes. Usually a run is one
@@ -154,15 +176,6 @@ INLINE int WarpChannel(int warp) {
 INLINE int RowInTile(int row) {
   const uint item = get_local_id(0);
   return BlockRow(item / 32, row / 2) + row % 2 * 8 + item % 32 / 4;
-}
-
-// Neighbouring work groups share their pixels, in the level 2 cache.
-INLINE int FirstPixel(void) {
-  return (uint)get_group_id(0) / CHANNEL_TILES * TILE_PIXELS;
-}
-
-INLINE int FirstChannel(void) {
-  return (uint)get_group_id(0) % CHANNEL_TILES * TILE_CHANNELS;
 }
 
 // Where the work item's run in `group` starts.

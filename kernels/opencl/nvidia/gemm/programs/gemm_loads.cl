@@ -19,7 +19,7 @@ typedef struct __attribute__((aligned(16))) {
 INLINE Window WindowOf(Geometry geometry, int pixel) {
   // Pixels past the end repeat the last, and are never stored.
   pixel = min(pixel, geometry.pixels - 1);
-  if (POINTWISE) return (Window){pixel * PIXEL_BYTES};
+  if (POINTWISE) return (Window){InputOffset(pixel)};
   const Corner corner = CornerOf(geometry, pixel);
   uint mask = 0;
 #if TAP_MASKS

@@ -47,6 +47,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
   local uint4 memory[(RING_BYTES + ALIGNMENT) / 16];
   const uint stages = ((uint)(size_t)memory + ALIGNMENT - 1) & -ALIGNMENT;
   LOAD_LOOKUPS(lookups, tables);
+  DECLARE_STAGING(staging);
   const Geometry geometry = GEOMETRY;
 
   // The weights in the order of the pieces follow those of gemm.cl.
@@ -115,7 +116,8 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
 #if BIT_OUTPUT
     StoreSigns(sums[0], pairs, rows, output);
 #else
-    StoreSums(sums, rows, output, tile_tables, lookups, OUTPUT_ARGUMENTS);
+    StoreSums(sums, rows, output, staging, tile_tables, lookups,
+              OUTPUT_ARGUMENTS);
 #endif
     if (!more) return;
     UNROLL for (int row = 0; row < 2; ++row) {

@@ -19,7 +19,7 @@ INLINE void StartSums(int sums[BLOCKS][SUMS],
 }
 
 INLINE void StoreSums(const int sums[BLOCKS][SUMS], const Row rows[2 * BLOCKS],
-                      global uchar* restrict output,
+                      global uchar* restrict output, local uchar* staging,
                       global const int* restrict tables,
                       local const uchar* lookups, OUTPUT_PARAMETERS) {
   UNROLL for (int group = 0; group < GROUPS; ++group) {
@@ -33,8 +33,14 @@ INLINE void StoreSums(const int sums[BLOCKS][SUMS], const Row rows[2 * BLOCKS],
                             block[SumIndex(group, row % 2, i + 2)],
                             block[SumIndex(group, row % 2, i + 3)]);
       }
-      StoreRun(output, tables, lookups, rows[row], group, run,
-               block[InputSumIndex(row % 2)], OUTPUT_ARGUMENTS);
+      StoreRun(DESTINATION_OF(output, staging, row), tables, lookups, rows[row],
+               group, run, block[InputSumIndex(row % 2)], OUTPUT_ARGUMENTS);
     }
   }
+#if STAGED_OUTPUT
+  MeetWarp();
+  UNROLL for (int row = 0; row < 2 * BLOCKS; ++row)
+      StoreStagedRows(StagedRow(staging, row), rows[row], output);
+  MeetWarp();
+#endif
 }

@@ -10,8 +10,7 @@ INLINE int4 InitialSums(global const int* restrict tables, int channel) {
 INLINE int ClassOf(Geometry geometry, Corner corner) { return 0; }
 
 // Stores the work item's run in `group` of one pixel, if that is wanted.
-INLINE void StoreRun(global uchar* restrict output,
-                     global const int* restrict tables,
+INLINE void StoreRun(DESTINATION output, global const int* restrict tables,
                      local const uchar* lookups, Row row, int group,
                      const int4 sums[RUN / 4], int input_sum,
                      OUTPUT_PARAMETERS) {

@@ -60,8 +60,7 @@ INLINE uint AppendSign(uint signs, int value) {
   return FunnelRight(value, signs, 31);
 }
 
-INLINE void StoreRun(global uchar* restrict output,
-                     global const int* restrict tables,
+INLINE void StoreRun(DESTINATION output, global const int* restrict tables,
                      local const uchar* lookups, Row row, int group,
                      const int4 sums[RUN / 4], int input_sum,
                      OUTPUT_PARAMETERS) {
