@@ -12,6 +12,13 @@ cc_library(
 )
 
 cc_library(
+    name = "cgroup",
+    srcs = ["cgroup.cc"],
+    hdrs = ["cgroup.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
     name = "id_form",
     hdrs = ["id_form.h"],
     deps = ["@conda//:absl"],

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "bench/engine_run.h"
 #include "engine/cpu/cpu_model.h"
+#include "engine/cpu/threads/lanes.h"
 #include "kernels/cpu/isa/instruction_sets.h"
 
 namespace qconv::bench {
@@ -21,12 +22,11 @@ struct OpenDevice : Device {
       std::shared_ptr<const Model> model, const Limits& limits) override {
     const auto best = std::ranges::find_if(cpu::InstructionSets(),
                                            &cpu::InstructionSet::supported);
-    return cpu::PrepareCpuModel(std::move(model), best->kernels, limits,
-                                workers);
+    return cpu::PrepareCpuModel(std::move(model), best->kernels, limits, lanes);
   }
 
   DeviceInfo description;
-  cpu::Workers workers{1};
+  cpu::Lanes lanes{1};
 };
 
 }  // namespace
@@ -50,7 +50,9 @@ absl::Status PrintScalingTable(double seconds) {
     const double time = Race({{run.get()}}, seconds)[0];
     absl::PrintF("| %s | %d | %.0f | %.1f | %d |\n", shape.Name(), side * side,
                  time * 1e6, time * 1e9 / (side * side),
-                 device.workers.ScratchBytes());
+                 cpu::Lanes::Turn(device.lanes, Priority::kNormal)
+                     .workers()
+                     .ScratchBytes());
   }
   return absl::OkStatus();
 }

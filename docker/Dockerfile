@@ -12,6 +12,7 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates ocl-icd-libopencl1 pocl-opencl-icd \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
     && echo libnvidia-opencl.so.1 >/etc/OpenCL/vendors/nvidia.icd \
+    && install -D -m 644 -t /etc/OpenCL/nvidia /etc/OpenCL/vendors/nvidia.icd \
     && groupadd --gid 10001 qconv \
     && useradd --uid 10001 --gid 10001 --home-dir /var/cache/qconv --shell /usr/sbin/nologin qconv \
     && install -d -o qconv -g qconv /var/cache/qconv

@@ -55,6 +55,10 @@ class Device {
   // How many batches it may be given at once, each from a thread of its own.
   virtual int concurrent_batches() const { return 1; }
 
+  // Whether it also takes a batch of a higher priority than those, and pauses
+  // them meanwhile.
+  virtual bool preempts() const { return false; }
+
   // About the fewest images in a batch at which it is fastest.
   virtual int64_t best_batch_size() const { return 32; }
 

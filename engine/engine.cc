@@ -18,6 +18,9 @@
 namespace qconv {
 namespace {
 
+// The host keeps buffers of this size from batch to batch, whatever waits.
+constexpr int64_t kUncountedIntermediateBytes = 16 << 20;
+
 // Whether another device could have spared a request this error.
 bool IsDeviceFailure(const absl::Status& status) {
   return !status.ok() && !IsOverload(status) && !absl::IsCancelled(status) &&
@@ -36,7 +39,7 @@ struct Engine::Execution {
   RunRequest request;
   RunCallback done;
   Route route;
-  std::shared_ptr<CachedPlan> cached;
+  std::shared_ptr<const qconv::Plan> plan;
   std::optional<RequestImages> images;
 };
 
@@ -46,14 +49,16 @@ Engine::Engine(std::vector<std::unique_ptr<Device>> devices,
       limits_(options.limits),
       clock_(clock),
       router_(devices_, clock),
+      uncached_(options.uncached_model_bytes,
+                "bytes of models outside the caches"),
       models_(options.model_cache_bytes,
               std::bind_front(&Engine::OnModelLeft, this)),
       layers_(options.layer_cache_bytes,
               [this](const ServedModel& model, ModelStore::Departure) {
+                Recount(model);
                 DropVariants(model);
               }),
-      plans_(options.plan_cache_bytes, options.limits,
-             static_cast<int>(devices_.size())) {
+      plans_(options.plan_cache_bytes, options.limits) {
   CHECK(!devices_.empty() && !devices_[kHostDevice]->info().is_accelerator);
   for (const std::unique_ptr<Device>& device : devices_) {
     batchers_.push_back(
@@ -69,20 +74,26 @@ Engine::~Engine() {
     device->StopPreparing();
 }
 
+int64_t Engine::HeldBytes() const {
+  return models_.used_bytes() + layers_.used_bytes() + plans_.used_bytes() +
+         uncached_.used();
+}
+
 void Engine::Load(LoadRequest request, LoadCallback done) {
-  ModelHandle held =
-      StoreFor(request.retention).Find({.text = request.id}).value_or(nullptr);
+  ModelHandle held = FindHeld(request);
   const absl::StatusOr<Route> route =
       router_.Select(request.device, held.get());
   if (!route.ok()) return done(route.status());
   if (held != nullptr && held->prepared(*devices_[route->device]) != nullptr) {
-    return done(Retain(request, std::move(held)));
+    absl::StatusOr<ModelHandle> retained = Retain(request, held);
+    Recount(*held);
+    return done(std::move(retained));
   }
   std::string key = request.id;
   loaders_[route->device]->Post(
       [this, route = *route, request = std::move(request),
        done = std::move(done)]() mutable {
-        done(CheckAndPack(request, route));
+        done(UnlessOutOfMemory([&] { return CheckAndPack(request, route); }));
       },
       std::move(key));
 }
@@ -118,7 +129,8 @@ void Engine::Prepare(ModelHandle model, Cancellation cancellation,
       [this, route = *route, model = std::move(model), cancellation,
        done = std::move(done)]() mutable {
         absl::Status packed = cancellation.Check(clock_.Now());
-        if (packed.ok()) packed = PackOrFallBack(*model, route);
+        if (Reservation memory(uncached_); packed.ok())
+          packed = PackOrFallBack(*model, route, memory);
         if (!packed.ok()) return done(std::move(packed));
         done(std::move(model));
       },
@@ -132,12 +144,13 @@ absl::StatusOr<PlannedRun> Engine::Plan(RunRequest request) {
                          router_.Select(request.device, request.model.get()));
   QCONV_ASSIGN_OR_RETURN(request.inputs,
                          BindInputs(graph, std::move(request.inputs)));
-  QCONV_ASSIGN_OR_RETURN(run.cached,
-                         plans_.Get(*request.model, request.inputs));
+  QCONV_ASSIGN_OR_RETURN(run.plan, plans_.Get(*request.model, request.inputs));
   const int64_t batch = request.inputs.front().info.shape[0];
-  QCONV_ASSIGN_OR_RETURN(run.outputs,
-                         run.cached->plan.Outputs(graph, batch, limits_));
-  run.working_bytes = RequestImages::SizeBytes(graph, run.cached->plan, batch);
+  QCONV_ASSIGN_OR_RETURN(run.outputs, run.plan->Outputs(graph, batch, limits_));
+  run.working_bytes = RequestImages::SizeBytes(graph, *run.plan, batch);
+  if (run.route.device == kHostDevice &&
+      run.plan->intermediate_bytes > kUncountedIntermediateBytes)
+    run.working_bytes += run.plan->intermediate_bytes;
   run.request = std::move(request);
   return run;
 }
@@ -146,11 +159,15 @@ void Engine::Submit(PlannedRun run, const OutputBuffers& outputs,
                     RunCallback done) {
   auto execution =
       std::make_unique<Execution>(std::move(run.request), std::move(done),
-                                  std::move(run.route), std::move(run.cached));
+                                  std::move(run.route), std::move(run.plan));
   const RunRequest& request = execution->request;
-  execution->images.emplace(*request.model->model(), execution->cached->plan,
-                            request.inputs, outputs, request.cancellation.flag,
-                            request.times);
+  absl::Status listed = UnlessOutOfMemory([&] {
+    execution->images.emplace(*request.model->model(), *execution->plan,
+                              request.inputs, outputs,
+                              request.cancellation.flag, request.times);
+    return absl::OkStatus();
+  });
+  if (!listed.ok()) return execution->done(std::move(listed));
 
   PackInBackground(request.model, execution->route);
   const int device = execution->route.device;
@@ -173,6 +190,7 @@ ModelStore& Engine::StoreFor(Retention retention) {
 
 void Engine::OnModelLeft(const ServedModel& model,
                          ModelStore::Departure departure) {
+  Recount(model);
   DropVariants(model);
   if (departure == ModelStore::Departure::kDeleted) {
     // A caller may have sent a copy before the model was created.
@@ -189,24 +207,50 @@ void Engine::DropVariants(const ServedModel& model) {
   layers_.DeleteWithPrefix(VariantPrefix(model));
 }
 
+ModelHandle Engine::FindHeld(const LoadRequest& request) {
+  ModelHandle stored =
+      StoreFor(request.retention).Find({.text = request.id}).value_or(nullptr);
+  if (stored != nullptr || request.retention != Retention::kLayer)
+    return stored;
+  const std::lock_guard lock(unstored_mutex_);
+  const auto found = unstored_.find(request.id);
+  return found == unstored_.end() ? nullptr : found->second.lock();
+}
+
+void Engine::Recount(const ServedModel& model) {
+  // The lock keeps an older answer from being applied after a newer one.
+  const std::lock_guard lock(unstored_mutex_);
+  model.CountAgainst(models_.Has(model) || layers_.Has(model) ? nullptr
+                                                              : &uncached_);
+}
+
 absl::StatusOr<ModelHandle> Engine::CheckAndPack(LoadRequest& request,
                                                  const Route& route) {
-  ModelStore& store = StoreFor(request.retention);
   QCONV_RETURN_IF_ERROR(request.cancellation.Check(clock_.Now()));
-  QCONV_RETURN_IF_ERROR(store.CheckName(request.id, request.name));
-  ModelHandle model = store.Find({.text = request.id}).value_or(nullptr);
+  QCONV_RETURN_IF_ERROR(
+      StoreFor(request.retention).CheckName(request.id, request.name));
+  Reservation memory(uncached_);
+  ModelHandle model = FindHeld(request);
   if (model == nullptr) {
-    QCONV_ASSIGN_OR_RETURN(
-        Model checked,
-        request.base == nullptr
-            ? Model::Create(request.describe(), limits_)
-            : request.base->model()->With(request.selection, limits_));
-    model = std::make_shared<ServedModel>(request.id, std::move(checked));
+    QCONV_ASSIGN_OR_RETURN(model, Check(request, memory));
   }
-  QCONV_RETURN_IF_ERROR(PackOrFallBack(*model, route));
+  QCONV_RETURN_IF_ERROR(PackOrFallBack(*model, route, memory));
   QCONV_ASSIGN_OR_RETURN(model, Retain(request, std::move(model)));
+  Recount(*model);
   PackInBackground(model, route);
   return model;
+}
+
+absl::StatusOr<ModelHandle> Engine::Check(LoadRequest& request,
+                                          Reservation& memory) {
+  Limits limits = limits_;
+  limits.memory = &memory;
+  QCONV_ASSIGN_OR_RETURN(
+      Model checked,
+      request.base == nullptr
+          ? Model::Create(request.describe(), limits)
+          : request.base->model()->With(request.selection, limits));
+  return std::make_shared<ServedModel>(request.id, std::move(checked));
 }
 
 void Engine::PackInBackground(const ModelHandle& model, const Route& route) {
@@ -220,26 +264,33 @@ void Engine::PackInBackground(const ModelHandle& model, const Route& route) {
         const ModelHandle held = waiting.lock();
         if (held == nullptr) return;
         // Later requests learn of a failure, as the model's refusal.
-        Pack(*held, {.device = device, .may_fall_back = true}).IgnoreError();
+        Reservation memory(uncached_);
+        Pack(*held, {.device = device, .may_fall_back = true}, memory)
+            .IgnoreError();
         held->EndPacking(*devices_[device]);
       },
       model->id());
 }
 
-absl::Status Engine::PackOrFallBack(ServedModel& model, const Route& route) {
-  absl::Status packed = Pack(model, route);
-  if (!packed.ok() && route.may_fall_back) packed = Pack(model, Route());
+absl::Status Engine::PackOrFallBack(ServedModel& model, const Route& route,
+                                    Reservation& memory) {
+  absl::Status packed = Pack(model, route, memory);
+  if (!packed.ok() && route.may_fall_back)
+    packed = Pack(model, Route(), memory);
   return packed;
 }
 
-absl::Status Engine::Pack(ServedModel& model, const Route& route) {
+absl::Status Engine::Pack(ServedModel& model, const Route& route,
+                          Reservation& memory) {
   Device& device = *devices_[route.device];
   if (model.prepared(device) != nullptr) return absl::OkStatus();
   // Those that waited behind a failure need not repeat it.
   if (route.may_fall_back)
     QCONV_RETURN_IF_ERROR(model.Refusal(device, clock_.Now()));
+  Limits limits = limits_;
+  limits.memory = &memory;
   absl::StatusOr<std::unique_ptr<PreparedModel>> prepared =
-      device.Prepare(model.model(), limits_);
+      UnlessOutOfMemory([&] { return device.Prepare(model.model(), limits); });
   if (!prepared.ok()) {
     model.AddRefusal(device, prepared.status(), clock_.Now());
     return prepared.status();
@@ -256,7 +307,13 @@ absl::StatusOr<ModelHandle> Engine::Retain(const LoadRequest& request,
       StoreFor(request.retention)
           .Add(model, request.name, request.retention == Retention::kPinned);
   // A layer that is too large for its cache still runs.
-  if (!stored.ok() && request.retention != Retention::kLayer) return stored;
+  if (!stored.ok()) {
+    if (request.retention != Retention::kLayer) return stored;
+    const std::lock_guard lock(unstored_mutex_);
+    std::erase_if(unstored_,
+                  [](const auto& entry) { return entry.second.expired(); });
+    unstored_[request.id] = model;
+  }
   if (request.base != nullptr) {
     // The base may have left while its variant was being packed.
     const ModelReference base = {.text = request.base->id()};
@@ -275,7 +332,8 @@ void Engine::PackAndEnqueue(std::unique_ptr<Execution> execution) {
       [this, &model, execution = std::move(execution)]() mutable {
         absl::Status packed =
             execution->request.cancellation.Check(clock_.Now());
-        if (packed.ok()) packed = Pack(model, execution->route);
+        if (Reservation memory(uncached_); packed.ok())
+          packed = Pack(model, execution->route, memory);
         if (!packed.ok())
           return Finish(std::move(execution), std::move(packed));
         Enqueue(std::move(execution));
@@ -286,8 +344,8 @@ void Engine::PackAndEnqueue(std::unique_ptr<Execution> execution) {
 void Engine::Enqueue(std::unique_ptr<Execution> execution) {
   const int device = execution->route.device;
   Job job = {.model = execution->request.model->prepared(*devices_[device]),
-             .plan = &execution->cached->plan,
-             .estimate = &execution->cached->estimates[device],
+             .plan = execution->plan.get(),
+             .estimate = &execution->request.model->estimate(*devices_[device]),
              .images = execution->images->images(),
              .cancellation = execution->request.cancellation,
              .priority = execution->request.priority,

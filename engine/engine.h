@@ -10,6 +10,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -29,6 +30,7 @@
 #include "engine/store/served_model.h"
 #include "engine/support/clock.h"
 #include "engine/support/priority.h"
+#include "engine/support/quota.h"
 #include "engine/support/worker_pool.h"
 #include "engine/tensor/tensor.h"
 
@@ -80,13 +82,14 @@ struct RunRequest {
 struct PlannedRun {
   // What its caller must provide memory for.
   std::vector<TensorInfo> outputs;
-  // What the engine will take for it, such as realigned copies of BIT tensors.
+  // What the engine will take for it, such as realigned copies of BIT tensors
+  // and large intermediate tensors.
   int64_t working_bytes = 0;
 
   // The rest is the engine's.
   RunRequest request;
   Route route;
-  std::shared_ptr<CachedPlan> cached;
+  std::shared_ptr<const Plan> plan;
 };
 
 class Engine {
@@ -110,6 +113,9 @@ class Engine {
   ModelStore& models() { return models_; }
   ModelStore& layers() { return layers_; }
   const PlanCache& plans() const { return plans_; }
+  const Quota& uncached_models() const { return uncached_; }
+  // All the memory that its models and plans are counted at.
+  int64_t HeldBytes() const;
 
   // Checks, packs and stores a model, skipping whichever has been done. Loads
   // of one id for one device wait for each other, so they do that work once.
@@ -143,12 +149,20 @@ class Engine {
   void OnModelLeft(const ServedModel& model, ModelStore::Departure departure);
   void DropVariants(const ServedModel& model);
 
-  // These three are slow, and run on `loaders_` under the model's id.
+  // These are slow, and run on `loaders_` under the model's id. They count what
+  // they make in `memory`.
   absl::StatusOr<ModelHandle> CheckAndPack(LoadRequest& request,
                                            const Route& route);
-  absl::Status PackOrFallBack(ServedModel& model, const Route& route);
-  absl::Status Pack(ServedModel& model, const Route& route);
+  absl::StatusOr<ModelHandle> Check(LoadRequest& request, Reservation& memory);
+  absl::Status PackOrFallBack(ServedModel& model, const Route& route,
+                              Reservation& memory);
+  absl::Status Pack(ServedModel& model, const Route& route,
+                    Reservation& memory);
 
+  // Null unless a store or a request has the model.
+  ModelHandle FindHeld(const LoadRequest& request);
+  // Counts the model against `uncached_` if no store has it.
+  void Recount(const ServedModel& model);
   absl::StatusOr<ModelHandle> Retain(const LoadRequest& request,
                                      ModelHandle model);
   // Packs `model` for the route's unready device, if it has one.
@@ -167,6 +181,10 @@ class Engine {
   DeviceRouter router_;
   std::atomic<int64_t> fallback_count_ = 0;
   std::atomic<int64_t> eviction_count_ = 0;
+  Quota uncached_;
+  // Layers that are too large for their cache, so that requests share them.
+  std::mutex unstored_mutex_;
+  std::map<std::string, std::weak_ptr<ServedModel>> unstored_;
   ModelStore models_;
   ModelStore layers_;
   PlanCache plans_;

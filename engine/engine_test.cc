@@ -191,6 +191,30 @@ TEST_F(EngineTest, RunsALayerWithNoRoomInAnyCache) {
   EXPECT_EQ(Run(layer, {4, 5}).get().output, (Bytes{4, 5}));
 }
 
+TEST_F(EngineTest, LayersOutsideTheCacheAreSharedAndCounted) {
+  Start({.layer_cache_bytes = 0,
+         .uncached_model_bytes = FakeDevice::kPackedBytes * 3 / 2});
+  const auto load = [this](const char* id) {
+    return Load({.id = id, .retention = Retention::kLayer}).get();
+  };
+  ModelHandle held = load("a").value();
+  EXPECT_EQ(load("a").value(), held);
+  EXPECT_EQ(cpu_->prepare_count(), 1);
+  EXPECT_TRUE(IsOverload(load("b").status()));
+  held.reset();
+  // A loader lets go of its model just after it has answered.
+  while (engine_->uncached_models().used() > 0) std::this_thread::yield();
+  EXPECT_TRUE(load("b").ok());
+}
+
+TEST_F(EngineTest, AModelThatLeavesItsCacheCountsWhileItIsHeld) {
+  Start();
+  const ModelHandle model = Create("a");
+  EXPECT_EQ(engine_->uncached_models().used(), 0);
+  ASSERT_TRUE(engine_->models().Delete({.text = "a"}).ok());
+  EXPECT_EQ(engine_->uncached_models().used(), model->SizeBytes());
+}
+
 TEST_F(EngineTest, RequestsOfOneSizeBatchWhateverTheirImageCount) {
   Start();
   const ModelHandle model = Create("a");

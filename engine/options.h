@@ -28,6 +28,9 @@ struct EngineOptions {
   // Layers that came with their request.
   int64_t layer_cache_bytes = int64_t{256} << 20;
   int64_t plan_cache_bytes = int64_t{16} << 20;
+  // Models that are being checked or packed, or that requests hold while they
+  // are in no cache.
+  int64_t uncached_model_bytes = int64_t{1} << 30;
 };
 
 }  // namespace qconv

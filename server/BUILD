@@ -12,7 +12,11 @@ cc_library(
 
 cc_library(
     name = "server",
-    srcs = ["server.cc"],
+    srcs = [
+        "listen_address.cc",
+        "listen_address.h",
+        "server.cc",
+    ],
     hdrs = ["server.h"],
     visibility = [
         "//bench:__subpackages__",
@@ -48,13 +52,20 @@ cc_library(
         "//bench:__subpackages__",
         "//client/demo:__pkg__",
     ],
-    deps = ["@conda//:mimalloc"],
+    deps = [
+        "//server/memory:heap",
+        "@conda//:mimalloc",
+    ],
     alwayslink = True,
 )
 
 cc_binary(
     name = "qconv_server",
-    srcs = ["qconv_server.cc"],
+    srcs = [
+        "qconv_server.cc",
+        "stop_signal.cc",
+        "stop_signal.h",
+    ],
     # The sanitizer configs override this with --custom_malloc.
     malloc = ":use_mimalloc",
     visibility = ["//:__subpackages__"],
@@ -63,6 +74,7 @@ cc_binary(
         ":server",
         "//base",
         "//base:printable",
+        "//server/memory",
         "//server/monitoring",
         "@conda//:absl",
     ],

@@ -1,9 +1,7 @@
 // The server's command line.
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <iostream>
@@ -27,14 +25,21 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "server/environment_flags.h"
+#include "server/memory/default_limits.h"
+#include "server/memory/process_memory.h"
 #include "server/monitoring/log.h"
 #include "server/server.h"
+#include "server/stop_signal.h"
 
 namespace {
 
-constexpr qconv::server::CallLimits kCalls;
-constexpr qconv::EngineOptions kEngine;
 constexpr qconv::server::SharedMemoryOptions kSharedMemory;
+
+const qconv::server::DefaultLimits& Defaults() {
+  static const qconv::server::DefaultLimits limits(
+      qconv::server::UsableMemoryBytes());
+  return limits;
+}
 
 // Where the XDG Base Directory Specification puts it, or nowhere.
 std::string DefaultCacheDir() {
@@ -66,9 +71,10 @@ ABSL_FLAG(absl::Duration, shutdown_grace, absl::Seconds(10),
 ABSL_FLAG(absl::Duration, max_connection_age, absl::ZeroDuration(),
           "When a client is asked to connect again, so that it finds new "
           "replicas. 0 is never.");
-ABSL_FLAG(absl::Duration, max_connection_age_grace,
-          absl::FromChrono(qconv::server::Options().max_connection_age_grace),
-          "How long calls may go on past --max_connection_age.");
+ABSL_FLAG(
+    absl::Duration, max_connection_age_grace,
+    absl::FromChrono(qconv::server::Options().max_connection_age_grace),
+    "How long calls may go on past --max_connection_age. inf is for good.");
 
 ABSL_FLAG(std::string, tls_cert, "", "A PEM certificate chain. Turns on TLS.");
 ABSL_FLAG(std::string, tls_key, "", "The PEM key of --tls_cert.");
@@ -109,43 +115,54 @@ ABSL_FLAG(bool, opencl_tune, false,
           "Time each layer's tiles in the background, and use the fastest.");
 
 ABSL_FLAG(
-    int64_t, max_batch_size, kEngine.batch.max_size,
+    int64_t, max_batch_size, Defaults().engine.batch.max_size,
     "Images in a batch, or 0 for what suits each device. A larger request "
     "runs alone.");
-ABSL_FLAG(absl::Duration, batch_delay, absl::FromChrono(kEngine.batch.delay),
+ABSL_FLAG(absl::Duration, batch_delay,
+          absl::FromChrono(Defaults().engine.batch.delay),
           "How long a request may wait for its batch to fill, such as 500us.");
 
-ABSL_FLAG(int64_t, max_message_bytes, kCalls.message_bytes,
+ABSL_FLAG(int64_t, max_message_bytes, Defaults().calls.message_bytes,
           "The size of a request message.");
-ABSL_FLAG(int64_t, max_model_bytes, kEngine.limits.model_bytes,
+ABSL_FLAG(int64_t, max_model_bytes, Defaults().engine.limits.model_bytes,
           "The size of a model's weights, and again of their packed form.");
-ABSL_FLAG(int64_t, max_output_bytes, kEngine.limits.output_bytes,
+ABSL_FLAG(int64_t, max_output_bytes, Defaults().engine.limits.output_bytes,
           "The size of a request's outputs.");
-ABSL_FLAG(int64_t, max_intermediate_bytes, kEngine.limits.intermediate_bytes,
+ABSL_FLAG(int64_t, max_intermediate_bytes,
+          Defaults().engine.limits.intermediate_bytes,
           "The size of one image's intermediate tensors that live at once.");
-ABSL_FLAG(int64_t, max_multiply_adds, kEngine.limits.multiply_adds,
+ABSL_FLAG(int64_t, max_multiply_adds, Defaults().engine.limits.multiply_adds,
           "The arithmetic of a request, padding included.");
 
-ABSL_FLAG(int64_t, max_requests, kCalls.requests, "Requests in progress.");
-ABSL_FLAG(int64_t, max_request_memory_bytes, kCalls.request_memory_bytes,
+ABSL_FLAG(int64_t, max_requests, Defaults().calls.requests,
+          "Requests in progress.");
+ABSL_FLAG(int64_t, max_request_memory_bytes,
+          Defaults().calls.request_memory_bytes,
           "The memory of the requests in progress and their replies.");
-ABSL_FLAG(int64_t, max_receive_memory_bytes, kCalls.receive_memory_bytes,
+ABSL_FLAG(int64_t, max_receive_memory_bytes,
+          Defaults().calls.receive_memory_bytes,
           "The memory of messages that are arriving or not yet parsed.");
 ABSL_FLAG(
-    absl::Duration, client_timeout, absl::FromChrono(kCalls.client_timeout),
+    absl::Duration, client_timeout,
+    absl::FromChrono(Defaults().calls.client_timeout),
     "How long a client may take to send a unary request or to take a reply.");
-ABSL_FLAG(int64_t, max_queued_requests, kEngine.batch.max_queued_requests,
+ABSL_FLAG(int64_t, max_queued_requests,
+          Defaults().engine.batch.max_queued_requests,
           "Requests that wait for one model on one device.");
-ABSL_FLAG(int64_t, max_streams, kCalls.streams, "Open streams.");
-ABSL_FLAG(int64_t, max_stream_requests, kCalls.stream_requests,
+ABSL_FLAG(int64_t, max_streams, Defaults().calls.streams, "Open streams.");
+ABSL_FLAG(int64_t, max_stream_requests, Defaults().calls.stream_requests,
           "Unanswered requests at which the server stops reading a stream.");
 
-ABSL_FLAG(int64_t, model_cache_bytes, kEngine.model_cache_bytes,
+ABSL_FLAG(int64_t, model_cache_bytes, Defaults().engine.model_cache_bytes,
           "Memory for the models that clients create.");
-ABSL_FLAG(int64_t, layer_cache_bytes, kEngine.layer_cache_bytes,
+ABSL_FLAG(int64_t, layer_cache_bytes, Defaults().engine.layer_cache_bytes,
           "Memory for the layers of Convolve calls.");
-ABSL_FLAG(int64_t, plan_cache_bytes, kEngine.plan_cache_bytes,
+ABSL_FLAG(int64_t, plan_cache_bytes, Defaults().engine.plan_cache_bytes,
           "Memory for plans, one per model and input size.");
+ABSL_FLAG(int64_t, max_uncached_model_bytes,
+          Defaults().engine.uncached_model_bytes,
+          "Memory for models that are being packed, or that requests hold "
+          "outside the caches.");
 
 namespace qconv::server {
 namespace {
@@ -157,6 +174,23 @@ std::optional<OpenClOptions> OpenClFromFlags() {
                        .cache_bytes = GetFlag(FLAGS_opencl_cache_bytes),
                        .memory_bytes = GetFlag(FLAGS_opencl_memory_bytes),
                        .tune = GetFlag(FLAGS_opencl_tune)};
+}
+
+// The default makes room for a --max_message_bytes that was raised.
+int64_t ReceiveMemoryFromFlags() {
+  const int64_t bytes = absl::GetFlag(FLAGS_max_receive_memory_bytes);
+  if (bytes != Defaults().calls.receive_memory_bytes) return bytes;
+  return std::max(bytes,
+                  LeastReceiveMemory(std::clamp<int64_t>(
+                      absl::GetFlag(FLAGS_max_message_bytes), 0, INT32_MAX)));
+}
+
+// gRPC takes the largest `int` for no end.
+std::chrono::milliseconds ConnectionGraceFromFlags() {
+  const absl::Duration grace = absl::GetFlag(FLAGS_max_connection_age_grace);
+  return grace == absl::InfiniteDuration()
+             ? std::chrono::milliseconds(INT32_MAX)
+             : absl::ToChronoMilliseconds(grace);
 }
 
 Options OptionsFromFlags() {
@@ -180,15 +214,18 @@ Options OptionsFromFlags() {
                                GetFlag(FLAGS_max_queued_requests)},
                  .model_cache_bytes = GetFlag(FLAGS_model_cache_bytes),
                  .layer_cache_bytes = GetFlag(FLAGS_layer_cache_bytes),
-                 .plan_cache_bytes = GetFlag(FLAGS_plan_cache_bytes)},
+                 .plan_cache_bytes = GetFlag(FLAGS_plan_cache_bytes),
+                 .uncached_model_bytes =
+                     GetFlag(FLAGS_max_uncached_model_bytes)},
       .calls = {.message_bytes = GetFlag(FLAGS_max_message_bytes),
                 .requests = GetFlag(FLAGS_max_requests),
                 .request_memory_bytes = GetFlag(FLAGS_max_request_memory_bytes),
-                .receive_memory_bytes = GetFlag(FLAGS_max_receive_memory_bytes),
+                .receive_memory_bytes = ReceiveMemoryFromFlags(),
                 .streams = GetFlag(FLAGS_max_streams),
                 .stream_requests = GetFlag(FLAGS_max_stream_requests),
                 .client_timeout =
-                    absl::ToChronoNanoseconds(GetFlag(FLAGS_client_timeout))},
+                    absl::ToChronoNanoseconds(GetFlag(FLAGS_client_timeout)),
+                .process_memory_bytes = Defaults().calls.process_memory_bytes},
       .security = {.tls_cert = GetFlag(FLAGS_tls_cert),
                    .tls_key = GetFlag(FLAGS_tls_key),
                    .tls_client_ca = GetFlag(FLAGS_tls_client_ca),
@@ -201,27 +238,24 @@ Options OptionsFromFlags() {
       .metrics_listen = GetFlag(FLAGS_metrics_listen),
       .max_connection_age =
           absl::ToChronoMilliseconds(GetFlag(FLAGS_max_connection_age)),
-      .max_connection_age_grace =
-          absl::ToChronoMilliseconds(GetFlag(FLAGS_max_connection_age_grace)),
+      .max_connection_age_grace = ConnectionGraceFromFlags(),
       .shutdown_delay =
           absl::ToChronoNanoseconds(GetFlag(FLAGS_shutdown_delay)),
   };
 }
 
 int Serve() {
-  // Blocked before any thread starts, so that only sigwait receives them.
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-
-  const absl::StatusOr<std::unique_ptr<Server>> server =
-      Server::Start(OptionsFromFlags());
+  // An endless grace would overflow the clock.
+  const std::chrono::nanoseconds grace = absl::ToChronoNanoseconds(
+      std::clamp(absl::GetFlag(FLAGS_shutdown_grace), absl::ZeroDuration(),
+                 absl::Hours(24 * 365)));
+  const Options options = OptionsFromFlags();
+  const absl::StatusOr<std::unique_ptr<Server>> server = Server::Start(options);
   if (!server.ok()) {
     LOG(ERROR) << "cannot start: " << Printable(server.status().message());
     return EXIT_FAILURE;
   }
+  StopSignal::BeginServing(options.shutdown_delay + grace);
   std::cout << "listening on " << (*server)->address() << '\n';
   if (const std::string metrics = (*server)->metrics_address();
       !metrics.empty()) {
@@ -229,12 +263,8 @@ int Serve() {
   }
   std::cout << std::flush;
 
-  int received = 0;
-  sigwait(&signals, &received);
-  // An endless grace would overflow the clock.
-  (*server)->Shutdown(absl::ToChronoNanoseconds(
-      std::clamp(absl::GetFlag(FLAGS_shutdown_grace), absl::ZeroDuration(),
-                 absl::Hours(24 * 365))));
+  StopSignal::Await();
+  (*server)->Shutdown(grace);
   return EXIT_SUCCESS;
 }
 
@@ -262,7 +292,10 @@ int main(int argc, char** argv) {
               << qconv::Quoted(arguments[1]) << "; see --help\n";
     return EXIT_FAILURE;
   }
+  qconv::server::StopSignal::Watch();
   qconv::server::InitializeLog(absl::GetFlag(FLAGS_log_format),
                                absl::GetFlag(FLAGS_log_requests));
-  return qconv::server::Serve();
+  const int status = qconv::server::Serve();
+  qconv::server::FlushLog();
+  return status;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <future>
 #include <iterator>
@@ -14,7 +13,6 @@
 
 #include "absl/log/log.h"
 #include "absl/status/status.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -28,6 +26,7 @@
 #include "server/auth/credentials.h"
 #include "server/auth/tokens.h"
 #include "server/inference/inference_service.h"
+#include "server/listen_address.h"
 #include "server/monitoring/call_record.h"
 #include "server/monitoring/metrics.h"
 #include "server/rpc/conv_service.h"
@@ -41,18 +40,6 @@ namespace {
 // At shutdown, the time that clients get to close their connections once the
 // last call is done.
 constexpr std::chrono::seconds kLingerTime{1};
-
-bool IsUnixSocket(std::string_view address) {
-  return address.starts_with("unix:");
-}
-
-bool IsHostAndPort(std::string_view address) {
-  const size_t colon = address.rfind(':');
-  uint32_t port = 0;
-  return colon != std::string_view::npos && colon > 0 &&
-         absl::SimpleAtoi(address.substr(colon + 1), &port) &&
-         port <= std::numeric_limits<uint16_t>::max();
-}
 
 absl::Status CheckAddresses(const Options& options) {
   if (!IsUnixSocket(options.listen) && !IsHostAndPort(options.listen)) {
@@ -85,9 +72,8 @@ absl::Status CheckOptions(const Options& options) {
       {"max_message_bytes", calls.message_bytes, 1, kInt},
       {"max_requests", calls.requests, 1, kInt},
       {"max_request_memory_bytes", calls.request_memory_bytes, 1, kLarge},
-      // A message must fit, with the slack of the buffers that it arrives in.
       {"max_receive_memory_bytes", calls.receive_memory_bytes,
-       std::clamp<int64_t>(calls.message_bytes, 0, kInt) * 5 / 4 + (16 << 20),
+       LeastReceiveMemory(std::clamp<int64_t>(calls.message_bytes, 0, kInt)),
        kLarge},
       {"client_timeout, in milliseconds,",
        std::chrono::floor<std::chrono::milliseconds>(calls.client_timeout)
@@ -112,6 +98,7 @@ absl::Status CheckOptions(const Options& options) {
       {"model_cache_bytes", engine.model_cache_bytes, 0, kLarge},
       {"layer_cache_bytes", engine.layer_cache_bytes, 0, kLarge},
       {"plan_cache_bytes", engine.plan_cache_bytes, 0, kLarge},
+      {"max_uncached_model_bytes", engine.uncached_model_bytes, 1, kLarge},
       {"max_shared_memory_bytes", options.shared_memory.max_bytes, 1, kLarge},
       {"max_shared_memory_regions", options.shared_memory.max_regions, 1, kInt},
       {"opencl_cache_bytes", opencl.cache_bytes, 0, kLarge},
@@ -168,7 +155,9 @@ class GrpcServer final : public Server {
         metrics_(engine_),
         ledger_(tokens_, metrics_),
         shared_memory_(options.shared_memory),
-        transport_(options.calls, ledger_, [this] { engine_.DropCancelled(); }),
+        transport_(
+            options.calls, ledger_, [this] { engine_.DropCancelled(); },
+            [this] { return engine_.HeldBytes(); }),
         loader_(engine_, transport_.decoders()),
         shutdown_delay_(options.shutdown_delay) {
     AddCatalogRpcs(engine_, loader_, shared_memory_, transport_);
@@ -208,6 +197,7 @@ class GrpcServer final : public Server {
       grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     });
 
+    QCONV_RETURN_IF_ERROR(CheckUnused(options.listen));
     grpc::ServerBuilder builder;
     int port = 0;
     builder.AddListeningPort(options.listen, credentials, &port);

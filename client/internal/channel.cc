@@ -107,6 +107,9 @@ std::shared_ptr<grpc::Channel> MakeChannel(std::string_view target,
   // gRPC's defaults, 1 s growing to 120 s, notice a restarted server late.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 5000);
+  // With gRPC's 30 s between lookups, a rolling update can replace every server
+  // that the client knows.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
   // gRPC would send even these through $http_proxy.
   if (IsLocal(target) || target.starts_with("ipv4:127.") ||
       target.starts_with("ipv6:[::1]")) {

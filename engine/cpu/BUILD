@@ -29,6 +29,7 @@ cc_library(
         "//engine/cpu/steps",
         "//engine/cpu/threads",
         "//engine/model",
+        "//engine/support",
         "//engine/tensor",
         "//kernels/cpu",
         "@conda//:absl",

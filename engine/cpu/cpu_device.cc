@@ -13,8 +13,8 @@
 #include "base/integers.h"
 #include "base/text.h"
 #include "engine/cpu/cpu_model.h"
+#include "engine/cpu/threads/lanes.h"
 #include "engine/cpu/threads/processor.h"
-#include "engine/cpu/threads/workers.h"
 #include "kernels/cpu/isa/instruction_sets.h"
 
 namespace qconv {
@@ -31,9 +31,11 @@ class CpuDevice : public Device {
               .instruction_set = std::string(instruction_set.name),
               .parallelism = threads,
               .kernels = cpu::KernelNames(kernels_)},
-        workers_(threads) {}
+        lanes_(threads) {}
 
   const DeviceInfo& info() const override { return info_; }
+
+  bool preempts() const override { return true; }
 
   // Under load each thread takes whole images.
   int64_t best_batch_size() const override {
@@ -42,13 +44,13 @@ class CpuDevice : public Device {
 
   absl::StatusOr<std::unique_ptr<PreparedModel>> Prepare(
       std::shared_ptr<const Model> model, const Limits& limits) override {
-    return cpu::PrepareCpuModel(std::move(model), kernels_, limits, workers_);
+    return cpu::PrepareCpuModel(std::move(model), kernels_, limits, lanes_);
   }
 
  private:
   const cpu::KernelSet& kernels_;
   const DeviceInfo info_;
-  cpu::Workers workers_;
+  cpu::Lanes lanes_;
 };
 
 }  // namespace

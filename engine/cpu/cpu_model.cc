@@ -22,6 +22,7 @@
 #include "engine/model/plan.h"
 #include "engine/model/size_cache.h"
 #include "engine/model/views.h"
+#include "engine/support/overload.h"
 #include "engine/tensor/limits.h"
 
 namespace qconv::cpu {
@@ -52,11 +53,11 @@ class CpuModel : public PreparedModel {
  public:
   CpuModel(std::shared_ptr<const Model> model,
            std::vector<std::unique_ptr<Driver>> drivers, int64_t size_bytes,
-           Workers& workers)
+           Lanes& lanes)
       : model_(std::move(model)),
         drivers_(std::move(drivers)),
         size_bytes_(size_bytes),
-        workers_(workers) {}
+        lanes_(lanes) {}
 
   int64_t size_bytes() const override {
     return size_bytes_ + std::ssize(drivers_) *
@@ -66,7 +67,10 @@ class CpuModel : public PreparedModel {
 
   absl::StatusOr<std::string> Execute(const Plan& plan,
                                       std::span<const Image> images) override {
-    const Team team(workers_);
+    const Lanes::Turn turn(
+        lanes_, images.empty() ? Priority::kNormal : images.front().priority);
+    Workers& workers = turn.workers();
+    const Team team(workers);
     const std::shared_ptr<const Schedule> schedule =
         ScheduleFor(plan, team.size());
     std::string kernel =
@@ -76,13 +80,13 @@ class CpuModel : public PreparedModel {
       const size_t spare = images.size() % team.size();
       const size_t left =
           spare * 2 > static_cast<size_t>(team.size()) ? 0 : spare;
-      RunStreams(plan, images.first(images.size() - left));
+      RunStreams(plan, images.first(images.size() - left), workers);
       images = images.last(left);
     }
     const int64_t group_size =
         GroupSize(*schedule, team.size(), std::ssize(images));
     uint8_t* const arenas =
-        workers_.arena.Reserve(group_size * schedule->layout.size_bytes);
+        workers.arena.Reserve(group_size * schedule->layout.size_bytes);
     while (!images.empty()) {
       const size_t count = std::min<size_t>(group_size, images.size());
       RunSteps(schedule->steps,
@@ -90,7 +94,6 @@ class CpuModel : public PreparedModel {
                team);
       images = images.subspan(count);
     }
-    workers_.ReleaseOutsized();
     return kernel;
   }
 
@@ -131,16 +134,17 @@ class CpuModel : public PreparedModel {
 
   // Each thread takes image after image through the steps, so that their
   // tensors stay in its cache and it waits for no other.
-  void RunStreams(const Plan& plan, std::span<const Image> images) {
+  void RunStreams(const Plan& plan, std::span<const Image> images,
+                  Workers& workers) {
     const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
     const int64_t arena_bytes = schedule->layout.size_bytes;
     uint8_t* const arenas =
-        workers_.arena.Reserve(workers_.pool.size() * arena_bytes);
-    workers_.pool.Run(std::ssize(images), [&](int64_t index, int thread) {
+        workers.arena.Reserve(workers.pool.size() * arena_bytes);
+    workers.pool.Run(std::ssize(images), [&](int64_t index, int thread) {
       RunSteps(schedule->steps,
                {*model_, plan, schedule->layout, images.subspan(index, 1),
                 arenas + thread * arena_bytes},
-               Team(workers_.scratch[thread]));
+               Team(workers.scratch[thread]));
     });
   }
 
@@ -170,7 +174,7 @@ class CpuModel : public PreparedModel {
   // Per Model::operations.
   const std::vector<std::unique_ptr<Driver>> drivers_;
   const int64_t size_bytes_;
-  Workers& workers_;
+  Lanes& lanes_;
   // By the size of the team too.
   SizeCache<Schedule> schedules_;
 };
@@ -179,22 +183,24 @@ class CpuModel : public PreparedModel {
 
 absl::StatusOr<std::unique_ptr<PreparedModel>> PrepareCpuModel(
     std::shared_ptr<const Model> model, const KernelSet& kernels,
-    const Limits& limits, Workers& workers) {
+    const Limits& limits, Lanes& lanes) {
   std::vector<std::unique_ptr<Driver>> drivers;
   int64_t size_bytes = 0;
   for (const Operation& operation : model->operations) {
-    drivers.push_back(Driver::Create(operation.layer, kernels,
-                                     limits.model_bytes - size_bytes));
-    if (drivers.back() == nullptr) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          operation.error_prefix,
-          "weights: packed for the CPU, the model would pass max_model_bytes (",
-          limits.model_bytes, ")"));
+    Limits left = limits;
+    left.model_bytes -= size_bytes;
+    auto driver = Driver::Create(operation.layer, kernels, left);
+    if (IsOverload(driver.status())) return driver.status();
+    if (!driver.ok()) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat(operation.error_prefix, driver.status().message(), " (",
+                       limits.model_bytes, ")"));
     }
+    drivers.push_back(*std::move(driver));
     size_bytes += drivers.back()->size_bytes();
   }
   return std::make_unique<CpuModel>(std::move(model), std::move(drivers),
-                                    size_bytes, workers);
+                                    size_bytes, lanes);
 }
 
 }  // namespace qconv::cpu

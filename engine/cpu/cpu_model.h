@@ -6,16 +6,16 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "engine/cpu/threads/workers.h"
+#include "engine/cpu/threads/lanes.h"
 #include "engine/device.h"
 #include "kernels/cpu/conv/microkernel.h"
 
 namespace qconv::cpu {
 
-// Device::Prepare. `workers` must outlive the result.
+// Device::Prepare. `lanes` must outlive the result.
 absl::StatusOr<std::unique_ptr<PreparedModel>> PrepareCpuModel(
     std::shared_ptr<const Model> model, const KernelSet& kernels,
-    const Limits& limits, Workers& workers);
+    const Limits& limits, Lanes& lanes);
 
 }  // namespace qconv::cpu
 

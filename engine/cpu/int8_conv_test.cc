@@ -281,7 +281,7 @@ TEST_P(Int8ConvTest, ScratchDoesNotGrowWithTheImage) {
                                         .dilation = 1,
                                         .pad = 1,
                                         .weight_zero_points = false})));
-      return one_thread_.ScratchBytes();
+      return one_thread_.first().ScratchBytes();
     };
     const int64_t small = scratch_after(512);
     EXPECT_EQ(scratch_after(2048), small);

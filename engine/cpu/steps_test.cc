@@ -44,7 +44,7 @@ TEST_P(StepsTest, BandsOfAnyHeightEqualWholeImages) {
     for (const Operation& operation : model.operations) {
       drivers.push_back(
           ConvShapeOf(operation.layer) != nullptr || Draw(0, 3) > 0
-              ? Driver::Create(operation.layer, kernels(), INT64_MAX)
+              ? Driver::Create(operation.layer, kernels(), {}).value()
               : MakeReferenceDriver(operation.layer));
     }
     const Offer offer = {model, flow, plan, drivers};
@@ -83,7 +83,7 @@ TEST_P(StepsTest, BandsOfAnyHeightEqualWholeImages) {
     std::vector<uint8_t> arenas(request.images().size() * layout.size_bytes);
     for (const std::unique_ptr<Step>& step : steps) {
       step->Run({model, plan, layout, request.images(), arenas.data()},
-                Team(three_threads_));
+                Team(three_threads_.first()));
     }
     for (size_t i = 0; i < expected.size(); ++i)
       ASSERT_EQ(actual[i], expected[i].data) << test.description;

@@ -41,7 +41,7 @@ class GraphBuilder {
  public:
   GraphBuilder(const ModelSpec& spec, const Wiring& wiring,
                const Limits& limits)
-      : spec_(spec), wiring_(wiring), budget_(limits.model_bytes) {}
+      : spec_(spec), wiring_(wiring), budget_(limits) {}
 
   absl::StatusOr<Graph> Build() && {
     graph_.tensors.resize(spec_.inputs.size() + spec_.nodes.size());

@@ -19,6 +19,7 @@ cc_library(
         "//engine/graph",
         "//engine/ops",
         "//engine/passes",
+        "//engine/support",
         "//engine/tensor",
         "//kernels/layers",
         "//kernels/reference",

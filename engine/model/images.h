@@ -15,6 +15,7 @@
 #include "engine/model/arena.h"
 #include "engine/model/model.h"
 #include "engine/model/plan.h"
+#include "engine/support/priority.h"
 #include "engine/tensor/tensor.h"
 
 namespace qconv {
@@ -39,6 +40,8 @@ struct Image {
   // If set, a device adds to it how long each kernel takes over the images that
   // run with this one.
   std::vector<KernelTime>* times = nullptr;
+  // The same throughout a batch.
+  Priority priority = Priority::kNormal;
 
   // Where `placement` is for this image, given the image's own arena. The
   // result is null for a value without storage, and for an input as a

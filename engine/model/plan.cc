@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <variant>
 
 #include "base/integers.h"
 #include "base/status_macros.h"
@@ -12,6 +13,20 @@
 
 namespace qconv {
 namespace {
+
+// Plan::work of an operation with so many `multiply_adds`.
+int64_t PriceOf(const Layer& layer, const Geometry& geometry,
+                int64_t multiply_adds) {
+  constexpr int64_t kToStart = 1 << 16;
+  constexpr int64_t kToStoreAnElement = 16;
+  // Only integer convolutions have instructions that do many at once.
+  int64_t each = ConvShapeOf(layer) == nullptr ? 16 : 1;
+  if (std::holds_alternative<FloatConv>(layer)) each = 4;
+  const ImageShape& output = geometry.output;
+  return SaturatingSum(
+      SaturatingSum(kToStart, SaturatingProduct({multiply_adds, each})),
+      SaturatingProduct({output.pixels(), output.channels, kToStoreAnElement}));
+}
 
 absl::Status InferShapes(const Model& model, std::span<const TensorView> inputs,
                          Plan& plan) {
@@ -35,6 +50,8 @@ absl::Status InferShapes(const Model& model, std::span<const TensorView> inputs,
     plan.shapes[operation.output] = geometry->output;
     const int64_t work = MultiplyAdds(operation.layer, *geometry);
     plan.multiply_adds = SaturatingSum(plan.multiply_adds, work);
+    plan.work =
+        SaturatingSum(plan.work, PriceOf(operation.layer, *geometry, work));
     if (work > most_work) {
       most_work = work;
       plan.busiest_operation = static_cast<int>(plan.geometries.size()) - 1;
@@ -61,10 +78,11 @@ void MeasureValues(const Model& model, Plan& plan) {
 
 // The limit is on the operations run one by one, so that it is the same on
 // every device.
-absl::Status CheckIntermediates(const Model& model, const Plan& plan,
+absl::Status CheckIntermediates(const Model& model, Plan& plan,
                                 const Limits& limits) {
   const ArenaLayout arena =
       ArenaLayout::Create(model, plan.image_bytes, SeparateSteps(model));
+  plan.intermediate_bytes = arena.size_bytes;
   absl::Status status = CheckLimit(
       "the size in bytes of an image's intermediate tensors", arena.size_bytes,
       "max_intermediate_bytes", limits.intermediate_bytes);

@@ -43,6 +43,10 @@ struct Plan {
   int64_t multiply_adds = 0;
   // The operation that has the most of them.
   int busiest_operation = 0;
+  // Roughly its time, in 8-bit multiply-adds, for estimates.
+  int64_t work = 0;
+  // As Limits::intermediate_bytes counts them.
+  int64_t intermediate_bytes = 0;
 };
 
 }  // namespace qconv

@@ -16,6 +16,7 @@ cc_library(
     hdrs = glob(["**/*.h"]),
     deps = [
         "//base",
+        "//engine/support",
         "//engine/tensor",
         "//kernels/layers",
         "//kernels/layers:reduction_terms",

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "engine/tensor/limits.h"
 #include "engine/tensor/tensor.h"
 #include "kernels/layers/any_layer.h"
 #include "kernels/layers/types.h"
@@ -19,7 +20,7 @@ namespace qconv {
 // Counts what a model's layers allocate.
 class ModelBudget {
  public:
-  explicit ModelBudget(int64_t limit_bytes) : limit_bytes_(limit_bytes) {}
+  explicit ModelBudget(const Limits& limits) : limits_(limits) {}
 
   // Call it before allocating `bytes` for `field`.
   absl::Status Reserve(int64_t bytes, std::string_view field);
@@ -27,7 +28,7 @@ class ModelBudget {
   int64_t used_bytes() const { return used_bytes_; }
 
  private:
-  int64_t limit_bytes_;
+  Limits limits_;
   int64_t used_bytes_ = 0;
 };
 

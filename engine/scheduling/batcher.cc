@@ -20,11 +20,12 @@ void MoveIf(List& from, List& to, Predicate selects) {
   }
 }
 
-std::chrono::nanoseconds ExpectedTime(const Job& job, Time now) {
-  return job.estimate->PerImage(now) * std::ssize(job.images);
+std::chrono::nanoseconds TimeBy(const LatencyEstimate& estimate, const Job& job,
+                                Time now) {
+  return estimate.PerImage(job.plan->work, now) * std::ssize(job.images);
 }
 
-// Leaves room for a estimate that varies, and for the reply to travel.
+// Leaves room for an estimate that varies, and for the reply to travel.
 std::chrono::nanoseconds WithMargin(std::chrono::nanoseconds time) {
   return time + time / 2;
 }
@@ -50,14 +51,16 @@ Batcher::Batcher(const Device& device, const BatchOptions& options,
     : device_id_(device.info().id),
       options_(options),
       max_size_(MaxBatchSize(options, device)),
-      clock_(clock),
-      busy_until_(device.concurrent_batches()) {
+      concurrent_batches_(device.concurrent_batches()),
+      preempts_(device.preempts()),
+      clock_(clock) {
   // A device starts its next batch while the replies of earlier ones are sent,
   // which can take longer. A small host would do both on the same cores.
   const DeviceInfo& info = device.info();
   const int host_threads = info.parallelism < 4 ? 1 : 2;
   const int threads =
-      device.concurrent_batches() * (info.is_accelerator ? 4 : host_threads);
+      concurrent_batches_ * (info.is_accelerator ? 4 : host_threads) +
+      (preempts_ ? kPriorityCount - 1 : 0);
   for (int i = 0; i < threads; ++i) {
     threads_.emplace_back([this] { Dispatch(); });
   }
@@ -85,13 +88,15 @@ void Batcher::Submit(Job job) {
     return job.done(std::move(admitted));
   }
   if (RunsOnCaller(job, now)) {
+    // Nothing may pause a caller's thread.
+    const Priority priority = preempts_ ? Priority::kHigh : job.priority;
     Jobs alone;
     alone.push_back({std::move(job), now});
-    Batch batch = Occupy(std::move(alone), now);
+    Batch batch = Occupy(std::move(alone), priority, now);
     lock.unlock();
     return Run(std::move(batch));
   }
-  const bool waits = !IsIdle();
+  const bool waits = !IsIdleFor(job.priority);
   auto queue = std::ranges::find_if(queues_, [&job](const Jobs& jobs) {
     const Job& first = jobs.front().job;
     return first.model == job.model && first.priority == job.priority;
@@ -100,7 +105,7 @@ void Batcher::Submit(Job job) {
   queue->push_back({std::move(job), now, waits});
   if (queue->size() == 1) MoveToLastTurn(queue);
   // Otherwise whoever frees a slot sees to it.
-  const bool can_start = HasFreeSlot();
+  const bool can_start = CanStartAQueue();
   lock.unlock();
   if (can_start) changed_.notify_one();
 }
@@ -138,7 +143,8 @@ absl::Status Batcher::Admit(const Job& job, Time now) const {
     return status;
   }
   const Time deadline = job.cancellation.deadline;
-  if (deadline == Time::max() || IsIdle()) return absl::OkStatus();
+  if (deadline == Time::max() || IsIdleFor(job.priority))
+    return absl::OkStatus();
   const Time end =
       now + WithMargin(ExpectedWait(job, now)) + ExpectedTime(job, now);
   return end > deadline ? LateError() : absl::OkStatus();
@@ -146,8 +152,9 @@ absl::Status Batcher::Admit(const Job& job, Time now) const {
 
 std::chrono::nanoseconds Batcher::ExpectedWait(const Job& job, Time now) const {
   std::chrono::nanoseconds work{0};
-  for (const std::optional<Time>& end : busy_until_) {
-    work += std::max(end.value_or(now), now) - now;
+  for (const Slot& slot : slots_) {
+    if (HoldsUp(slot, job.priority))
+      work += std::max(slot.expected_end + slot.paused, now) - now;
   }
   int64_t images_ahead = 0;
   for (const Jobs& queue : queues_) {
@@ -169,22 +176,42 @@ std::chrono::nanoseconds Batcher::ExpectedWait(const Job& job, Time now) const {
       work += ExpectedTime(queued.job, now);
     }
   }
-  return work / std::ssize(busy_until_);
+  return work / concurrent_batches_;
 }
 
-bool Batcher::HasFreeSlot() const {
-  return std::ranges::any_of(busy_until_,
-                             [](const auto& end) { return !end.has_value(); });
+std::chrono::nanoseconds Batcher::ExpectedTime(const Job& job, Time now) const {
+  const std::chrono::nanoseconds own = TimeBy(*job.estimate, job, now);
+  // Too long a guess would keep a model from ever being tried.
+  return own.count() > 0 ? own : TimeBy(any_model_, job, now) / 2;
 }
 
-bool Batcher::IsIdle() const { return queues_.empty() && HasFreeSlot(); }
+bool Batcher::HoldsUp(const Slot& slot, Priority priority) const {
+  return !preempts_ || slot.priority >= priority;
+}
+
+bool Batcher::HasFreeSlot(Priority priority) const {
+  const bool leaves_one = priority == Priority::kLow && concurrent_batches_ > 1;
+  return std::ranges::count_if(slots_, [&](const Slot& slot) {
+           return HoldsUp(slot, priority);
+         }) < concurrent_batches_ - (leaves_one ? 1 : 0);
+}
+
+bool Batcher::CanStartAQueue() const {
+  return !queues_.empty() && HasFreeSlot(queues_.front().front().job.priority);
+}
+
+bool Batcher::IsIdleFor(Priority priority) const {
+  return (queues_.empty() || queues_.front().front().job.priority < priority) &&
+         HasFreeSlot(priority);
+}
 
 bool Batcher::RunsOnCaller(const Job& job, Time now) const {
-  if (!job.may_run_on_caller || options_.delay.count() > 0 || !IsIdle()) {
+  if (!job.may_run_on_caller || options_.delay.count() > 0 ||
+      !IsIdleFor(job.priority)) {
     return false;
   }
   // Zero while the estimate is unknown.
-  const std::chrono::nanoseconds time = ExpectedTime(job, now);
+  const std::chrono::nanoseconds time = TimeBy(*job.estimate, job, now);
   return time.count() > 0 && time <= kMaxCallerTime;
 }
 
@@ -213,14 +240,14 @@ void Batcher::Dispatch() {
 Batcher::Batch Batcher::TakeBatch(Jobs& late) {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    if (!HasFreeSlot()) {
+    if (!CanStartAQueue()) {
       changed_.wait(lock);
       continue;
     }
     const Time now = clock_.Now();
     // In every queue, since one of a low priority may not get a turn.
     for (Jobs& queue : queues_) {
-      MoveIf(queue, late, [now](const QueuedJob& queued) {
+      MoveIf(queue, late, [this, now](const QueuedJob& queued) {
         const Time deadline = queued.job.cancellation.deadline;
         return queued.waits && deadline != Time::max() &&
                now + ExpectedTime(queued.job, now) > deadline;
@@ -231,6 +258,8 @@ Batcher::Batch Batcher::TakeBatch(Jobs& late) {
 
     Time oldest = Time::max();
     for (auto queue = queues_.begin(); queue != queues_.end(); ++queue) {
+      const Priority priority = queue->front().job.priority;
+      if (!HasFreeSlot(priority)) break;
       oldest = std::min(oldest, queue->front().arrival);
       Jobs jobs = TakeIfReady(*queue, now);
       if (jobs.empty()) continue;
@@ -239,15 +268,11 @@ Batcher::Batch Batcher::TakeBatch(Jobs& late) {
       } else {
         MoveToLastTurn(queue);
       }
-      Batch batch = Occupy(std::move(jobs), now);
-      if (!queues_.empty() && HasFreeSlot()) changed_.notify_one();
+      Batch batch = Occupy(std::move(jobs), priority, now);
+      if (CanStartAQueue()) changed_.notify_one();
       return batch;
     }
-    if (queues_.empty()) {
-      changed_.wait(lock);
-    } else {
-      clock_.WaitUntil(changed_, lock, oldest + options_.delay);
-    }
+    clock_.WaitUntil(changed_, lock, oldest + options_.delay);
   }
   return {};
 }
@@ -282,57 +307,62 @@ Batcher::Jobs Batcher::TakeIfReady(Jobs& queue, Time now) const {
   return batch;
 }
 
-Batcher::Batch Batcher::Occupy(Jobs jobs, Time now) {
+Batcher::Batch Batcher::Occupy(Jobs jobs, Priority priority, Time now) {
   Time end = now;
   for (const QueuedJob& queued : jobs) end += ExpectedTime(queued.job, now);
-  int slot = 0;
-  while (busy_until_[slot].has_value()) ++slot;
-  busy_until_[slot] = end;
-  return {std::move(jobs), slot};
+  return {std::move(jobs), slots_.insert(slots_.end(), {priority, end})};
 }
 
 void Batcher::Run(Batch batch) {
   Jobs& jobs = batch.jobs;
-  Outcome outcome = Execute(jobs);
+  const Slot& slot = *batch.slot;
+  Outcome outcome = Execute(jobs, slot);
   if (!outcome.kernel.ok() && jobs.size() > 1) {
     // The cause may be one member, or their number.
     while (jobs.size() > 1) {
       Jobs alone;
       alone.splice(alone.end(), jobs, jobs.begin());
-      Answer(alone, Execute(alone));
+      Answer(alone, Execute(alone, slot));
     }
-    outcome = Execute(jobs);
+    outcome = Execute(jobs, slot);
   }
   // Before the answers, so that a client's next request finds the slot free.
   std::unique_lock lock(mutex_);
-  busy_until_[batch.slot].reset();
-  const bool waiting = !queues_.empty();
+  for (Slot& other : slots_) {
+    if (!HoldsUp(other, slot.priority))
+      other.paused +=
+          std::max(outcome.end - outcome.start, slot.paused) - slot.paused;
+  }
+  slots_.erase(batch.slot);
+  const bool can_start = CanStartAQueue();
   lock.unlock();
-  if (waiting) changed_.notify_one();
+  if (can_start) changed_.notify_one();
   Answer(jobs, outcome);
 }
 
-Batcher::Outcome Batcher::Execute(Jobs& jobs) {
+Batcher::Outcome Batcher::Execute(Jobs& jobs, const Slot& slot) {
   const Time start = clock_.Now();
-  std::vector<Image> images;
-  jobs.remove_if([&](QueuedJob& queued) {
-    Job& job = queued.job;
-    if (absl::Status status = job.cancellation.Check(start); !status.ok()) {
-      job.done(std::move(status));
-      return true;
-    }
-    images.insert(images.end(), job.images.begin(), job.images.end());
-    return false;
+  jobs.remove_if([start](QueuedJob& queued) {
+    absl::Status status = queued.job.cancellation.Check(start);
+    if (status.ok()) return false;
+    queued.job.done(std::move(status));
+    return true;
   });
   if (jobs.empty()) return {.kernel = std::string()};
 
-  const Job& first = jobs.front().job;
-  absl::StatusOr<std::string> kernel =
-      first.model->Execute(*first.plan, images);
+  std::vector<Image> images;
+  absl::StatusOr<std::string> kernel = UnlessOutOfMemory([&] {
+    for (const QueuedJob& queued : jobs)
+      images.insert(images.end(), queued.job.images.begin(),
+                    queued.job.images.end());
+    for (Image& image : images) image.priority = slot.priority;
+    const Job& first = jobs.front().job;
+    return first.model->Execute(*first.plan, images);
+  });
   const Time end = clock_.Now();
   if (kernel.ok()) {
     const std::lock_guard lock(mutex_);
-    Measure(jobs, start, end);
+    Measure(jobs, start, end, slot.paused);
   }
   return {std::move(kernel), std::ssize(images), start, end};
 }
@@ -358,7 +388,8 @@ void Batcher::Answer(Jobs& jobs, const Outcome& outcome) const {
   }
 }
 
-void Batcher::Measure(const Jobs& batch, Time start, Time end) {
+void Batcher::Measure(const Jobs& batch, Time start, Time end,
+                      std::chrono::nanoseconds paused) {
   int64_t images = 0;
   int64_t finished = 0;
   for (const QueuedJob& queued : batch) {
@@ -367,14 +398,17 @@ void Batcher::Measure(const Jobs& batch, Time start, Time end) {
     if (flag == nullptr || !*flag) finished += std::ssize(queued.job.images);
   }
   LatencyEstimate& estimate = *batch.front().job.estimate;
+  const int64_t work = batch.front().job.plan->work;
   // How much of the cancelled work was done is unknown. Such a batch must count
   // all the same, and as slow, or batches too large ever to end in time would
   // stay so.
   std::chrono::nanoseconds per_image =
-      (end - start) / std::max(finished, CeilDiv(images, 4));
+      (std::max(end - start, paused) - paused) /
+      std::max(finished, CeilDiv(images, 4));
   if (finished < images)
-    per_image = std::max(per_image, estimate.PerImage(start));
-  estimate.Add(per_image, start, end);
+    per_image = std::max(per_image, estimate.PerImage(work, start));
+  estimate.Add(work, per_image, start, end);
+  any_model_.Add(work, per_image, start, end);
 }
 
 }  // namespace qconv

@@ -6,9 +6,12 @@
 // the later ones that share its plan. A short request that finds the device
 // idle may run on the thread that brings it, which saves waking another.
 //
+// A device that preempts is idle for a priority while it runs only lower ones.
+// On another, low priority leaves one of its concurrent batches to the rest.
+//
 // Under overload a plain queue would run only requests that are about to
-// expire. So the measured latency of each plan decides whether a request with a
-// deadline may wait at all, and how large its batch may grow.
+// expire. So the measured latency of each model decides whether a request with
+// a deadline may wait at all, and how large its batch may grow.
 
 #ifndef QCONV_ENGINE_SCHEDULING_BATCHER_H_
 #define QCONV_ENGINE_SCHEDULING_BATCHER_H_
@@ -19,7 +22,6 @@
 #include <cstdint>
 #include <list>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <string>
 #include <thread>
@@ -68,7 +70,7 @@ using RunCallback = absl::AnyInvocable<void(absl::StatusOr<RunStats>)>;
 struct Job {
   PreparedModel* model = nullptr;
   const Plan* plan = nullptr;
-  // Of the plan on this device. Only the batcher uses it.
+  // Of the model on this device. Only the batcher uses it.
   LatencyEstimate* estimate = nullptr;
   std::span<const Image> images;
   Cancellation cancellation;
@@ -79,8 +81,9 @@ struct Job {
   RunCallback done;
 };
 
-// Past this, the time that it takes to wake a thread is lost in the noise.
-inline constexpr std::chrono::milliseconds kMaxCallerTime{20};
+// Past this, waking a thread costs less than keeping the caller from other
+// calls.
+inline constexpr std::chrono::milliseconds kMaxCallerTime{3};
 
 inline int64_t MaxBatchSize(const BatchOptions& options, const Device& device) {
   return options.max_size > 0 ? options.max_size : device.best_batch_size();
@@ -108,9 +111,17 @@ class Batcher {
   // A list, so that jobs move between queues and batches without allocation.
   using Jobs = std::list<QueuedJob>;
 
+  // A running batch's place on the device.
+  struct Slot {
+    Priority priority = Priority::kNormal;
+    Time expected_end;
+    // How long higher priorities have kept it waiting.
+    std::chrono::nanoseconds paused{0};
+  };
+
   struct Batch {
     Jobs jobs;
-    int slot = 0;
+    std::list<Slot>::iterator slot = {};
   };
 
   struct Outcome {
@@ -124,8 +135,15 @@ class Batcher {
   absl::Status Admit(const Job& job, Time now) const;
   // How long the device will be busy before it starts `job`.
   std::chrono::nanoseconds ExpectedWait(const Job& job, Time now) const;
-  bool HasFreeSlot() const;
-  bool IsIdle() const;
+  // How long `job` itself will take. Zero if nothing tells.
+  std::chrono::nanoseconds ExpectedTime(const Job& job, Time now) const;
+  // Whether a running batch keeps one of `priority` waiting.
+  bool HoldsUp(const Slot& slot, Priority priority) const;
+  bool HasFreeSlot(Priority priority) const;
+  // Whether there is a slot for the first queue.
+  bool CanStartAQueue() const;
+  // Whether a job of `priority` would start at once.
+  bool IsIdleFor(Priority priority) const;
   bool RunsOnCaller(const Job& job, Time now) const;
   // Puts a queue last among those of its priority.
   void MoveToLastTurn(std::list<Jobs>::iterator queue);
@@ -137,19 +155,22 @@ class Batcher {
   // The next batch of `queue`, or none while it may still wait to fill.
   Jobs TakeIfReady(Jobs& queue, Time now) const;
   // Gives `jobs` a slot, of which one must be free.
-  Batch Occupy(Jobs jobs, Time now);
+  Batch Occupy(Jobs jobs, Priority priority, Time now);
 
   // Frees the slot, and then answers the jobs.
   void Run(Batch batch);
   // Answers and removes the jobs that nobody waits for, and runs the rest.
-  Outcome Execute(Jobs& jobs);
+  Outcome Execute(Jobs& jobs, const Slot& slot);
   void Answer(Jobs& jobs, const Outcome& outcome) const;
-  // Updates the estimate of a batch that has run.
-  static void Measure(const Jobs& batch, Time start, Time end);
+  // Updates the estimates of a batch that has run.
+  void Measure(const Jobs& batch, Time start, Time end,
+               std::chrono::nanoseconds paused);
 
   const std::string device_id_;
   const BatchOptions options_;
   const int64_t max_size_;
+  const int concurrent_batches_;
+  const bool preempts_;
   Clock& clock_;
 
   std::mutex mutex_;
@@ -157,8 +178,9 @@ class Batcher {
   // One for each model and priority with waiting jobs, in the order of their
   // turns.
   std::list<Jobs> queues_;
-  // Per slot, when its batch is expected to end. Unset while it has none.
-  std::vector<std::optional<Time>> busy_until_;
+  std::list<Slot> slots_;
+  // Of all models together, for one that has not run lately.
+  LatencyEstimate any_model_;
   bool stopping_ = false;
 
   // Any of them takes any free slot.

@@ -24,6 +24,9 @@ namespace {
 using std::chrono_literals::operator""ms;
 using Batches = std::vector<FakeDevice::Batch>;
 
+// Of plan 0. Plan 1 has four times as much.
+constexpr int64_t kWork = 1 << 20;
+
 // A request whose images are one byte each.
 struct Request {
   uint8_t input = 0;
@@ -50,11 +53,13 @@ struct Choices {
 
 class BatcherTest : public ::testing::Test {
  protected:
-  void Start(const BatchOptions& options = {}, int concurrent_batches = 1) {
+  void Start(const BatchOptions& options = {}, int concurrent_batches = 1,
+             bool preempts = false) {
     device_.emplace("cpu", concurrent_batches);
+    if (preempts) device_->PoseAsPreempting();
     for (int i = 0; i < 2; ++i) {
       models_.push_back(*device_->Prepare(nullptr, {}));
-      plans_.emplace_back().image_bytes = {1};
+      plans_.push_back({.image_bytes = {1}, .work = kWork << 2 * i});
     }
     batcher_.emplace(*device_, options, clock_);
   }
@@ -67,10 +72,10 @@ class BatcherTest : public ::testing::Test {
     device_->AwaitBatches(1);
   }
 
-  // As if plan 0 had been seen to take that long.
+  // As if model 0 had been seen to take that long on plan 0.
   void SetPace(std::chrono::nanoseconds per_image) {
     for (int i = 0; i < 2; ++i)
-      paces_[0].Add(per_image, clock_.Now(), clock_.Now());
+      paces_[0].Add(kWork, per_image, clock_.Now(), clock_.Now());
   }
 
   Request& Submit(uint8_t tag, const Choices& choices = {}) {
@@ -84,7 +89,7 @@ class BatcherTest : public ::testing::Test {
     batcher_->Submit(
         {.model = models_[choices.model].get(),
          .plan = &plans_[choices.plan],
-         .estimate = &paces_[choices.plan],
+         .estimate = &paces_[choices.model],
          .images = request.images,
          .cancellation = {choices.deadline, &request.cancelled},
          .priority = choices.priority,
@@ -254,8 +259,10 @@ TEST_F(BatcherTest, AnIdleDeviceTriesAnyDeadlineAndLearnsFromIt) {
     Drain();
     EXPECT_EQ(request.code(), absl::StatusCode::kOk);
   }
-  EXPECT_EQ(paces_[0].PerImage(clock_.Now()), 20ms);
-  EXPECT_EQ(paces_[0].PerImage(clock_.Now() + LatencyEstimate::kLifetime), 0ms);
+  EXPECT_EQ(paces_[0].PerImage(kWork, clock_.Now()), 20ms);
+  EXPECT_EQ(
+      paces_[0].PerImage(kWork, clock_.Now() + LatencyEstimate::kLifetime),
+      0ms);
 }
 
 TEST_F(BatcherTest, DelayHoldsABatchUntilItIsFullOrDue) {
@@ -322,6 +329,49 @@ TEST_F(BatcherTest, RunsAsManyBatchesAsTheDeviceTakes) {
   Submit(2);
   device_->AwaitBatches(2);
   EXPECT_THAT(Drain(), ::testing::UnorderedElementsAreArray(Batches{{1}, {2}}));
+}
+
+TEST_F(BatcherTest, ANewSizeIsEstimatedByItsWork) {
+  SetPace(20ms);
+  StartBusy();
+  const Time deadline = clock_.Now() + 100ms;
+  EXPECT_TRUE(IsOverload(
+      Submit(1, {.plan = 1, .deadline = deadline}).result.get().status()));
+  Submit(2, {.plan = 1, .deadline = deadline + 20ms});
+  EXPECT_EQ(Drain(), (Batches{{0}, {2}}));
+}
+
+TEST_F(BatcherTest, EachHigherPriorityStartsAtOnceOnADeviceThatPreempts) {
+  Start({}, /*concurrent_batches=*/1, /*preempts=*/true);
+  device_->Hold();
+  int started = 0;
+  for (const Priority priority :
+       {Priority::kLow, Priority::kNormal, Priority::kHigh}) {
+    Submit(++started, {.priority = priority});
+    device_->AwaitBatches(started);
+    Submit(9, {.priority = Priority::kLow});
+  }
+  EXPECT_EQ(Drain(), (Batches{{1}, {2}, {3}, {9, 9, 9}}));
+}
+
+TEST_F(BatcherTest, LowPriorityLeavesABatchToTheOthers) {
+  Start({.max_size = 1}, /*concurrent_batches=*/2);
+  device_->Hold();
+  Submit(1, {.priority = Priority::kLow});
+  device_->AwaitBatches(1);
+  Submit(2, {.priority = Priority::kLow});
+  Submit(3);
+  device_->AwaitBatches(2);
+  EXPECT_EQ(Drain(), (Batches{{1}, {3}, {2}}));
+}
+
+TEST_F(BatcherTest, AFailedAllocationFailsOneRequest) {
+  StartBusy();
+  const Request& large = Submit(FakeDevice::kTooLarge);
+  const Request& other = Submit(2);
+  Drain();
+  EXPECT_TRUE(IsOverload(large.result.get().status()));
+  EXPECT_EQ(other.output, 2);
 }
 
 TEST_F(BatcherTest, DestructionAnswersQueuedRequests) {

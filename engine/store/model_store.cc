@@ -71,6 +71,12 @@ absl::StatusOr<ModelHandle> ModelStore::Find(const ModelReference& reference) {
   return entry->second.model;
 }
 
+bool ModelStore::Has(const ServedModel& model) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(model.id());
+  return found != entries_.end() && found->second.model.get() == &model;
+}
+
 absl::Status ModelStore::CheckName(const std::string& id,
                                    const std::string& name) const {
   const std::lock_guard lock(mutex_);

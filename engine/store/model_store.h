@@ -51,6 +51,9 @@ class ModelStore {
   // Counts as a use. NOT_FOUND if there is no such model.
   absl::StatusOr<ModelHandle> Find(const ModelReference& reference);
 
+  // Whether this very object is here. It does not count as a use.
+  bool Has(const ServedModel& model) const;
+
   // Whether Add would take `name` for the model `id`.
   absl::Status CheckName(const std::string& id, const std::string& name) const;
 

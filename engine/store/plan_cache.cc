@@ -24,7 +24,7 @@ std::string PlanKey(const ServedModel& model,
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<CachedPlan>> PlanCache::Get(
+absl::StatusOr<std::shared_ptr<const Plan>> PlanCache::Get(
     const ServedModel& model, std::span<const TensorView> inputs) {
   const std::string key = PlanKey(model, inputs);
   {
@@ -37,11 +37,9 @@ absl::StatusOr<std::shared_ptr<CachedPlan>> PlanCache::Get(
   QCONV_ASSIGN_OR_RETURN(Plan made,
                          Plan::Create(*model.model(), inputs, limits_));
   // The key is held three times.
-  const int64_t size_bytes = made.SizeBytes() + 3 * std::ssize(key) +
-                             kCacheEntryBytes +
-                             devices_ * int64_t{sizeof(LatencyEstimate)};
-  auto plan = std::make_shared<CachedPlan>(
-      CachedPlan{std::move(made), std::vector<LatencyEstimate>(devices_)});
+  const int64_t size_bytes =
+      made.SizeBytes() + 3 * std::ssize(key) + kCacheEntryBytes;
+  auto plan = std::make_shared<const Plan>(std::move(made));
 
   const std::lock_guard lock(mutex_);
   // If another thread was first, share its plan and so its batch.

@@ -10,32 +10,24 @@
 #include <span>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "engine/model/plan.h"
 #include "engine/store/served_model.h"
-#include "engine/support/latency_estimate.h"
 #include "engine/support/lru_order.h"
 #include "engine/tensor/limits.h"
 #include "engine/tensor/tensor.h"
 
 namespace qconv {
 
-struct CachedPlan {
-  const Plan plan;
-  // Per device, whose batcher guards it.
-  std::vector<LatencyEstimate> estimates;
-};
-
 // Thread-safe.
 class PlanCache {
  public:
-  PlanCache(int64_t capacity_bytes, const Limits& limits, int devices = 1)
-      : limits_(limits), devices_(devices), order_(capacity_bytes) {}
+  PlanCache(int64_t capacity_bytes, const Limits& limits)
+      : limits_(limits), order_(capacity_bytes) {}
 
   // `inputs` have passed BindInputs.
-  absl::StatusOr<std::shared_ptr<CachedPlan>> Get(
+  absl::StatusOr<std::shared_ptr<const Plan>> Get(
       const ServedModel& model, std::span<const TensorView> inputs);
 
   int64_t used_bytes() const {
@@ -45,9 +37,8 @@ class PlanCache {
 
  private:
   const Limits limits_;
-  const int devices_;
   mutable std::mutex mutex_;
-  std::unordered_map<std::string, std::shared_ptr<CachedPlan>> plans_;
+  std::unordered_map<std::string, std::shared_ptr<const Plan>> plans_;
   LruOrder order_;
 };
 

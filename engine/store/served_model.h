@@ -17,6 +17,8 @@
 #include "engine/device.h"
 #include "engine/model/model.h"
 #include "engine/support/clock.h"
+#include "engine/support/latency_estimate.h"
+#include "engine/support/quota.h"
 
 namespace qconv {
 
@@ -53,6 +55,22 @@ class ServedModel {
     const std::lock_guard lock(mutex_);
     const auto found = prepared_.find(&device);
     return found == prepared_.end() ? nullptr : found->second.get();
+  }
+
+  // The device's batcher guards it.
+  LatencyEstimate& estimate(const Device& device) {
+    const std::lock_guard lock(mutex_);
+    return estimates_[&device];
+  }
+
+  // While no cache counts the model's memory, `quota` does. Null is for when
+  // one does.
+  void CountAgainst(Quota* quota) const {
+    const int64_t size = SizeBytes();
+    const std::lock_guard lock(mutex_);
+    uncached_ =
+        quota == nullptr ? nullptr : std::make_unique<Reservation>(*quota);
+    if (uncached_ != nullptr) uncached_->Resize(size);
   }
 
   // The first for each device stays.
@@ -114,6 +132,8 @@ class ServedModel {
   std::map<const Device*, std::pair<absl::Status, Time>> refusals_;
   std::set<const Device*> packing_;
   std::set<int> senders_;
+  std::map<const Device*, LatencyEstimate> estimates_;
+  mutable std::unique_ptr<Reservation> uncached_;
 };
 
 using ModelHandle = std::shared_ptr<ServedModel>;

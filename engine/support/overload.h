@@ -3,7 +3,9 @@
 #ifndef QCONV_ENGINE_SUPPORT_OVERLOAD_H_
 #define QCONV_ENGINE_SUPPORT_OVERLOAD_H_
 
+#include <new>
 #include <string_view>
+#include <type_traits>
 
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
@@ -23,6 +25,17 @@ inline absl::Status OverloadError(std::string_view cause) {
 
 inline bool IsOverload(const absl::Status& status) {
   return status.GetPayload(kOverloadPayload).has_value();
+}
+
+// Returns what `work` does, which is a Status or a StatusOr. If memory runs
+// out, that fails as overload and the process goes on.
+template <typename Work>
+std::invoke_result_t<Work> UnlessOutOfMemory(Work work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return OverloadError("it is out of memory");
+  }
 }
 
 }  // namespace qconv

@@ -8,6 +8,7 @@
 namespace qconv {
 
 enum class Priority { kLow, kNormal, kHigh };
+inline constexpr int kPriorityCount = 3;
 
 // How far requests of `priority` may fill a limit. The rest is headroom for
 // those above them.

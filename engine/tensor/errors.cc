@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "absl/status/status.h"
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
 #include "kernels/layers/types.h"
@@ -122,7 +123,11 @@ absl::Status CheckLimit(std::string_view what, int64_t value,
 
 absl::Status WithPrefix(std::string_view prefix, const absl::Status& status) {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(prefix, status.message())};
+  absl::Status longer(status.code(), absl::StrCat(prefix, status.message()));
+  status.ForEachPayload([&](std::string_view type, const absl::Cord& payload) {
+    longer.SetPayload(type, payload);
+  });
+  return longer;
 }
 
 }  // namespace qconv

@@ -25,6 +25,8 @@ inline constexpr int64_t kMaxImageSide = 1 << 28;
 // exact in 32 bits.
 inline constexpr int64_t kMaxBinaryDepth = (1 << 30) - 1;
 
+class Reservation;
+
 struct Limits {
   // A model's checked weights, and again their packed form on a device.
   int64_t model_bytes = int64_t{1} << 30;
@@ -34,6 +36,9 @@ struct Limits {
   int64_t intermediate_bytes = int64_t{1} << 30;
   // Of a request, counting padded taps and the channels that pad a vector.
   int64_t multiply_adds = int64_t{1} << 40;
+  // If set, checking a model and packing it in the host's memory grow this
+  // before they allocate.
+  Reservation* memory = nullptr;
 };
 
 }  // namespace qconv

@@ -12,6 +12,7 @@ cc_library(
         "fake_device.h",
     ],
     deps = [
+        "//base",
         "//engine:device",
         "//engine/support",
         "@conda//:absl",

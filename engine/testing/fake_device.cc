@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <iterator>
+#include <new>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "base/status_macros.h"
+#include "engine/support/quota.h"
 
 namespace qconv {
 
@@ -38,7 +41,9 @@ absl::Status FakeDevice::health() const {
 }
 
 absl::StatusOr<std::unique_ptr<PreparedModel>> FakeDevice::Prepare(
-    std::shared_ptr<const Model> /*model*/, const Limits& /*limits*/) {
+    std::shared_ptr<const Model> /*model*/, const Limits& limits) {
+  if (limits.memory != nullptr)
+    QCONV_RETURN_IF_ERROR(limits.memory->Grow(kPackedBytes));
   std::unique_lock lock(mutex_);
   ++prepare_count_;
   changed_.notify_all();
@@ -64,6 +69,7 @@ absl::StatusOr<std::string> FakeDevice::Execute(const Plan& plan,
     }
     if (!failure_.ok()) return failure_;
   }
+  if (std::ranges::count(batch, kTooLarge) > 0) throw std::bad_alloc();
   if (std::ranges::count(batch, kPoison) > 0) {
     return absl::InternalError("poisoned");
   }

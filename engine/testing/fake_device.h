@@ -24,6 +24,8 @@ class FakeDevice : public Device {
 
   // A batch fails if one of its images begins with this byte.
   static constexpr uint8_t kPoison = 0xEE;
+  // With this one, it runs out of memory.
+  static constexpr uint8_t kTooLarge = 0xEF;
   static constexpr int64_t kPackedBytes = 1 << 20;
 
   explicit FakeDevice(std::string id = "cpu", int concurrent_batches = 1,
@@ -31,12 +33,14 @@ class FakeDevice : public Device {
 
   const DeviceInfo& info() const override { return info_; }
   int concurrent_batches() const override { return concurrent_batches_; }
+  bool preempts() const override { return preempts_; }
   bool prepares_slowly() const override { return slow_; }
   absl::Status health() const override;
   absl::StatusOr<std::unique_ptr<PreparedModel>> Prepare(
       std::shared_ptr<const Model> model, const Limits& limits) override;
 
   void PoseAsSlowToPrepare() { slow_ = true; }
+  void PoseAsPreempting() { preempts_ = true; }
 
   // Between these two, Prepare and Execute start but do not return. Only a
   // batch whose images are all cancelled does.
@@ -63,6 +67,7 @@ class FakeDevice : public Device {
   const DeviceInfo info_;
   const int concurrent_batches_;
   bool slow_ = false;
+  bool preempts_ = false;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   bool held_ = false;

@@ -32,7 +32,7 @@ class AlignedBuffer {
   // Makes room for `size` bytes. Growing drops the contents.
   uint8_t* Reserve(int64_t size) {
     if (size > size_) {
-      data_.reset();
+      *this = {};
       data_.reset(static_cast<uint8_t*>(::operator new(size, kCacheLine)));
       size_ = size;
     }

@@ -2,12 +2,5 @@ package(default_visibility = ["//server:__subpackages__"])
 
 cc_library(
     name = "admission",
-    hdrs = [
-        "call_limits.h",
-        "quota.h",
-    ],
-    deps = [
-        "//engine/support",
-        "@conda//:absl",
-    ],
+    hdrs = ["call_limits.h"],
 )

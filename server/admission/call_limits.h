@@ -22,7 +22,14 @@ struct CallLimits {
   int64_t stream_requests = 64;
   // How long a client may take to send a unary request or to take a reply.
   std::chrono::nanoseconds client_timeout = std::chrono::seconds(60);
+  // Near this, freed memory goes back to the system at once. 0 is never.
+  int64_t process_memory_bytes = 0;
 };
+
+// A message must fit, with the slack of the buffers that it arrives in.
+constexpr int64_t LeastReceiveMemory(int64_t message_bytes) {
+  return message_bytes + message_bytes / 4 + (16 << 20);
+}
 
 // How much of those limits is taken.
 struct CallUsage {

@@ -1,6 +1,7 @@
 #include "server/monitoring/log.h"
 
-#include <cstdio>
+#include <chrono>
+#include <cstdint>
 
 #include "absl/base/no_destructor.h"
 #include "absl/log/globals.h"
@@ -15,19 +16,38 @@
 #include "base/printable.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
+#include "server/monitoring/log_writer.h"
 
 namespace qconv::server {
 namespace {
 
 LogFormat log_format = LogFormat::kText;
 
-class JsonSink final : public absl::LogSink {
+LogWriter& Writer() {
+  static absl::NoDestructor<LogWriter> writer;
+  return *writer;
+}
+
+class Sink final : public absl::LogSink {
  public:
-  JsonSink(absl::LogSeverity threshold, std::span<const LogField> fields)
+  Sink(absl::LogSeverity threshold, std::span<const LogField> fields)
       : threshold_(threshold), fields_(fields) {}
 
   void Send(const absl::LogEntry& entry) override {
     if (entry.log_severity() < threshold_) return;
+    if (log_format == LogFormat::kJson) {
+      Writer().Write(AsJson(entry));
+    } else {
+      // A fatal entry comes a second time, with its stack.
+      Writer().Write(entry.stacktrace().empty()
+                         ? entry.text_message_with_prefix_and_newline()
+                         : entry.stacktrace());
+    }
+    if (entry.log_severity() == absl::LogSeverity::kFatal) FlushLog();
+  }
+
+ private:
+  std::string AsJson(const absl::LogEntry& entry) const {
     google::protobuf::Struct object;
     auto& members = *object.mutable_fields();
     members["time"].set_string_value(absl::FormatTime(
@@ -47,14 +67,11 @@ class JsonSink final : public absl::LogSink {
     }
     std::string line;
     if (!google::protobuf::json::MessageToJsonString(object, &line).ok()) {
-      return;
+      return "";
     }
-    line = PrintableJson(line) + '\n';
-    // One call, so that the lines of different threads do not mix.
-    std::fwrite(line.data(), 1, line.size(), stderr);
+    return PrintableJson(line) + '\n';
   }
 
- private:
   const absl::LogSeverity threshold_;
   const std::span<const LogField> fields_;
 };
@@ -94,20 +111,25 @@ void InitializeLog(LogFormat format, bool verbose) {
   if (verbose) absl::SetGlobalVLogLevel(1);
   const absl::LogSeverity threshold =
       verbose ? absl::LogSeverity::kInfo : absl::LogSeverity::kWarning;
-  if (format == LogFormat::kText) return absl::SetStderrThreshold(threshold);
-  static absl::NoDestructor<JsonSink> sink(threshold,
-                                           std::span<const LogField>());
+  Writer();
+  static absl::NoDestructor<Sink> sink(threshold, std::span<const LogField>());
   absl::AddLogSink(sink.get());
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfinity);
 }
 
+void FlushLog() { Writer().Flush(std::chrono::milliseconds(250)); }
+
 void LogWithFields(absl::LogSeverity severity, std::string_view message,
                    std::span<const LogField> fields) {
+  if (const int64_t dropped = Writer().TakeDropCount(); dropped > 0) {
+    LOG(WARNING) << "dropped " << dropped
+                 << " lines that the log's reader did not take";
+  }
   if (log_format == LogFormat::kText) {
     LOG(LEVEL(severity)) << message << FieldsAsText(fields);
     return;
   }
-  JsonSink sink(severity, fields);
+  Sink sink(severity, fields);
   LOG(LEVEL(severity)).ToSinkOnly(&sink) << message;
 }
 

@@ -22,6 +22,10 @@ std::string AbslUnparseFlag(LogFormat format);
 // `verbose` turns on INFO and VLOG(1).
 void InitializeLog(LogFormat format, bool verbose);
 
+// Lines are written in the background. Call this before the process ends. It
+// gives up soon if nobody reads them.
+void FlushLog();
+
 struct LogField {
   std::string_view key;
   // Text may hold any bytes.

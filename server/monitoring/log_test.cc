@@ -23,6 +23,7 @@ namespace {
   } else {
     LOG(ERROR) << text;
   }
+  FlushLog();
   std::_Exit(0);
 }
 

@@ -1,10 +1,7 @@
 #include "server/monitoring/metrics.h"
 
-#include <unistd.h>
-
 #include <cstdint>
 #include <exception>
-#include <fstream>
 #include <utility>
 #include <vector>
 
@@ -20,6 +17,7 @@
 #include "prometheus/labels.h"
 #include "prometheus/metric_family.h"
 #include "prometheus/registry.h"
+#include "server/memory/process_memory.h"
 
 namespace qconv::server {
 namespace {
@@ -67,13 +65,6 @@ void AddGauge(Registry& registry, const char* name, const char* help,
       .Set(static_cast<double>(value));
 }
 
-int64_t ResidentBytes() {
-  int64_t mapped_pages = 0;
-  int64_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGESIZE);
-}
-
 // What costs requests nothing, since it is read when it is asked for.
 class Readings final : public prometheus::Collectable {
  public:
@@ -89,6 +80,9 @@ class Readings final : public prometheus::Collectable {
     AddGauge(now, "qconv_request_memory_bytes",
              "The memory of requests and their replies.",
              parts_.request_memory.used());
+    AddGauge(now, "qconv_uncached_model_bytes",
+             "Models that are being packed, or are in use outside the caches.",
+             engine.uncached_models().used());
     AddGauge(now, "qconv_open_streams", "Open streams.", parts_.streams.used());
     for (const auto& [cache, bytes] :
          {std::pair("model", engine.models().used_bytes()),

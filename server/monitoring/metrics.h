@@ -17,7 +17,7 @@
 #include "absl/status/statusor.h"
 #include "engine/engine.h"
 #include "engine/scheduling/batcher.h"
-#include "server/admission/quota.h"
+#include "engine/support/quota.h"
 
 namespace prometheus {
 class Collectable;

@@ -51,7 +51,7 @@ struct TensorMemory {
 // One run. A protocol says how its request is read and its reply is written.
 class Computation {
  public:
-  // Finishes the computation's pending, with the reply or with an error.
+  // Finishes the computation's request, with the reply or with an error.
   static void Start(Engine& engine, std::shared_ptr<Computation> computation);
 
   virtual ~Computation() = default;

@@ -12,6 +12,7 @@
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "engine/graph/spec.h"
+#include "engine/support/overload.h"
 #include "engine/tensor/tensor.h"
 #include "proto/convert/convert.h"
 #include "proto/convert/model_id.h"
@@ -53,7 +54,8 @@ void ModelLoader::LoadModel(const v1::Model& model, LoadRequest request,
   request.describe = [&model] { return FromProto(model); };
   Schedule(model, [this, &model, request = std::move(request),
                    done = std::move(done)]() mutable {
-    absl::StatusOr<std::string> id = ModelId(model);
+    absl::StatusOr<std::string> id =
+        UnlessOutOfMemory([&] { return ModelId(model); });
     if (!id.ok()) return done(std::move(id).status());
     request.id = *std::move(id);
     if (request.retention == Retention::kLayer) {

@@ -7,17 +7,20 @@ cc_library(
     name = "transport",
     srcs = [
         "call_watch.cc",
+        "memory_relief.cc",
         "raw_service.cc",
         "rpc_status.cc",
         "transport.cc",
     ],
     hdrs = [
         "call_watch.h",
+        "memory_relief.h",
         "pending_request.h",
         "raw_service.h",
         "requests.h",
         "rpc_status.h",
         "transport.h",
+        "watched_call.h",
     ],
     deps = [
         ":wire",
@@ -28,6 +31,8 @@ cc_library(
         "//proto:rpc_status",
         "//proto/convert",
         "//server/admission",
+        "//server/memory",
+        "//server/memory:heap",
         "//server/monitoring",
         "@conda//:absl",
         "@conda//:grpc++",
@@ -49,10 +54,15 @@ cc_library(
 
 cc_test(
     name = "transport_test",
-    srcs = ["wire_test.cc"],
+    srcs = [
+        "memory_relief_test.cc",
+        "wire_test.cc",
+    ],
     deps = [
+        ":transport",
         ":wire",
         "//proto:conv_service",
+        "//server/memory:heap",
         "@conda//:absl",
         "@conda//:gtest_main",
         "@conda//:protobuf",

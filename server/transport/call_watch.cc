@@ -1,24 +1,29 @@
 #include "server/transport/call_watch.h"
 
+#include <malloc.h>
+
 #include <algorithm>
+#include <utility>
 
 namespace qconv::server {
 
-CallWatch::CallWatch(std::chrono::nanoseconds timeout)
-    : sweeper_([this, timeout] { Sweep(timeout); }) {}
+CallWatch::CallWatch(std::chrono::nanoseconds timeout, MemoryRelief relief)
+    : relief_(std::move(relief)),
+      sweeper_([this, timeout] { Sweep(timeout); }) {}
 
 CallWatch::~CallWatch() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  stopped_.notify_one();
+  wakes_.notify_one();
   sweeper_.join();
 }
 
 void CallWatch::Add(WatchedCall& call) {
   const std::lock_guard lock(mutex_);
   calls_.insert(&call);
+  if (!std::exchange(active_, true)) wakes_.notify_one();
   if (draining_) call.Drain();
 }
 
@@ -44,7 +49,21 @@ void CallWatch::Sweep(std::chrono::nanoseconds timeout) {
   const auto period =
       std::min<std::chrono::nanoseconds>(timeout / 4, std::chrono::seconds(1));
   std::unique_lock lock(mutex_);
-  while (!stopped_.wait_for(lock, period, [this] { return stopping_; })) {
+  while (!stopping_) {
+    if (!active_ && calls_.empty()) {
+      relief_.Rest();
+      wakes_.wait(lock, [this] { return active_ || stopping_; });
+    }
+    active_ = false;
+    const Time end = Clock::Steady().Now() + period;
+    for (Time now; !stopping_ && now < end;) {
+      wakes_.wait_for(lock, MemoryRelief::kPeriod);
+      now = Clock::Steady().Now();
+      if (!relief_.Check(calls_, now)) continue;
+      lock.unlock();
+      malloc_trim(0);
+      lock.lock();
+    }
     const Time cutoff = Clock::Steady().Now() - timeout;
     for (WatchedCall* const call : calls_) call->EndIfStalled(cutoff);
   }

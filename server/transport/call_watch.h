@@ -1,5 +1,5 @@
-// Keeps track of the open calls, to end those that wait on a silent client and
-// to drain them at shutdown.
+// Keeps track of the open calls, to end those that wait on a silent client or
+// hold memory that others need, and to drain them at shutdown.
 
 #ifndef QCONV_SERVER_TRANSPORT_CALL_WATCH_H_
 #define QCONV_SERVER_TRANSPORT_CALL_WATCH_H_
@@ -9,28 +9,16 @@
 #include <mutex>
 #include <thread>
 
-#include "absl/container/flat_hash_set.h"
 #include "engine/support/clock.h"
+#include "server/transport/memory_relief.h"
+#include "server/transport/watched_call.h"
 
 namespace qconv::server {
-
-// These run under the watch's lock, which keeps the call alive. They must not
-// block or use the watch.
-class WatchedCall {
- public:
-  virtual ~WatchedCall() = default;
-
-  // Ends the call if it has waited for its client since before `cutoff`.
-  virtual void EndIfStalled(Time cutoff) = 0;
-
-  // Has the call end once it has answered what it accepted.
-  virtual void Drain() {}
-};
 
 // Thread-safe.
 class CallWatch {
  public:
-  explicit CallWatch(std::chrono::nanoseconds timeout);
+  CallWatch(std::chrono::nanoseconds timeout, MemoryRelief relief);
   ~CallWatch();
 
   void Add(WatchedCall& call);
@@ -47,8 +35,11 @@ class CallWatch {
 
   std::mutex mutex_;
   std::condition_variable emptied_;
-  std::condition_variable stopped_;
-  absl::flat_hash_set<WatchedCall*> calls_;
+  std::condition_variable wakes_;
+  WatchedCalls calls_;
+  MemoryRelief relief_;
+  // Whether a call has opened since the last sweep for silent clients.
+  bool active_ = false;
   bool draining_ = false;
   bool stopping_ = false;
 

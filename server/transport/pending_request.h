@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "engine/scheduling/batcher.h"
+#include "engine/support/quota.h"
 #include "grpcpp/support/byte_buffer.h"
-#include "server/admission/quota.h"
 #include "server/monitoring/call_record.h"
 #include "server/transport/wire.h"
 

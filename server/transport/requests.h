@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "base/status_macros.h"
 #include "engine/store/model_store.h"
+#include "engine/support/overload.h"
 #include "google/protobuf/message.h"
 #include "proto/convert/convert.h"
 #include "server/transport/pending_request.h"
@@ -18,7 +19,7 @@
 
 namespace qconv::server {
 
-// Parses the request's request, and frees the bytes that it came in.
+// Parses the pending request, and frees the bytes that it came in.
 inline absl::Status ParseRequest(PendingRequest& pending,
                                  google::protobuf::Message& request) {
   const absl::StatusOr<int64_t> field_bytes =
@@ -34,7 +35,8 @@ template <typename Request, typename Function>
 Handler ParsingHandler(Function handle) {
   return [handle = std::move(handle)](PendingRequest& pending) {
     auto request = std::make_shared<Request>();
-    absl::Status parsed = ParseRequest(pending, *request);
+    absl::Status parsed =
+        UnlessOutOfMemory([&] { return ParseRequest(pending, *request); });
     if (!parsed.ok()) return pending.Finish(std::move(parsed));
     handle(pending, std::shared_ptr<const Request>(std::move(request)));
   };

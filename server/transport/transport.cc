@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "engine/support/clock.h"
+#include "engine/support/overload.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_context.h"
@@ -38,6 +39,11 @@ Time Now() { return Clock::Steady().Now(); }
 Time DeadlineOf(const grpc::CallbackServerContext& context) {
   const auto remaining = context.deadline() - std::chrono::system_clock::now();
   return remaining > std::chrono::years(1) ? Time::max() : Now() + remaining;
+}
+
+absl::Status TooMuchIsArriving() {
+  return OverloadError(
+      "the messages on their way in pass --max_receive_memory_bytes");
 }
 
 class ProbeCall final : public Reactor {
@@ -115,7 +121,7 @@ class Transport::UnaryCall final : public Call, public PendingRequest {
   }
 
   void OnReadDone(bool ok) override {
-    if (!receiving_.exchange(false)) return;  // It has timed out.
+    if (!receiving_.exchange(false)) return;  // It has been ended.
     if (!ok) {
       return Finish(
           context().IsCancelled()
@@ -130,8 +136,22 @@ class Transport::UnaryCall final : public Call, public PendingRequest {
       Finish(absl::DeadlineExceededError(
           "the request did not arrive within the server's --client_timeout"));
     } else if (sending_since_.load() < cutoff) {
-      context().TryCancel();
+      DropReplies();
     }
+  }
+
+  Waits waits() override {
+    return {.request = receiving_ ? start() : Time::max(),
+            .reply = sending_since_};
+  }
+
+  void RefuseArrival() override {
+    if (receiving_.exchange(false)) Finish(TooMuchIsArriving());
+  }
+
+  void DropReplies() override {
+    sending_since_ = Time::max();
+    context().TryCancel();
   }
 
   void Finish(Reply reply) override {
@@ -175,6 +195,7 @@ class Transport::StreamCall final : public Call {
 
   void OnReadDone(bool ok) override {
     std::unique_lock lock(mutex_);
+    reading_since_ = Time::max();
     if (ok && !finished_) {
       ++open_count_;
       open_bytes_ += static_cast<int64_t>(incoming_.Length());
@@ -203,7 +224,7 @@ class Transport::StreamCall final : public Call {
     if (finished_ || waiting_since_ >= cutoff) return;
     if (writing_ != nullptr) {
       lock.unlock();
-      return context().TryCancel();
+      return DropReplies();
     }
     // A stream may be idle for as long as it is in nobody's way.
     if (open_count_ == 0 &&
@@ -213,6 +234,23 @@ class Transport::StreamCall final : public Call {
       Advance(std::move(lock));
     }
   }
+
+  Waits waits() override {
+    const std::lock_guard lock(mutex_);
+    if (cancelled()) return {};
+    return {.message = ending_.ok() ? reading_since_ : Time::max(),
+            .reply = writing_ != nullptr ? waiting_since_ : Time::max()};
+  }
+
+  void RefuseArrival() override {
+    std::unique_lock lock(mutex_);
+    if (finished_ || reading_since_ == Time::max()) return;
+    call_record().Report(TooMuchIsArriving(), reading_since_);
+    ending_ = ToGrpcStatus(TooMuchIsArriving());
+    Advance(std::move(lock));
+  }
+
+  void DropReplies() override { context().TryCancel(); }
 
   void Drain() override {
     std::unique_lock lock(mutex_);
@@ -271,7 +309,10 @@ class Transport::StreamCall final : public Call {
                       open_bytes_ < limits.message_bytes;
     reading_ |= read;
     // Under the lock, since a drain may finish the call while a read is due.
-    if (read) StartRead(&incoming_);
+    if (read) {
+      reading_since_ = Now();
+      StartRead(&incoming_);
+    }
     const grpc::ByteBuffer* write = nullptr;
     if (writing_ == nullptr && unsent_.contains(written_count_)) {
       writing_ = std::move(unsent_.extract(written_count_++).mapped());
@@ -305,6 +346,7 @@ class Transport::StreamCall final : public Call {
   bool finished_ = false;
   // Not OK once the server has chosen to end the stream.
   grpc::Status ending_;
+  Time reading_since_ = Time::max();
   // When the last write started or ended.
   Time waiting_since_ = Now();
   // Of the requests that have been read and whose replies have not been sent.
@@ -318,14 +360,16 @@ class Transport::StreamCall final : public Call {
 };
 
 Transport::Transport(const CallLimits& limits, CallLedger& ledger,
-                     std::function<void()> on_cancel)
+                     std::function<void()> on_cancel,
+                     std::function<int64_t()> engine_bytes)
     : limits_(limits),
       ledger_(ledger),
       on_cancel_(std::move(on_cancel)),
       requests_(limits.requests, "requests in progress"),
       memory_(limits.request_memory_bytes, "bytes of requests and replies"),
       streams_(limits.streams, "open streams"),
-      watch_(limits.client_timeout),
+      watch_(limits.client_timeout,
+             MemoryRelief(limits, memory_, std::move(engine_bytes))),
       decoders_(kDecoderThreads) {}
 
 Transport::~Transport() = default;
@@ -364,10 +408,10 @@ void Transport::Configure(grpc::ServerBuilder& builder) {
     builder.RegisterService(service.get());
   }
   builder.SetMaxReceiveMessageSize(static_cast<int>(limits_.message_bytes));
-  // Only gRPC sees a message before it is whole. Past this quota it resets
-  // calls with RESOURCE_EXHAUSTED until its buffers fit again.
+  // The last defence, should MemoryRelief not keep up. Past this quota gRPC
+  // resets calls with RESOURCE_EXHAUSTED until its buffers fit again.
   builder.SetResourceQuota(
-      grpc::ResourceQuota().Resize(limits_.receive_memory_bytes));
+      grpc::ResourceQuota().Resize(3 * limits_.receive_memory_bytes));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
                              kKeepaliveMilliseconds);
   // A compressed message could expand to the limit before any check.

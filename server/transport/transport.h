@@ -7,14 +7,15 @@
 #ifndef QCONV_SERVER_TRANSPORT_TRANSPORT_H_
 #define QCONV_SERVER_TRANSPORT_TRANSPORT_H_
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 
+#include "engine/support/quota.h"
 #include "engine/support/worker_pool.h"
 #include "google/protobuf/descriptor.h"
 #include "server/admission/call_limits.h"
-#include "server/admission/quota.h"
 #include "server/monitoring/call_record.h"
 #include "server/transport/call_watch.h"
 #include "server/transport/pending_request.h"
@@ -34,8 +35,10 @@ enum class ReplyOrder { kAsFinished, kAsRequested };
 class Transport {
  public:
   // `on_cancel` is called after a call's cancellation flag has been set.
+  // `engine_bytes` is for MemoryRelief.
   Transport(const CallLimits& limits, CallLedger& ledger,
-            std::function<void()> on_cancel);
+            std::function<void()> on_cancel,
+            std::function<int64_t()> engine_bytes);
   ~Transport();
 
   void AddUnary(const google::protobuf::MethodDescriptor& method,

@@ -71,8 +71,8 @@ absl::Status Check(std::string_view name) {
   }
   std::seed_seq seed(name.begin(), name.end());
   std::mt19937 rng(seed);
-  Workers one_thread(1);
-  Workers three_threads(3);
+  Lanes one_thread(1);
+  Lanes three_threads(3);
   std::map<std::string, int> passes;
   for (int round = 0; round < kRounds; ++round) {
     for (const RandomCase& test : DrawRound(rng, round)) {

@@ -84,7 +84,7 @@ def test_gpu_overlay_does_not_start_without_a_driver(inside, config):
     command = inside(
         QCONV_LISTEN="127.0.0.1:0",
         QCONV_REQUIRE_DEVICE="true",
-        OCL_ICD_VENDORS="/etc/OpenCL/vendors/nvidia.icd",
+        OCL_ICD_VENDORS="/etc/OpenCL/nvidia/",
     )
     result = subprocess.run(
         [*command, "timeout", "30", *config["Entrypoint"]],

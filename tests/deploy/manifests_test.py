@@ -13,6 +13,7 @@ from serving import TIMEOUT_SECONDS, output_of
 
 TOOLS = ROOT / ".pixi/envs/deploy/bin"
 DOCKER = ROOT / "docker"
+GRPC_LOOKUP_SECONDS = 30
 
 
 def free_ports(count):
@@ -108,7 +109,11 @@ def test_api_server_accepts(kubectl, overlay, tmp_path):
     assert ("HorizontalPodAutoscaler" in specs) == (overlay == "base")
     [container] = pod["spec"]["containers"]
     assert ("nvidia.com/gpu" in container["resources"]["limits"]) == (overlay == "gpu")
-    assert_are_server_flags(variable["name"] for variable in container["env"])
+    variables = {each["name"]: each["value"] for each in container["env"]}
+    assert_are_server_flags(variables)
+    assert variables["QCONV_MAX_CONNECTION_AGE_GRACE"] == "inf"
+    assert variables.get("OCL_ICD_VENDORS", "/").endswith("/")
+    assert specs["Deployment"]["minReadySeconds"] > GRPC_LOOKUP_SECONDS
 
 
 @pytest.mark.parametrize("overrides", [[], ["compose.gpu.yaml"]], ids=["cpu", "gpu"])

@@ -53,9 +53,13 @@ def replicas(serve, monkeypatch):
 
 
 @pytest.fixture
-def dns_server():
-    """The address of a DNS server, for which every name has HOSTS and ::1."""
-    records = {"A": HOSTS, "AAAA": ["::1"]}
+def records():
+    return {"A": HOSTS, "AAAA": ["::1"]}
+
+
+@pytest.fixture
+def dns_server(records):
+    """The address of a DNS server, for which every name has `records`."""
 
     def answer():
         while (received := server.recvfrom(512))[0]:
@@ -180,3 +184,13 @@ def test_the_cpp_client_finds_the_same_replicas(replicas, target, shell, tmp_pat
     shell(f"! qconv models delete prod --target={target} 2>error", tmp_path)
     assert replicas.addresses[1] in (tmp_path / "error").read_text()
     assert not replicas.alone[0].list_models()
+
+
+def test_follows_a_name_to_its_new_replica(replicas, dns_server, records):
+    records["A"] = HOSTS[:1]
+    with qconv.Client(f"dns://{dns_server}/qconv.test:{replicas.port}") as client:
+        client.check_health()
+        records["A"] = HOSTS[1:]
+        replicas.running[0].close()
+        # By default gRPC would not look the name up again for 30 s.
+        client.get_server_info(timeout=20, wait_for_ready=True)

@@ -38,6 +38,7 @@ cc_test(
     deps = [
         "//engine/support",
         "//proto:health",
+        "//server/memory:heap",
         "//tests/support:open_stream",
         "//tests/support:test_server",
     ],

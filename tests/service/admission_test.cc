@@ -1,5 +1,6 @@
 // Whom the server lets in, for how long, and how it lets them go at shutdown.
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <future>
@@ -13,6 +14,7 @@
 #include "gmock/gmock.h"
 #include "grpc/health/v1/health.pb.h"
 #include "gtest/gtest.h"
+#include "server/memory/heap.h"
 #include "tests/support/open_stream.h"
 #include "tests/support/test_server.h"
 
@@ -111,6 +113,22 @@ TEST(MemoryTest, TheEnginesOwnMemoryForARequestCounts) {
   EXPECT_TRUE(run.get().ok());
 }
 
+TEST(MemoryTest, SlowArrivalsPastTheLimitCanBeRetried) {
+  EchoServer server;
+  std::array<grpc::ClientContext, 2> contexts;
+  const auto older = OpenRun(server, contexts[0]);
+  Await([&] { return server.usage().requests == 1; });
+  const auto later = OpenRun(server, contexts[1]);
+  // As if their bytes had arrived.
+  constexpr int64_t kArrived = 2 * server::CallLimits().receive_memory_bytes;
+  server::large_block_bytes += kArrived;
+  EXPECT_TRUE(IsOverload(FromGrpc(later->Finish())));
+  server::large_block_bytes -= kArrived;
+  older->WriteLast(RunByName("m", Image(1)), {});
+  v1::RunResponse reply;
+  EXPECT_TRUE(older->Read(&reply));
+}
+
 TEST(MemoryTest, AMessageIsStoppedWhileItArrives) {
   EchoServer server(
       {.calls = {.message_bytes = 1 << 20, .receive_memory_bytes = 20 << 20}});
@@ -145,6 +163,19 @@ TEST(SilentClientTest, RepliesThatAreNotReadAreDropped) {
   v1::RunStreamResponse reply;
   EXPECT_FALSE(stream->Read(&reply));
   EXPECT_FALSE(stream->Finish().ok());
+}
+
+TEST(SilentClientTest, RepliesThatAreNotReadMakeRoomForOthers) {
+  const v1::RunRequest large = RunByName("m", Image(1, {1, 4096, 8192, 1}));
+  EchoServer server({.calls = {.request_memory_bytes = 80 << 20,
+                               .client_timeout = kForever}});
+  grpc::ClientContext context;
+  const auto unread = OpenRun(server, context);
+  unread->Write(large);
+  server.device().AwaitBatches(1);
+  server.AwaitUnused();
+  v1::RunResponse reply;
+  EXPECT_FALSE(unread->Read(&reply));
 }
 
 TEST(SilentClientTest, AnIdleStreamEndsOnlyWhenItsPlaceIsNeeded) {

@@ -31,6 +31,9 @@ _OPTIONS = {
     # gRPC's defaults, 1 s growing to 120 s, notice a restarted server late.
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 5000,
+    # With gRPC's 30 s between lookups, a rolling update can replace every server
+    # that the client knows.
+    "grpc.dns_min_time_between_resolutions_ms": 1000,
 }
 _LOCAL = re.compile(r"(127\.0\.0\.1|localhost|\[::1\]):[0-9]*|unix(-abstract)?:.*")
 _LOOPBACK_ADDRESSES = ("ipv4:127.", "ipv6:[::1]")

@@ -4,6 +4,9 @@ metadata:
   name: qconv
 spec:
   # The autoscaler owns `replicas`.
+  # Stock gRPC clients look a name up at most every 30 s. Pods are replaced more
+  # slowly than that, so a client always knows one that runs.
+  minReadySeconds: 40
   strategy:
     rollingUpdate:
       maxUnavailable: 0
@@ -43,14 +46,18 @@ spec:
             # find new replicas.
             - name: QCONV_MAX_CONNECTION_AGE
               value: 2m
+            # Open streams stay on the old connection, as tritonclient would not
+            # open them again.
+            - name: QCONV_MAX_CONNECTION_AGE_GRACE
+              value: inf
           ports:
             - name: grpc
               containerPort: 50051
             - name: metrics
               containerPort: 9090
           resources:
-            # The server takes its thread count from the CPU limit. The memory
-            # holds its default caches and request memory.
+            # The server takes its thread count from the CPU limit, and its
+            # default caches and request memory from the memory limit.
             limits:
               cpu: "4"
               memory: 8Gi

@@ -19,9 +19,10 @@ spec:
         - name: server
           env:
             # Hides POCL, so that a pod without its driver fails to start
-            # instead of serving slowly.
+            # instead of serving slowly. NVIDIA's loader takes only a folder,
+            # and needs the slash.
             - name: OCL_ICD_VENDORS
-              value: /etc/OpenCL/vendors/nvidia.icd
+              value: /etc/OpenCL/nvidia/
             - name: QCONV_REQUIRE_DEVICE
               value: "true"
           resources:

@@ -14,6 +14,8 @@ cc_library(
         "//engine/cpu/conv",
         "//engine/cpu/threads",
         "//engine/model",
+        "//engine/support",
+        "//engine/tensor",
         "//kernels/cpu",
         "//kernels/cpu/elementwise",
         "//kernels/cpu/movement",

@@ -6,11 +6,14 @@
 #include <variant>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "base/status_macros.h"
 #include "engine/cpu/drivers/conversions.h"
 #include "engine/cpu/drivers/convolution.h"
 #include "engine/cpu/drivers/elementwise.h"
 #include "engine/cpu/drivers/movement.h"
 #include "engine/cpu/drivers/reductions.h"
+#include "engine/support/quota.h"
 #include "kernels/cpu/conv/pack.h"
 #include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/reference/reference.h"
@@ -46,15 +49,27 @@ std::unique_ptr<Driver> MakeReferenceDriver(const Layer& layer) {
   return std::make_unique<ReferenceDriver>(layer);
 }
 
-std::unique_ptr<Driver> Driver::Create(const Layer& layer,
-                                       const KernelSet& kernels,
-                                       int64_t max_bytes) {
+absl::StatusOr<std::unique_ptr<Driver>> Driver::Create(const Layer& layer,
+                                                       const KernelSet& kernels,
+                                                       const Limits& limits) {
+  absl::Status counted;
+  const auto fits = [&](int64_t bytes) {
+    if (bytes > limits.model_bytes) return false;
+    if (limits.memory != nullptr) counted = limits.memory->Grow(bytes);
+    return counted.ok();
+  };
   return std::visit(
-      [&]<typename Kind>(const Kind& kind) -> std::unique_ptr<Driver> {
+      [&]<typename Kind>(
+          const Kind& kind) -> absl::StatusOr<std::unique_ptr<Driver>> {
         if constexpr (Convolution<Kind>) {
-          std::optional<PackedConv> packed = Pack(kind, kernels, max_bytes);
-          if (!packed.has_value()) return nullptr;
-          const int64_t spare_bytes = max_bytes - packed->SizeBytes();
+          std::optional<PackedConv> packed = Pack(kind, kernels, fits);
+          QCONV_RETURN_IF_ERROR(counted);
+          if (!packed.has_value()) {
+            return absl::ResourceExhaustedError(
+                "weights: packed for the CPU, the model would pass "
+                "max_model_bytes");
+          }
+          const int64_t spare_bytes = limits.model_bytes - packed->SizeBytes();
           return std::make_unique<ConvDriver>(layer, *std::move(packed),
                                               kernels, spare_bytes);
         } else if constexpr (requires { MakeDriver(kind, kernels); }) {

@@ -8,9 +8,11 @@
 #include <span>
 #include <string_view>
 
+#include "absl/status/statusor.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/threads/workers.h"
 #include "engine/model/views.h"
+#include "engine/tensor/limits.h"
 #include "kernels/cpu/conv/microkernel.h"
 #include "kernels/layers/any_layer.h"
 #include "kernels/layers/types.h"
@@ -20,11 +22,10 @@ namespace qconv::cpu {
 
 class Driver {
  public:
-  // The layer's own driver, or its reference if it has none. Returns null if
-  // packing would take more than `max_bytes`. `layer` must outlive the driver.
-  static std::unique_ptr<Driver> Create(const Layer& layer,
-                                        const KernelSet& kernels,
-                                        int64_t max_bytes);
+  // The layer's own driver, or its reference if it has none. What it packs must
+  // fit `limits.model_bytes`. `layer` must outlive the driver.
+  static absl::StatusOr<std::unique_ptr<Driver>> Create(
+      const Layer& layer, const KernelSet& kernels, const Limits& limits);
 
   virtual ~Driver() = default;
 

@@ -13,6 +13,8 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//base:cgroup",
+        "//engine/support",
         "//kernels/cpu",
         "//kernels/reference",
         "@conda//:absl",

@@ -6,11 +6,13 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <new>
 #include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "engine/cpu/threads/lanes.h"
 #include "engine/cpu/threads/processor.h"
 #include "engine/cpu/threads/thread_pool.h"
 #include "gmock/gmock.h"
@@ -41,6 +43,34 @@ TEST(ThreadPoolTest, WakesSleepingWorkersAndNumbersThem) {
     while (started < 3) std::this_thread::yield();
   });
   EXPECT_THAT(tasks_of_thread, Each(1));
+}
+
+TEST(ThreadPoolTest, AFailedAllocationReachesTheCaller) {
+  ThreadPool pool(3);
+  const auto fail_last = [](int64_t task, int) {
+    if (task == 29) throw std::bad_alloc();
+  };
+  EXPECT_THROW(pool.Run(30, fail_last), std::bad_alloc);
+  EXPECT_NO_THROW(pool.Run(29, fail_last));
+}
+
+TEST(LanesTest, LowerWorkWaitsUntilHigherWorkEnds) {
+  Lanes lanes(2);
+  std::atomic<int> low_tasks = 0;
+  const Lanes::Turn low(lanes, Priority::kLow);
+  std::jthread runner;
+  {
+    const Lanes::Turn high(lanes, Priority::kHigh);
+    runner = std::jthread([&] {
+      Team(low.workers()).Run(10, [&](int64_t, Scratch&) { ++low_tasks; });
+    });
+    Team(high.workers()).Run(10, [](int64_t, Scratch&) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    });
+    EXPECT_EQ(low_tasks, 0);
+  }
+  runner.join();
+  EXPECT_EQ(low_tasks, 10);
 }
 
 class CgroupTest : public ::testing::Test {

@@ -9,10 +9,9 @@
 #include <string>
 #include <string_view>
 #include <thread>
-#include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
+#include "base/cgroup.h"
 
 namespace qconv::cpu {
 namespace {
@@ -44,19 +43,9 @@ std::string ProcessorName() {
 
 std::optional<double> CgroupCpuQuota(const std::filesystem::path& root) {
   std::optional<double> tightest;
-  std::ifstream memberships(root / "proc/self/cgroup");
-  for (std::string line; std::getline(memberships, line);) {
-    // id:controllers:path, where version 2 names no controllers.
-    const std::vector<std::string> fields =
-        absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3) continue;
-    // A container may see its own group at the top, under another path.
-    std::filesystem::path folder = root / "sys/fs/cgroup" / fields[1];
-    for (const std::string_view name : absl::StrSplit(fields[2], '/')) {
-      folder /= name;
-      if (const std::optional<double> quota = QuotaIn(folder)) {
-        tightest = std::min(*quota, tightest.value_or(*quota));
-      }
+  for (const std::filesystem::path& folder : CgroupFolders(root)) {
+    if (const std::optional<double> quota = QuotaIn(folder)) {
+      tightest = std::min(*quota, tightest.value_or(*quota));
     }
   }
   return tightest;

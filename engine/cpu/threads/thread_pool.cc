@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <new>
 #include <optional>
 #include <thread>
 
@@ -80,10 +81,12 @@ void ThreadPool::Run(int64_t count, Task task) {
   generation_.notify_all();
 
   Drain(0);
-  if (Spin([&] { return unfinished_ == 0; })) return;
-  for (int64_t left = unfinished_; left != 0; left = unfinished_) {
-    unfinished_.wait(left);
+  if (!Spin([&] { return unfinished_ == 0; })) {
+    for (int64_t left = unfinished_; left != 0; left = unfinished_) {
+      unfinished_.wait(left);
+    }
   }
+  if (out_of_memory_ && out_of_memory_.exchange(false)) throw std::bad_alloc();
 }
 
 void ThreadPool::Work(int thread) {
@@ -100,7 +103,11 @@ void ThreadPool::Drain(int thread) {
   for (int i = 0; i < size(); ++i) {
     Share& share = shares_[(thread + i) % size()];
     while (const auto task = Claim(share.range, /*from_front=*/i == 0)) {
-      (*task_)(*task, thread);
+      try {
+        (*task_)(*task, thread);
+      } catch (const std::bad_alloc&) {
+        out_of_memory_ = true;
+      }
       ++finished;
     }
   }

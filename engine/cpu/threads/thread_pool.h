@@ -27,7 +27,8 @@ class ThreadPool {
 
   int size() const { return static_cast<int>(shares_.size()); }
 
-  // Returns when tasks [0, count) have run. One caller at a time.
+  // Returns when tasks [0, count) have run. One caller at a time. A task's
+  // std::bad_alloc reaches that caller.
   void Run(int64_t count, Task task);
 
  private:
@@ -44,6 +45,7 @@ class ThreadPool {
   const Task* task_ = nullptr;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
   alignas(64) std::atomic<uint32_t> generation_ = 0;
+  std::atomic<bool> out_of_memory_ = false;
   std::atomic<bool> stopping_ = false;
   std::vector<std::jthread> workers_;
 };

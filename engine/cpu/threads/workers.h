@@ -20,6 +20,8 @@ inline constexpr int kMaxListedPixels = 512;
 // Its size depends on a layer's kernel, never on the image. Nothing in it
 // lasts from one task to the next.
 struct alignas(64) Scratch {
+  // Its thread's Workers::paused, if it has any.
+  const std::atomic<bool>* paused = nullptr;
   // Staged input.
   AlignedBuffer patch;
   // Where the rows and columns of a depthwise patch come from, or where
@@ -33,7 +35,9 @@ struct alignas(64) Scratch {
 };
 
 struct Workers {
-  explicit Workers(int threads) : pool(threads), scratch(threads) {}
+  explicit Workers(int threads) : pool(threads), scratch(threads) {
+    for (Scratch& one : scratch) one.paused = &paused;
+  }
 
   int64_t ScratchBytes() const {
     int64_t bytes = 0;
@@ -54,6 +58,8 @@ struct Workers {
     }
   }
 
+  // While it is set, no task of a Team starts.
+  std::atomic<bool> paused = false;
   ThreadPool pool;
   // The intermediate tensors of the images being run.
   AlignedBuffer arena;
@@ -74,13 +80,14 @@ class Team {
   // Calls `task(index, scratch)` for each index below `count`, and waits.
   template <typename Task>
   void Run(int64_t count, Task task) const {
-    if (pool_ == nullptr) {
-      for (int64_t index = 0; index < count; ++index) task(index, *scratch_);
-    } else {
-      pool_->Run(count, [&](int64_t index, int thread) {
-        task(index, scratch_[thread]);
-      });
-    }
+    const auto run = [&](int64_t index, int thread) {
+      Scratch& scratch = scratch_[thread];
+      if (scratch.paused != nullptr && *scratch.paused)
+        scratch.paused->wait(true);
+      task(index, scratch);
+    };
+    if (pool_ != nullptr) return pool_->Run(count, run);
+    for (int64_t index = 0; index < count; ++index) run(index, 0);
   }
 
  private:

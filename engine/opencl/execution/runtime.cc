@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -31,10 +32,13 @@ void InParallel(int count, absl::FunctionRef<void(int)> task) {
   const auto work = [&] {
     for (int index = next++; index < count; index = next++) task(index);
   };
-  std::vector<std::jthread> helpers(
+  // Futures, so that a failed allocation reaches the caller.
+  std::vector<std::future<void>> helpers(
       std::max(std::min(count, BuildThreads()) - 1, 0));
-  for (std::jthread& helper : helpers) helper = std::jthread(work);
+  for (std::future<void>& helper : helpers)
+    helper = std::async(std::launch::async, work);
   work();
+  for (std::future<void>& helper : helpers) helper.get();
 }
 
 Runtime::Runtime(std::string device_id, std::unique_ptr<Context> opened,

@@ -42,7 +42,7 @@ TEST_F(ArgMaxTest, KeepsTheOrderOfTheOtherAxes) {
 
 TEST_F(ArgMaxTest, NamesWhatIsWrong) {
   const auto check = [](const ArgMaxSpec& spec, const TensorInfo& input) {
-    ModelBudget budget(0);
+    ModelBudget budget({.model_bytes = 0});
     return Check(spec, input, budget).status();
   };
   const TensorInfo image = Info({1, kAnySize, 2, 3});

@@ -8,7 +8,7 @@
 #include <set>
 #include <string>
 
-#include "engine/cpu/threads/workers.h"
+#include "engine/cpu/threads/lanes.h"
 #include "engine/testing/cases/random_layers.h"
 #include "gtest/gtest.h"
 #include "kernels/cpu/conv/microkernel.h"
@@ -49,8 +49,8 @@ class KernelTester : public ::testing::TestWithParam<int> {
   // Seeded by --gtest_random_seed, which is 0 unless it is given.
   std::mt19937 rng_{static_cast<unsigned>(GTEST_FLAG_GET(random_seed))};
   std::set<std::string> kernels_used_;
-  Workers one_thread_{1};
-  Workers three_threads_{3};
+  Lanes one_thread_{1};
+  Lanes three_threads_{3};
 };
 
 }  // namespace qconv::cpu

@@ -51,7 +51,7 @@ void Poison(Workers& workers) {
 absl::StatusOr<std::string> RunAndCompare(
     const std::shared_ptr<const Model>& model, std::vector<TensorView> inputs,
     const std::vector<OwnedTensor>& expected, double tolerance,
-    const KernelSet& kernels, Workers& workers, bool guard_end) {
+    const KernelSet& kernels, Lanes& lanes, bool guard_end) {
   std::list<testing::GuardedBuffer> buffers;
   for (TensorView& input : inputs) {
     const auto copy =
@@ -68,9 +68,9 @@ absl::StatusOr<std::string> RunAndCompare(
   QCONV_ASSIGN_OR_RETURN(inputs, BindInputs(*model, std::move(inputs)));
   QCONV_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(*model, inputs, {}));
   QCONV_ASSIGN_OR_RETURN(const auto prepared,
-                         PrepareCpuModel(model, kernels, {}, workers));
+                         PrepareCpuModel(model, kernels, {}, lanes));
   RequestImages images(*model, plan, inputs, outputs, nullptr);
-  Poison(workers);
+  Poison(lanes.first());
   QCONV_ASSIGN_OR_RETURN(std::string kernel,
                          prepared->Execute(plan, images.images()));
   images.Finish();
@@ -85,7 +85,7 @@ absl::StatusOr<std::string> RunAndCompare(
 
 absl::StatusOr<std::string> CheckAgainstReference(
     const testing::RandomCase& test, const KernelSet& kernels,
-    Workers& one_thread, Workers& many_threads) {
+    Lanes& one_thread, Lanes& many_threads) {
   QCONV_ASSIGN_OR_RETURN(Model checked, Model::Create(test.spec, {}));
   const auto model = std::make_shared<const Model>(std::move(checked));
   QCONV_ASSIGN_OR_RETURN(const std::vector<OwnedTensor> expected,

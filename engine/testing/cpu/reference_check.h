@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "engine/cpu/threads/workers.h"
+#include "engine/cpu/threads/lanes.h"
 #include "engine/testing/cases/random_layers.h"
 #include "kernels/cpu/conv/microkernel.h"
 
@@ -16,7 +16,7 @@ namespace qconv::cpu {
 // memory and outputs. Returns the kernel's name.
 absl::StatusOr<std::string> CheckAgainstReference(
     const testing::RandomCase& test, const KernelSet& kernels,
-    Workers& one_thread, Workers& many_threads);
+    Lanes& one_thread, Lanes& many_threads);
 
 }  // namespace qconv::cpu
 

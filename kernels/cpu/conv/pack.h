@@ -4,6 +4,7 @@
 #define QCONV_KERNELS_CPU_CONV_PACK_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "kernels/cpu/conv/microkernel.h"
@@ -12,14 +13,16 @@
 
 namespace qconv::cpu {
 
-// They return nothing, before allocating, if that would take more than
-// `max_bytes`.
+// Is asked for the packed layer's bytes before they are allocated.
+using SizeCheck = std::function<bool(int64_t)>;
+
+// They return nothing unless it `fits`.
 std::optional<PackedConv> Pack(const Int8Conv& layer, const KernelSet& kernels,
-                               int64_t max_bytes);
+                               const SizeCheck& fits);
 std::optional<PackedConv> Pack(const FloatConv& layer, const KernelSet& kernels,
-                               int64_t max_bytes);
+                               const SizeCheck& fits);
 std::optional<PackedConv> Pack(const BinaryConv& layer,
-                               const KernelSet& kernels, int64_t max_bytes);
+                               const KernelSet& kernels, const SizeCheck& fits);
 
 // For a layer that SuitsWinograd.
 PackedConv PackWinograd(const Int8Conv& layer, const Microkernel& kernel);

@@ -47,7 +47,8 @@ void PackChannel(const BinaryConv& layer, const ChannelBlock& block, int lane,
 }  // namespace
 
 std::optional<PackedConv> Pack(const BinaryConv& layer,
-                               const KernelSet& kernels, int64_t max_bytes) {
+                               const KernelSet& kernels,
+                               const SizeCheck& fits) {
   const ConvShape& shape = layer.shape;
   // Blocks start on whole bytes of a BIT output, so threads never share one.
   const auto span = static_cast<int>(RoundUp(shape.group_outputs, 16));
@@ -57,7 +58,7 @@ std::optional<PackedConv> Pack(const BinaryConv& layer,
       shape, whole_words ? kernels.bits.whole_words : kernels.bits.masked,
       span);
   // A dot product less its threshold must fit an int32.
-  if (packed.SizeBytes() > max_bytes || shape.depth() >= 1 << 30)
+  if (!fits(packed.SizeBytes()) || shape.depth() >= 1 << 30)
     return std::nullopt;
 
   packed.input_type = DataType::kBit;

@@ -9,7 +9,7 @@
 namespace qconv::cpu {
 
 std::optional<PackedConv> Pack(const FloatConv& layer, const KernelSet& kernels,
-                               int64_t max_bytes) {
+                               const SizeCheck& fits) {
   const ConvShape& shape = layer.shape;
   // Groups never share a vector: a zero weight does not cancel another group's
   // infinity.
@@ -17,7 +17,7 @@ std::optional<PackedConv> Pack(const FloatConv& layer, const KernelSet& kernels,
                     shape.one_channel_per_group() ? kernels.floats.depthwise
                                                   : kernels.floats.dense,
                     shape.group_outputs);
-  if (packed.SizeBytes() > max_bytes) return std::nullopt;
+  if (!fits(packed.SizeBytes())) return std::nullopt;
 
   packed.input_type = layer.input_type;
   packed.reads_input_in_place = layer.input_type == DataType::kFloat32;

@@ -127,7 +127,7 @@ void Fill(const Int8Conv& layer, bool sums_pixels, PackedConv& packed) {
 }  // namespace
 
 std::optional<PackedConv> Pack(const Int8Conv& layer, const KernelSet& kernels,
-                               int64_t max_bytes) {
+                               const SizeCheck& fits) {
   const ConvShape& shape = layer.shape;
   const bool depthwise = shape.one_channel_per_group();
   const bool has_bytes = kernels.bytes.dense.multiply != nullptr;
@@ -150,7 +150,7 @@ std::optional<PackedConv> Pack(const Int8Conv& layer, const KernelSet& kernels,
   const int sharing = std::max(pair.dense.lanes / shape.group_outputs, 1);
   PackedConv packed(shape, depthwise ? pair.depthwise : *dense,
                     sharing * shape.group_outputs);
-  if (packed.SizeBytes() > max_bytes) return std::nullopt;
+  if (!fits(packed.SizeBytes())) return std::nullopt;
 
   Fill(layer, sums_pixels, packed);
   return packed;

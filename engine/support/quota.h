@@ -1,7 +1,7 @@
 // Admission: a shared allowance, of requests or of bytes.
 
-#ifndef QCONV_SERVER_ADMISSION_QUOTA_H_
-#define QCONV_SERVER_ADMISSION_QUOTA_H_
+#ifndef QCONV_ENGINE_SUPPORT_QUOTA_H_
+#define QCONV_ENGINE_SUPPORT_QUOTA_H_
 
 #include <atomic>
 #include <cstdint>
@@ -13,7 +13,7 @@
 #include "engine/support/overload.h"
 #include "engine/support/priority.h"
 
-namespace qconv::server {
+namespace qconv {
 
 // Thread-safe.
 class Quota {
@@ -22,7 +22,10 @@ class Quota {
   Quota(int64_t capacity, std::string unit)
       : capacity_(capacity), unit_(std::move(unit)) {}
 
+  int64_t capacity() const { return capacity_; }
   int64_t used() const { return used_; }
+  // How often it has had no room.
+  int64_t refusals() const { return refusals_; }
 
  private:
   friend class Reservation;
@@ -30,6 +33,7 @@ class Quota {
   const int64_t capacity_;
   const std::string unit_;
   std::atomic<int64_t> used_ = 0;
+  std::atomic<int64_t> refusals_ = 0;
 };
 
 // One request's part of a quota. Not thread-safe.
@@ -48,6 +52,7 @@ class Reservation {
     int64_t used = quota_.used_.load();
     do {
       if (used != held_ && amount > limit - used) {
+        ++quota_.refusals_;
         return OverloadError(
             absl::StrCat("its limit is ", limit, " ", quota_.unit_,
                          limit < quota_.capacity_ ? " at this priority" : ""));
@@ -57,13 +62,17 @@ class Reservation {
     return absl::OkStatus();
   }
 
-  void Release() { quota_.used_ -= std::exchange(held_, 0); }
+  // For memory that exists already, and so cannot be refused.
+  void Resize(int64_t amount) {
+    quota_.used_ += amount - std::exchange(held_, amount);
+  }
+  void Release() { Resize(0); }
 
  private:
   Quota& quota_;
   int64_t held_ = 0;
 };
 
-}  // namespace qconv::server
+}  // namespace qconv
 
-#endif  // QCONV_SERVER_ADMISSION_QUOTA_H_
+#endif  // QCONV_ENGINE_SUPPORT_QUOTA_H_

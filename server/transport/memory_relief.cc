@@ -1,0 +1,108 @@
+#include "server/transport/memory_relief.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "server/memory/heap.h"
+#include "server/memory/process_memory.h"
+
+namespace qconv::server {
+
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+// A small request has arrived by then, even on a busy machine.
+constexpr milliseconds kQuickArrival{60};
+// Until then the oldest messages are spared, so that some get through. Later
+// their senders may have stopped.
+constexpr seconds kSlowArrival{10};
+// Refused calls take this long to free their buffers.
+constexpr milliseconds kRefusalPause{30};
+// A client that has not taken a reply by then may have stopped.
+constexpr seconds kSlowReader{2};
+// How fast the heap may grow by itself, as when a driver builds kernels.
+constexpr int64_t kDriftBytes = 256 << 10;
+constexpr milliseconds kTrimPause{100};
+
+using Waiting = std::vector<std::pair<Time, WatchedCall*>>;
+
+// The calls whose `wait` began before `cutoff`, oldest first.
+Waiting WaitingSince(const WatchedCalls& calls, Time WatchedCall::Waits::* wait,
+                     Time cutoff) {
+  Waiting waiting;
+  for (WatchedCall* const call : calls) {
+    const Time since = call->waits().*wait;
+    if (since < cutoff) waiting.emplace_back(since, call);
+  }
+  std::ranges::sort(waiting, {}, &Waiting::value_type::first);
+  return waiting;
+}
+
+}  // namespace
+
+MemoryRelief::MemoryRelief(const CallLimits& limits,
+                           const Quota& request_memory,
+                           std::function<int64_t()> engine_bytes)
+    : limits_(limits),
+      request_memory_(request_memory),
+      engine_bytes_(std::move(engine_bytes)) {}
+
+bool MemoryRelief::Check(const WatchedCalls& calls, Time now) {
+  RefuseArrivals(calls, now);
+  DropUnreadReplies(calls, now);
+  if (limits_.process_memory_bytes == 0 || now < next_trim_) return false;
+  next_trim_ = now + kTrimPause;
+  return ResidentBytes() > limits_.process_memory_bytes / 4 * 3;
+}
+
+int64_t MemoryRelief::UncountedBytes() const {
+  return large_block_bytes - request_memory_.used() - engine_bytes_();
+}
+
+void MemoryRelief::RefuseArrivals(const WatchedCalls& calls, Time now) {
+  const int64_t bytes = UncountedBytes();
+  const bool grows = bytes > std::exchange(last_bytes_, bytes) + kDriftBytes;
+  const int64_t arriving = bytes - resting_bytes_;
+  const int64_t limit = limits_.receive_memory_bytes;
+  if (arriving <= limit / 2) {
+    // Memory that is counted before it is made shows as a dip, which is no
+    // reason to follow faster.
+    resting_bytes_ += std::clamp(arriving, -kDriftBytes, kDriftBytes);
+    return;
+  }
+  Waiting slow =
+      WaitingSince(calls, &WatchedCall::Waits::request, now - kQuickArrival);
+  if (slow.empty()) resting_bytes_ += kDriftBytes;
+  if (arriving <= limit || now < next_refusal_) return;
+  // An idle stream looks like one that is receiving, so streams go last, and
+  // those that have waited longest are spared.
+  const bool streams =
+      slow.size() <= 1 && grows && arriving > limit + limit / 4;
+  if (streams)
+    slow =
+        WaitingSince(calls, &WatchedCall::Waits::message, now - kQuickArrival);
+  if (slow.size() <= 1) return;
+  const bool stalled = !streams && slow.front().first < now - kSlowArrival;
+  const size_t half = slow.size() / 2;
+  for (const auto& [since, call] :
+       stalled ? std::span(slow).first(half) : std::span(slow).last(half))
+    call->RefuseArrival();
+  next_refusal_ = now + kRefusalPause;
+}
+
+void MemoryRelief::DropUnreadReplies(const WatchedCalls& calls, Time now) {
+  const int64_t refusals = request_memory_.refusals();
+  if (std::exchange(last_refusals_, refusals) == refusals &&
+      request_memory_.used() <= request_memory_.capacity() / 4 * 3)
+    return;
+  const Waiting slow =
+      WaitingSince(calls, &WatchedCall::Waits::reply, now - kSlowReader);
+  for (const auto& [since, call] : std::span(slow).first((slow.size() + 1) / 2))
+    call->DropReplies();
+}
+
+}  // namespace qconv::server

@@ -1,0 +1,56 @@
+// Takes memory back from the clients that hold it, when others need it.
+//
+// gRPC tells nothing of a message until it is whole, and past its own limit it
+// resets calls of any size and refuses health checks. So arriving messages are
+// measured as the part of the heap that no limit counts, and the slow ones are
+// refused first.
+
+#ifndef QCONV_SERVER_TRANSPORT_MEMORY_RELIEF_H_
+#define QCONV_SERVER_TRANSPORT_MEMORY_RELIEF_H_
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+
+#include "engine/support/clock.h"
+#include "engine/support/quota.h"
+#include "server/admission/call_limits.h"
+#include "server/transport/watched_call.h"
+
+namespace qconv::server {
+
+// Not thread-safe.
+class MemoryRelief {
+ public:
+  static constexpr std::chrono::milliseconds kPeriod{10};
+
+  // `engine_bytes` gives what is counted apart from `request_memory`.
+  MemoryRelief(const CallLimits& limits, const Quota& request_memory,
+               std::function<int64_t()> engine_bytes);
+
+  // Call it about every kPeriod while calls are open. Returns whether freed
+  // memory should now go back to the system.
+  bool Check(const WatchedCalls& calls, Time now);
+
+  // Call it when none is.
+  void Rest() { resting_bytes_ = UncountedBytes(); }
+
+ private:
+  int64_t UncountedBytes() const;
+  void RefuseArrivals(const WatchedCalls& calls, Time now);
+  void DropUnreadReplies(const WatchedCalls& calls, Time now);
+
+  const CallLimits limits_;
+  const Quota& request_memory_;
+  const std::function<int64_t()> engine_bytes_;
+  // UncountedBytes with nothing arriving, and at the last check.
+  int64_t resting_bytes_ = 0;
+  int64_t last_bytes_ = 0;
+  int64_t last_refusals_ = 0;
+  Time next_refusal_;
+  Time next_trim_;
+};
+
+}  // namespace qconv::server
+
+#endif  // QCONV_SERVER_TRANSPORT_MEMORY_RELIEF_H_

@@ -1,0 +1,88 @@
+#include "server/transport/memory_relief.h"
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <string>
+
+#include "engine/support/quota.h"
+#include "gtest/gtest.h"
+#include "server/memory/heap.h"
+
+namespace qconv::server {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+constexpr int64_t kLimit = 100 << 20;
+
+struct FakeCall : WatchedCall {
+  Waits waits() override { return fate == '.' ? waiting : Waits(); }
+  void EndIfStalled(Time /*cutoff*/) override {}
+  void RefuseArrival() override { fate = 'R'; }
+  void DropReplies() override { fate = 'D'; }
+
+  Waits waiting;
+  char fate = '.';
+};
+
+class MemoryReliefTest : public ::testing::Test {
+ protected:
+  MemoryReliefTest() { large_block_bytes = 0; }
+
+  void Add(const WatchedCall::Waits& waits) {
+    calls_.emplace_back().waiting = waits;
+    watched_.insert(&calls_.back());
+  }
+
+  // What has become of each call after one more check.
+  std::string Fates(int64_t heap_bytes) {
+    large_block_bytes = heap_bytes;
+    relief_.Check(watched_, now_);
+    std::string fates;
+    for (const FakeCall& call : calls_) fates += call.fate;
+    return fates;
+  }
+
+  const Time now_ = Time() + std::chrono::hours(1);
+  Quota quota_{kLimit, "bytes"};
+  int64_t engine_bytes_ = 0;
+  MemoryRelief relief_{{.receive_memory_bytes = kLimit}, quota_, [this] {
+                         return engine_bytes_;
+                       }};
+  std::deque<FakeCall> calls_;
+  WatchedCalls watched_;
+};
+
+TEST_F(MemoryReliefTest, RefusesTheLaterHalfOfTheSlowRequests) {
+  for (const auto age : {900ms, 800ms, 700ms, 600ms, 5ms})
+    Add({.request = now_ - age});
+  Add({.message = now_ - 500ms});
+  EXPECT_EQ(Fates(kLimit), "......");
+  engine_bytes_ = kLimit;
+  EXPECT_EQ(Fates(2 * kLimit), "......");
+  EXPECT_EQ(Fates(3 * kLimit), "..RR..");
+}
+
+TEST_F(MemoryReliefTest, AStoppedSenderGoesFirst) {
+  for (const auto age : {20000ms, 100ms}) Add({.request = now_ - age});
+  EXPECT_EQ(Fates(2 * kLimit), "R.");
+}
+
+TEST_F(MemoryReliefTest, EndsStreamsOnlyWellPastTheLimit) {
+  for (const auto age : {20000ms, 100ms}) Add({.message = now_ - age});
+  EXPECT_EQ(Fates(kLimit + kLimit / 8), "..");
+  EXPECT_EQ(Fates(2 * kLimit), ".R");
+}
+
+TEST_F(MemoryReliefTest, DropsUnreadRepliesOnceAnotherIsRefused) {
+  for (const auto age : {5000ms, 100ms}) Add({.reply = now_ - age});
+  Reservation replies(quota_);
+  replies.Resize(kLimit / 2);
+  EXPECT_EQ(Fates(kLimit / 2), "..");
+  EXPECT_FALSE(Reservation(quota_).Grow(kLimit).ok());
+  EXPECT_EQ(Fates(kLimit / 2), "D.");
+}
+
+}  // namespace
+}  // namespace qconv::server
