@@ -50,9 +50,7 @@ absl::Status PrintScalingTable(double seconds) {
     const double time = Race({{run.get()}}, seconds)[0];
     absl::PrintF("| %s | %d | %.0f | %.1f | %d |\n", shape.Name(), side * side,
                  time * 1e6, time * 1e9 / (side * side),
-                 cpu::Lanes::Turn(device.lanes, Priority::kNormal)
-                     .workers()
-                     .ScratchBytes());
+                 device.lanes.first().ScratchBytes());
   }
   return absl::OkStatus();
 }
