@@ -153,6 +153,7 @@ cc_test(
     srcs = ["portable_kernels_test.cc"],
     deps = [
         ":device_factory",
+        "//engine/cpu",
         "//engine/opencl/runtime",
         "//engine/ops",
         "//engine/tensor",

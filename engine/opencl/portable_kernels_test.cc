@@ -18,9 +18,11 @@
 #include <vector>
 
 #include "absl/log/check.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "engine/cpu/cpu_device.h"
 #include "engine/opencl/device_factory.h"
 #include "engine/opencl/runtime/api.h"
 #include "engine/ops/conv/binary_conv.h"
@@ -201,6 +203,30 @@ TEST(PortableTest, WideSums) {
   Check(Portable(), 300, [](std::mt19937& rng) {
     return RandomInt8Conv(rng, {.wide_sums = true});
   });
+}
+
+TEST(PortableTest, FloatConvolutionsEqualTheCpus) {
+  if (!CpuSupports("avx2"))
+    GTEST_SKIP() << "The CPU does not fuse its products.";
+  const auto cpu = CreateCpuDevice({}).value();
+  std::mt19937 rng(GTEST_FLAG_GET(random_seed));
+  for (int i = 0; i < 200; ++i) {
+    RandomCase test = RandomFloatConv(rng, {});
+    std::get<ConvSpec>(test.spec.nodes[0].layer).activation = Activation::kNone;
+    const auto run = CaseRun::Create(test).value();
+    const auto execute = [&](Device& device) {
+      return device.Prepare(run->model, {})
+          .value()
+          ->Execute(run->plan, run->images->images())
+          .ok();
+    };
+    ASSERT_TRUE(execute(*cpu));
+    run->expected[0].data = run->outputs[0];
+    // Only the sign of a zero may differ.
+    run->tolerance = 1e-100;
+    ASSERT_TRUE(execute(Portable()));
+    EXPECT_EQ(run->Check(), absl::OkStatus()) << test.description;
+  }
 }
 
 TEST(PortableTest, Sigmoid) {

@@ -58,6 +58,8 @@ static uint8 SumOfPaddedWeights(const Conv* conv, Window window, Octet octet) {
   return sum;
 }
 
+static uint8 StartSums(__global const struct OctetSettings* octet) { return 0; }
+
 static void Finish(const Conv* conv, Window window, Octet octet, uint8 sums,
                    uint input_sum) {
   __constant struct ConvSettings* layer = conv->layer;

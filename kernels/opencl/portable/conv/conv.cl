@@ -3,6 +3,7 @@
 // direct.cl). Inputs, weights and sums all travel as 32-bit words, which only
 // the arithmetic interprets. It defines:
 //
+//   StartSums     what an octet's sums start from
 //   PaddingWord   what gemm.cl reads outside the image
 //   LoadWord      one word of a group's inputs at a pixel
 //   MultiplyAdd   sums + that word times the weights of an octet

@@ -26,7 +26,7 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
 
   uint8 sums[ITEM_PIXELS];
 #pragma unroll
-  for (int i = 0; i < ITEM_PIXELS; ++i) sums[i] = 0;
+  for (int i = 0; i < ITEM_PIXELS; ++i) sums[i] = StartSums(octet.settings);
 
   __global const uint8* next_weights = weights + octet_index;
   for (int tap_y = 0; tap_y < layer->taps_y; ++tap_y) {

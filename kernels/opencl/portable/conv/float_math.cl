@@ -1,5 +1,11 @@
 // The arithmetic of float convolution, as conv.cl describes. A word is one
-// float32.
+// float32. Sums start from the channel's bias and take fused products in the
+// order of the weights, as the CPU's do. So a sign or a rounding of the result
+// falls the same way on both.
+
+static uint8 StartSums(__global const struct OctetSettings* octet) {
+  return as_uint8(octet->biases);
+}
 
 static uint PaddingWord(const Conv* conv, uint word) { return 0; }
 
@@ -21,10 +27,7 @@ static uint8 LoadLanes(const Conv* conv, uint pixel, uint8 groups, uint word) {
 }
 
 static uint8 MultiplyAddLanes(uint8 inputs, uint8 weights, uint8 sums) {
-  // Fused where that is fast. fma() is emulated elsewhere, and mad() promises
-  // no accuracy.
-#pragma OPENCL FP_CONTRACT ON
-  return as_uint8(as_float8(inputs) * as_float8(weights) + as_float8(sums));
+  return as_uint8(fma(as_float8(inputs), as_float8(weights), as_float8(sums)));
 }
 
 static uint8 MultiplyAdd(uint input, uint8 weights, uint8 sums) {
@@ -33,8 +36,9 @@ static uint8 MultiplyAdd(uint input, uint8 weights, uint8 sums) {
 
 static void Finish(const Conv* conv, Window window, Octet octet, uint8 sums,
                    uint input_sum) {
-  const float8 real =
-      as_float8(sums) + as_float8(LoadBiases(conv, window, octet));
+  float8 real = as_float8(sums);
+  if (conv->layer->full_bias_images != 0)
+    real += as_float8(LoadBiases(conv, window, octet));
   StoreFloats(conv->layer->output_type, Activate(conv->layer->activation, real),
               conv->output, OutputIndex(conv, window, octet), octet.count);
 }

@@ -75,7 +75,7 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
   uint input_sums[ITEM_PIXELS];
 #pragma unroll
   for (int i = 0; i < ITEM_PIXELS; ++i) {
-    sums[i] = 0;
+    sums[i] = StartSums(octets + octet_index);
     input_sums[i] = 0;
   }
 

@@ -51,6 +51,8 @@ static uint8 MultiplyAddLanes(uint8 inputs, uint8 weights, uint8 sums) {
   return sums + as_uint8(mul24(as_int8(inputs), as_int8(weights)));
 }
 
+static uint8 StartSums(__global const struct OctetSettings* octet) { return 0; }
+
 static void Finish(const Conv* conv, Window window, Octet octet, uint8 sums,
                    uint input_sum) {
   __constant struct ConvSettings* layer = conv->layer;
