@@ -24,8 +24,9 @@ constexpr seconds kSlowArrival{10};
 constexpr milliseconds kRefusalPause{30};
 // A client that has not taken a reply by then may have stopped.
 constexpr seconds kSlowReader{2};
-// How fast the heap may grow by itself, as when a driver builds kernels.
-constexpr int64_t kDriftBytes = 256 << 10;
+// How far the resting size follows the heap in one check. A burst goes
+// unnoticed until kQuickArrival, and must not be taken for rest.
+constexpr int64_t kDriftBytes = 4 << 20;
 constexpr milliseconds kTrimPause{100};
 
 using Waiting = std::vector<std::pair<Time, WatchedCall*>>;
@@ -65,26 +66,25 @@ int64_t MemoryRelief::UncountedBytes() const {
 
 void MemoryRelief::RefuseArrivals(const WatchedCalls& calls, Time now) {
   const int64_t bytes = UncountedBytes();
-  const bool grows = bytes > std::exchange(last_bytes_, bytes) + kDriftBytes;
+  const bool grows = bytes > std::exchange(last_bytes_, bytes);
   const int64_t arriving = bytes - resting_bytes_;
   const int64_t limit = limits_.receive_memory_bytes;
-  if (arriving <= limit / 2) {
-    // Memory that is counted before it is made shows as a dip, which is no
-    // reason to follow faster.
+  const Time cutoff = now - kQuickArrival;
+  if (std::ranges::none_of(calls, [cutoff](WatchedCall* call) {
+        const WatchedCall::Waits waits = call->waits();
+        return std::min(waits.request, waits.message) < cutoff;
+      })) {
+    // The heap has changed by itself, as when a driver builds kernels.
     resting_bytes_ += std::clamp(arriving, -kDriftBytes, kDriftBytes);
     return;
   }
-  Waiting slow =
-      WaitingSince(calls, &WatchedCall::Waits::request, now - kQuickArrival);
-  if (slow.empty()) resting_bytes_ += kDriftBytes;
   if (arriving <= limit || now < next_refusal_) return;
+  Waiting slow = WaitingSince(calls, &WatchedCall::Waits::request, cutoff);
   // An idle stream looks like one that is receiving, so streams go last, and
   // those that have waited longest are spared.
   const bool streams =
       slow.size() <= 1 && grows && arriving > limit + limit / 4;
-  if (streams)
-    slow =
-        WaitingSince(calls, &WatchedCall::Waits::message, now - kQuickArrival);
+  if (streams) slow = WaitingSince(calls, &WatchedCall::Waits::message, cutoff);
   if (slow.size() <= 1) return;
   const bool stalled = !streams && slow.front().first < now - kSlowArrival;
   const size_t half = slow.size() / 2;

@@ -64,6 +64,13 @@ TEST_F(MemoryReliefTest, RefusesTheLaterHalfOfTheSlowRequests) {
   EXPECT_EQ(Fates(3 * kLimit), "..RR..");
 }
 
+TEST_F(MemoryReliefTest, OnlyGrowthWithNothingArrivingIsTakenForRest) {
+  for (int i = 0; i < 100; ++i) Fates(2 * kLimit);
+  for (const auto age : {200ms, 100ms}) Add({.request = now_ - age});
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(Fates(3 * kLimit), "..");
+  EXPECT_EQ(Fates(3 * kLimit + 1), ".R");
+}
+
 TEST_F(MemoryReliefTest, AStoppedSenderGoesFirst) {
   for (const auto age : {20000ms, 100ms}) Add({.request = now_ - age});
   EXPECT_EQ(Fates(2 * kLimit), "R.");

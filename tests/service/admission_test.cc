@@ -113,6 +113,22 @@ TEST(MemoryTest, TheEnginesOwnMemoryForARequestCounts) {
   EXPECT_TRUE(run.get().ok());
 }
 
+TEST(MemoryTest, LargeIntermediateTensorsCount) {
+  EchoServer server;
+  v1::Model twice = ModelOf(Identity(), "twice");
+  v1::Node& second = *twice.add_nodes() = twice.nodes(0);
+  second.set_inputs(0, "inner");
+  twice.mutable_nodes(0)->set_output("inner");
+  ASSERT_TRUE(server.Create(twice).ok());
+  server.device().Hold();
+  const v1::Tensor large = Image(1, {1, 4096, 8192, 1});
+  auto run = server.StartRun(RunByName("twice", large));
+  server.device().AwaitBatches(1);
+  EXPECT_GE(server.usage().request_memory_bytes, 3 * large.data().size());
+  server.device().Release();
+  EXPECT_TRUE(run.get().ok());
+}
+
 TEST(MemoryTest, SlowArrivalsPastTheLimitCanBeRetried) {
   EchoServer server;
   std::array<grpc::ClientContext, 2> contexts;

@@ -2,7 +2,7 @@
 
 The converters see to it that each node is well formed. What a model can still
 exceed is checked here, once for all formats. The limits mirror those of
-engine/graph, and tests/peers/import_property_test.py holds the two together.
+engine/graph, and import_property_test.py holds the two together.
 """
 
 import math
