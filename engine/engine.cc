@@ -27,6 +27,10 @@ bool IsDeviceFailure(const absl::Status& status) {
          !absl::IsDeadlineExceeded(status);
 }
 
+int64_t UncachedBytes(const ModelHandle& model) {
+  return model == nullptr ? 0 : model->uncached_bytes();
+}
+
 // How the ids of the variants of `model` begin.
 std::string VariantPrefix(const ServedModel& model) {
   return absl::StrCat(model.id(), "/");
@@ -229,8 +233,9 @@ absl::StatusOr<ModelHandle> Engine::CheckAndPack(LoadRequest& request,
   QCONV_RETURN_IF_ERROR(request.cancellation.Check(clock_.Now()));
   QCONV_RETURN_IF_ERROR(
       StoreFor(request.retention).CheckName(request.id, request.name));
-  Reservation memory(uncached_);
   ModelHandle model = FindHeld(request);
+  Reservation memory(uncached_,
+                     UncachedBytes(model) + UncachedBytes(request.base));
   if (model == nullptr) {
     QCONV_ASSIGN_OR_RETURN(model, Check(request, memory));
   }
@@ -332,7 +337,7 @@ void Engine::PackAndEnqueue(std::unique_ptr<Execution> execution) {
       [this, &model, execution = std::move(execution)]() mutable {
         absl::Status packed =
             execution->request.cancellation.Check(clock_.Now());
-        if (Reservation memory(uncached_); packed.ok())
+        if (Reservation memory(uncached_, model.uncached_bytes()); packed.ok())
           packed = Pack(model, execution->route, memory);
         if (!packed.ok())
           return Finish(std::move(execution), std::move(packed));

@@ -207,6 +207,15 @@ TEST_F(EngineTest, LayersOutsideTheCacheAreSharedAndCounted) {
   EXPECT_TRUE(load("b").ok());
 }
 
+TEST_F(EngineTest, ALoneRequestIsNotRefusedForItsOwnModel) {
+  Start({.layer_cache_bytes = 0, .uncached_model_bytes = 1});
+  const ModelHandle layer =
+      Load({.id = "a", .retention = Retention::kLayer}).get().value();
+  while (engine_->uncached_models().used() > layer->SizeBytes())
+    std::this_thread::yield();
+  EXPECT_EQ(Run(layer, {4}, "opencl").get().output, Bytes{4});
+}
+
 TEST_F(EngineTest, AModelThatLeavesItsCacheCountsWhileItIsHeld) {
   Start();
   const ModelHandle model = Create("a");

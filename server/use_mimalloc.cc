@@ -24,21 +24,17 @@ namespace {
   mi_option_set_default(mi_option_purge_delay, kMilliseconds);
 }
 
-// Smaller blocks are many and add up to little.
-int64_t CountedBytes(const void* block) {
-  constexpr size_t kLeastCounted = 4096;
-  const size_t size = mi_usable_size(block);
-  return size < kLeastCounted ? 0 : static_cast<int64_t>(size);
-}
-
-void Count(int64_t bytes) {
-  if (bytes != 0)
-    qconv::server::large_block_bytes.fetch_add(bytes,
-                                               std::memory_order_relaxed);
+// `sign` is 1 for a new block of `size` bytes, and -1 for one that is freed.
+void Count(size_t size, int sign) {
+  const auto bytes = static_cast<int64_t>(size);
+  if (bytes < qconv::server::kLeastCountedBlock) return;
+  qconv::server::heap_bytes += sign * bytes;
+  if (bytes <= qconv::server::kLargestBuffer)
+    qconv::server::buffer_bytes += sign * bytes;
 }
 
 void* Counted(void* block) {
-  Count(CountedBytes(block));
+  Count(mi_usable_size(block), 1);
   return block;
 }
 
@@ -49,16 +45,16 @@ extern "C" {
 
 void* malloc(size_t size) noexcept { return Counted(mi_malloc(size)); }
 void free(void* block) noexcept {
-  Count(-CountedBytes(block));
+  Count(mi_usable_size(block), -1);
   mi_free(block);
 }
 void* calloc(size_t count, size_t size) noexcept {
   return Counted(mi_calloc(count, size));
 }
 void* realloc(void* block, size_t size) noexcept {
-  const int64_t before = CountedBytes(block);
+  const size_t before = mi_usable_size(block);
   void* const moved = Counted(mi_realloc(block, size));
-  if (moved != nullptr) Count(-before);
+  if (moved != nullptr) Count(before, -1);
   return moved;
 }
 void* aligned_alloc(size_t alignment, size_t size) noexcept {

@@ -240,10 +240,6 @@ void Batcher::Dispatch() {
 Batcher::Batch Batcher::TakeBatch(Jobs& late) {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    if (!CanStartAQueue()) {
-      changed_.wait(lock);
-      continue;
-    }
     const Time now = clock_.Now();
     // In every queue, since one of a low priority may not get a turn.
     for (Jobs& queue : queues_) {
@@ -255,6 +251,10 @@ Batcher::Batch Batcher::TakeBatch(Jobs& late) {
     }
     queues_.remove_if([](const Jobs& queue) { return queue.empty(); });
     if (!late.empty()) return {};
+    if (!CanStartAQueue()) {
+      changed_.wait(lock);
+      continue;
+    }
 
     Time oldest = Time::max();
     for (auto queue = queues_.begin(); queue != queues_.end(); ++queue) {
@@ -334,9 +334,9 @@ void Batcher::Run(Batch batch) {
           std::max(outcome.end - outcome.start, slot.paused) - slot.paused;
   }
   slots_.erase(batch.slot);
-  const bool can_start = CanStartAQueue();
+  const bool waiting = !queues_.empty();
   lock.unlock();
-  if (can_start) changed_.notify_one();
+  if (waiting) changed_.notify_one();
   Answer(jobs, outcome);
 }
 

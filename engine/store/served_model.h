@@ -73,6 +73,11 @@ class ServedModel {
     if (uncached_ != nullptr) uncached_->Resize(size);
   }
 
+  int64_t uncached_bytes() const {
+    const std::lock_guard lock(mutex_);
+    return uncached_ == nullptr ? 0 : uncached_->held();
+  }
+
   // The first for each device stays.
   void AddPrepared(const Device& device, std::unique_ptr<PreparedModel> model) {
     const std::lock_guard lock(mutex_);

@@ -39,7 +39,9 @@ class Quota {
 // One request's part of a quota. Not thread-safe.
 class Reservation {
  public:
-  explicit Reservation(Quota& quota) : quota_(quota) {}
+  // `shared` is what the same request holds through other reservations.
+  explicit Reservation(Quota& quota, int64_t shared = 0)
+      : quota_(quota), shared_(shared) {}
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
   ~Reservation() { Release(); }
@@ -51,7 +53,7 @@ class Reservation {
     const int64_t limit = ShareOf(quota_.capacity_, priority);
     int64_t used = quota_.used_.load();
     do {
-      if (used != held_ && amount > limit - used) {
+      if (used > held_ + shared_ && amount > limit - used) {
         ++quota_.refusals_;
         return OverloadError(
             absl::StrCat("its limit is ", limit, " ", quota_.unit_,
@@ -62,6 +64,8 @@ class Reservation {
     return absl::OkStatus();
   }
 
+  int64_t held() const { return held_; }
+
   // For memory that exists already, and so cannot be refused.
   void Resize(int64_t amount) {
     quota_.used_ += amount - std::exchange(held_, amount);
@@ -70,6 +74,7 @@ class Reservation {
 
  private:
   Quota& quota_;
+  const int64_t shared_;
   int64_t held_ = 0;
 };
 

@@ -22,6 +22,7 @@ CallWatch::~CallWatch() {
 
 void CallWatch::Add(WatchedCall& call) {
   const std::lock_guard lock(mutex_);
+  if (!active_ && calls_.empty()) relief_.Rest();
   calls_.insert(&call);
   if (!std::exchange(active_, true)) wakes_.notify_one();
   if (draining_) call.Drain();
@@ -50,10 +51,8 @@ void CallWatch::Sweep(std::chrono::nanoseconds timeout) {
       std::min<std::chrono::nanoseconds>(timeout / 4, std::chrono::seconds(1));
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    if (!active_ && calls_.empty()) {
-      relief_.Rest();
-      wakes_.wait(lock, [this] { return active_ || stopping_; });
-    }
+    wakes_.wait(lock,
+                [this] { return active_ || !calls_.empty() || stopping_; });
     active_ = false;
     const Time end = Clock::Steady().Now() + period;
     for (Time now; !stopping_ && now < end;) {

@@ -60,14 +60,17 @@ bool MemoryRelief::Check(const WatchedCalls& calls, Time now) {
   return ResidentBytes() > limits_.process_memory_bytes / 4 * 3;
 }
 
-int64_t MemoryRelief::UncountedBytes() const {
-  return large_block_bytes - request_memory_.used() - engine_bytes_();
+MemoryRelief::Heap MemoryRelief::Measure() const {
+  return {heap_bytes - request_memory_.used() - engine_bytes_(), buffer_bytes};
 }
 
 void MemoryRelief::RefuseArrivals(const WatchedCalls& calls, Time now) {
-  const int64_t bytes = UncountedBytes();
-  const bool grows = bytes > std::exchange(last_bytes_, bytes);
-  const int64_t arriving = bytes - resting_bytes_;
+  const Heap heap = Measure();
+  const Heap growth = {heap.uncounted - resting_.uncounted,
+                       heap.buffers - resting_.buffers};
+  const int64_t arriving = std::min(growth.uncounted, growth.buffers);
+  const bool grows =
+      arriving > std::exchange(last_arriving_, arriving) + kLargestBuffer;
   const int64_t limit = limits_.receive_memory_bytes;
   const Time cutoff = now - kQuickArrival;
   if (std::ranges::none_of(calls, [cutoff](WatchedCall* call) {
@@ -75,7 +78,9 @@ void MemoryRelief::RefuseArrivals(const WatchedCalls& calls, Time now) {
         return std::min(waits.request, waits.message) < cutoff;
       })) {
     // The heap has changed by itself, as when a driver builds kernels.
-    resting_bytes_ += std::clamp(arriving, -kDriftBytes, kDriftBytes);
+    resting_.uncounted +=
+        std::clamp(growth.uncounted, -kDriftBytes, kDriftBytes);
+    resting_.buffers += std::clamp(growth.buffers, -kDriftBytes, kDriftBytes);
     return;
   }
   if (arriving <= limit || now < next_refusal_) return;
@@ -96,12 +101,14 @@ void MemoryRelief::RefuseArrivals(const WatchedCalls& calls, Time now) {
 
 void MemoryRelief::DropUnreadReplies(const WatchedCalls& calls, Time now) {
   const int64_t refusals = request_memory_.refusals();
-  if (std::exchange(last_refusals_, refusals) == refusals &&
-      request_memory_.used() <= request_memory_.capacity() / 4 * 3)
+  const bool refused = std::exchange(last_refusals_, refusals) != refusals;
+  if (!refused && request_memory_.used() <= request_memory_.capacity() / 4 * 3)
     return;
   const Waiting slow =
       WaitingSince(calls, &WatchedCall::Waits::reply, now - kSlowReader);
-  for (const auto& [since, call] : std::span(slow).first((slow.size() + 1) / 2))
+  // The last one goes only for a request that needs its room.
+  for (const auto& [since, call] :
+       std::span(slow).first((slow.size() + (refused ? 1 : 0)) / 2))
     call->DropReplies();
 }
 

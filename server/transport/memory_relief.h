@@ -2,8 +2,7 @@
 //
 // gRPC tells nothing of a message until it is whole, and past its own limit it
 // resets calls of any size and refuses health checks. So arriving messages are
-// measured as the part of the heap that no limit counts, and the slow ones are
-// refused first.
+// measured on the heap, and the slow ones are refused first.
 
 #ifndef QCONV_SERVER_TRANSPORT_MEMORY_RELIEF_H_
 #define QCONV_SERVER_TRANSPORT_MEMORY_RELIEF_H_
@@ -33,19 +32,29 @@ class MemoryRelief {
   bool Check(const WatchedCalls& calls, Time now);
 
   // Call it when none is.
-  void Rest() { resting_bytes_ = UncountedBytes(); }
+  void Rest() { resting_ = Measure(); }
 
  private:
-  int64_t UncountedBytes() const;
+  // Two measures that grow with what arrives. Each also grows for reasons of
+  // its own, so the lesser growth counts.
+  struct Heap {
+    // What no limit counts.
+    int64_t uncounted = 0;
+    // What has the size of gRPC's buffers.
+    int64_t buffers = 0;
+  };
+
+  Heap Measure() const;
   void RefuseArrivals(const WatchedCalls& calls, Time now);
   void DropUnreadReplies(const WatchedCalls& calls, Time now);
 
   const CallLimits limits_;
   const Quota& request_memory_;
   const std::function<int64_t()> engine_bytes_;
-  // UncountedBytes with nothing arriving, and at the last check.
-  int64_t resting_bytes_ = 0;
-  int64_t last_bytes_ = 0;
+  // With nothing arriving.
+  Heap resting_;
+  // At the last check.
+  int64_t last_arriving_ = 0;
   int64_t last_refusals_ = 0;
   Time next_refusal_;
   Time next_trim_;

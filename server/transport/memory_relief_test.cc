@@ -28,7 +28,7 @@ struct FakeCall : WatchedCall {
 
 class MemoryReliefTest : public ::testing::Test {
  protected:
-  MemoryReliefTest() { large_block_bytes = 0; }
+  MemoryReliefTest() { heap_bytes = buffer_bytes = 0; }
 
   void Add(const WatchedCall::Waits& waits) {
     calls_.emplace_back().waiting = waits;
@@ -36,8 +36,8 @@ class MemoryReliefTest : public ::testing::Test {
   }
 
   // What has become of each call after one more check.
-  std::string Fates(int64_t heap_bytes) {
-    large_block_bytes = heap_bytes;
+  std::string Fates(int64_t bytes_in_buffers) {
+    heap_bytes += bytes_in_buffers - buffer_bytes.exchange(bytes_in_buffers);
     relief_.Check(watched_, now_);
     std::string fates;
     for (const FakeCall& call : calls_) fates += call.fate;
@@ -71,6 +71,12 @@ TEST_F(MemoryReliefTest, OnlyGrowthWithNothingArrivingIsTakenForRest) {
   EXPECT_EQ(Fates(3 * kLimit + 1), ".R");
 }
 
+TEST_F(MemoryReliefTest, LargeBlocksAreNoArrivals) {
+  for (const auto age : {200ms, 100ms}) Add({.request = now_ - age});
+  heap_bytes += 10 * kLimit;
+  EXPECT_EQ(Fates(kLimit), "..");
+}
+
 TEST_F(MemoryReliefTest, AStoppedSenderGoesFirst) {
   for (const auto age : {20000ms, 100ms}) Add({.request = now_ - age});
   EXPECT_EQ(Fates(2 * kLimit), "R.");
@@ -85,10 +91,10 @@ TEST_F(MemoryReliefTest, EndsStreamsOnlyWellPastTheLimit) {
 TEST_F(MemoryReliefTest, DropsUnreadRepliesOnceAnotherIsRefused) {
   for (const auto age : {5000ms, 100ms}) Add({.reply = now_ - age});
   Reservation replies(quota_);
-  replies.Resize(kLimit / 2);
-  EXPECT_EQ(Fates(kLimit / 2), "..");
+  replies.Resize(kLimit);
+  EXPECT_EQ(Fates(0), "..");
   EXPECT_FALSE(Reservation(quota_).Grow(kLimit).ok());
-  EXPECT_EQ(Fates(kLimit / 2), "D.");
+  EXPECT_EQ(Fates(0), "D.");
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ class PendingRequest {
   grpc::ByteBuffer& request() { return request_; }
   // Its place among the requests in progress.
   Reservation& slot() { return slot_; }
-  // Covers the request, and is held until the reply has been sent.
+  // Covers the request, and then its reply until that has been sent.
   Reservation& memory() { return memory_; }
   const Cancellation& cancellation() const { return cancellation_; }
   const CallRecord& record() const { return record_; }
@@ -48,6 +48,10 @@ class PendingRequest {
  protected:
   void Report(const Reply& reply) const {
     record_.Report(reply.status(), start_);
+  }
+  // Once it has been answered, its reply is all the memory that it holds.
+  void KeepOnly(const grpc::ByteBuffer& reply) {
+    memory_.Resize(static_cast<int64_t>(reply.Length()));
   }
 
  private:

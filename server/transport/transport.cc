@@ -161,6 +161,7 @@ class Transport::UnaryCall final : public Call, public PendingRequest {
     sending_since_ = Now();
     if (!reply.ok()) return Reactor::Finish(ToGrpcStatus(reply.status()));
     reply_ = reply->ToByteBuffer();
+    KeepOnly(reply_);
     StartWriteAndFinish(&reply_, {}, grpc::Status::OK);
   }
 
@@ -272,6 +273,7 @@ class Transport::StreamCall final : public Call {
       Report(outcome);
       request().Clear();
       reply = envelope(std::move(outcome)).ToByteBuffer();
+      KeepOnly(reply);
       std::unique_lock lock(call.mutex_);
       call.unsent_.emplace(call.order_ == ReplyOrder::kAsRequested
                                ? number

@@ -137,9 +137,11 @@ TEST(MemoryTest, SlowArrivalsPastTheLimitCanBeRetried) {
   const auto later = OpenRun(server, contexts[1]);
   // As if their bytes had arrived.
   constexpr int64_t kArrived = 2 * server::CallLimits().receive_memory_bytes;
-  server::large_block_bytes += kArrived;
+  server::heap_bytes += kArrived;
+  server::buffer_bytes += kArrived;
   EXPECT_TRUE(IsOverload(FromGrpc(later->Finish())));
-  server::large_block_bytes -= kArrived;
+  server::heap_bytes -= kArrived;
+  server::buffer_bytes -= kArrived;
   older->WriteLast(RunByName("m", Image(1)), {});
   v1::RunResponse reply;
   EXPECT_TRUE(older->Read(&reply));
@@ -189,7 +191,8 @@ TEST(SilentClientTest, RepliesThatAreNotReadMakeRoomForOthers) {
   const auto unread = OpenRun(server, context);
   unread->Write(large);
   server.device().AwaitBatches(1);
-  server.AwaitUnused();
+  while (IsOverload(server.Call(&Stub::Run, large).status()))
+    std::this_thread::sleep_for(200ms);
   v1::RunResponse reply;
   EXPECT_FALSE(unread->Read(&reply));
 }

@@ -47,6 +47,9 @@ TestServer::TestServer(server::Options options, Devices devices) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Otherwise its window may grow until it takes a large reply that no test
+  // reads.
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   channel_ = grpc::CreateCustomChannel(
       server_->address(), grpc::InsecureChannelCredentials(), arguments);
   stub_ = v1::ConvService::NewStub(channel_);
