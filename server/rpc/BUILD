@@ -10,6 +10,7 @@ cc_library(
     deps = [
         "//base",
         "//base:id_form",
+        "//base:printable",
         "//engine",
         "//engine/graph",
         "//engine/model",

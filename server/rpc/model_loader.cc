@@ -7,8 +7,11 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/log/log.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "engine/graph/spec.h"
@@ -100,7 +103,16 @@ absl::Status ModelLoader::LoadDirectory(const std::string& path,
   std::error_code error;
   for (std::filesystem::directory_iterator entry(path, error), end;
        entry != end; entry.increment(error)) {
-    if (entry->path().extension() == ".qconv") files.insert(entry->path());
+    const std::string name = entry->path().filename();
+    // Such as macOS's ._NAME.qconv and Kubernetes' ..data.
+    if (name.starts_with('.')) continue;
+    if (absl::EndsWithIgnoreCase(name, ".qconv")) {
+      files.insert(entry->path());
+    } else {
+      LOG(WARNING) << Printable(Quoted(name))
+                   << " in --model_dir is not served: it is no .qconv file, "
+                      "such as qconv-import makes";
+    }
   }
   if (error) {
     return absl::ErrnoToStatus(error.value(),

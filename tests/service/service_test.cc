@@ -421,9 +421,10 @@ TEST(StartTest, ServesAFolderOfModelsAndNamesABadFile) {
   std::filesystem::create_directory(folder);
   const std::string bytes = ModelOf(Filter(1), "unused").SerializeAsString();
   std::ofstream(folder / "edges.qconv") << bytes;
-  std::ofstream(folder / "other.qconv")
+  std::ofstream(folder / "other.QCONV")
       << ModelOf(Identity()).SerializeAsString();
   std::ofstream(folder / "notes.txt") << "not a model";
+  std::ofstream(folder / "._edges.qconv") << "a resource fork";
   options.engine.model_cache_bytes = 0;
   TestServer server(options);
   EXPECT_EQ(
