@@ -44,7 +44,7 @@ install -D -m644 -t "$prefix/share/doc/qconv/docs" "$root"/docs/*.{md,svg}
 # What the manual links to.
 ln -s ../../qconv/proto "$prefix/share/doc/qconv/proto"
 install -D -m644 -t "$prefix/share/doc/qconv/client/python/examples" \
-  "$root/client/python/examples/classify.py"
+  "$root"/client/python/examples/*.py
 "$root/tools/package_licenses.sh" "$prefix/lib" "$prefix/share/doc/qconv/licenses"
 
 tar -C "$stage" --owner=0 --group=0 --sort=name -czf "$prefix.tar.gz" "$name"
