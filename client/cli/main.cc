@@ -19,6 +19,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection_flags.h"
 #include "client/cli/load.h"
+#include "openssl/crypto.h"
 
 namespace qconv::cli {
 namespace {
@@ -443,5 +444,7 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   absl::InitializeLog();
+  // gRPC's threads may still use OpenSSL while the process exits.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   return qconv::cli::CommandLine().Execute(argc, argv);
 }

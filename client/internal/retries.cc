@@ -77,11 +77,14 @@ Target& Retries::NextTarget() {
 }
 
 std::optional<absl::Duration> Retries::DelayAfter(const absl::Status& status) {
-  if (status.ok() || Cancelled()) return std::nullopt;
+  if (status.ok()) return std::nullopt;
+  // Even if it is cancelled, as that ends the wait and is then the call's
+  // status.
   if (IsUnanswered(status) && AwaitsTarget()) {
     // A round opens connections, so it is repeated less often.
     return Backoff(repeat_ == Repeat::kOnEachReplica ? 4 : 1);
   }
+  if (Cancelled()) return std::nullopt;
 
   ++failures_;
   if (repeat_ == Repeat::kOnEachTarget) {
