@@ -9,6 +9,7 @@
 #include "engine/model/plan.h"
 #include "engine/model/reference_run.h"
 #include "engine/testing/cases/random_elementwise.h"
+#include "engine/testing/cases/random_float_math.h"
 #include "engine/testing/cases/random_layers.h"
 #include "engine/testing/cpu/kernel_tester.h"
 #include "gtest/gtest.h"
@@ -155,6 +156,12 @@ TEST_P(ElementwiseTest, AJoinedPairIsOneKernel) {
                   .ok());
   ASSERT_EQ(times.size(), 1);
   EXPECT_EQ(times[0].operations.count, 2);
+}
+
+TEST_P(ElementwiseTest, FloatMath) {
+  for (const auto draw : testing::kFloatMathGenerators) {
+    for (int i = 0; i < 200; ++i) ASSERT_TRUE(Matches(draw(rng_, {})));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(InstructionSets, ElementwiseTest,

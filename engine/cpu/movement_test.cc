@@ -1,3 +1,4 @@
+#include "engine/testing/cases/random_indexing.h"
 #include "engine/testing/cases/random_movement.h"
 #include "engine/testing/cpu/kernel_tester.h"
 #include "gtest/gtest.h"
@@ -31,6 +32,12 @@ TEST_P(MovementTest, TheMostInputs) {
 }
 
 // These kernels are the same for every instruction set.
+TEST_P(MovementTest, Indexing) {
+  for (const auto draw : testing::kIndexingGenerators) {
+    for (int i = 0; i < 100; ++i) ASSERT_TRUE(Matches(draw(rng_, {})));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Once, MovementTest, KernelTester::BestInstructionSet(),
                          KernelTester::Name);
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cases/random_products.h"
 #include "engine/testing/cases/random_reductions.h"
 #include "engine/testing/cpu/guarded_buffer.h"
 #include "engine/testing/cpu/kernel_tester.h"
@@ -104,6 +105,26 @@ TEST_P(ReductionsTest, SoftmaxStaysInItsTableWhileItsInputChanges) {
   client = {};
   munmap(alias, kChannels);
   munmap(input, kChannels);
+}
+
+TEST_P(ReductionsTest, Products) {
+  for (const auto draw : testing::kProductGenerators) {
+    for (int i = 0; i < 150; ++i) ASSERT_TRUE(Matches(draw(rng_, {})));
+  }
+}
+
+TEST_P(ReductionsTest, ProductsOverSeveralTasks) {
+  const ConvDraw draw = {.height = 130,
+                         .width = 9,
+                         .groups = 1,
+                         .group_inputs = 150,
+                         .group_outputs = 17,
+                         .kernel_height = 2,
+                         .kernel_width = 1,
+                         .dilation = 1};
+  for (const auto layer : testing::kProductGenerators) {
+    for (int i = 0; i < 3; ++i) ASSERT_TRUE(Matches(layer(rng_, draw)));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, ReductionsTest,

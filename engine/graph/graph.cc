@@ -27,10 +27,11 @@ absl::StatusOr<ImageShape> OutputImage(CheckedLayer& checked,
   for (const TensorInfo* input : inputs)
     images.push_back(DimensionsOf(*input).image);
   for (Preparation& preparation : checked.preparations) {
-    ImageShape& image = images[preparation.input];
-    QCONV_ASSIGN_OR_RETURN(const Geometry prepared,
-                           LayerGeometry(preparation.layer, {&image, 1}));
-    image = preparation.output = prepared.output;
+    QCONV_ASSIGN_OR_RETURN(
+        const Geometry prepared,
+        LayerGeometry(preparation.layer, preparation.Operands(images)));
+    preparation.output = prepared.output;
+    preparation.Place(prepared.output, images);
   }
   QCONV_ASSIGN_OR_RETURN(const Geometry geometry,
                          LayerGeometry(checked.layer, images));

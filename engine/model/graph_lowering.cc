@@ -143,14 +143,16 @@ class GraphLowering {
                            : ChannelsLast(input));
     }
     for (Preparation& preparation : node.preparations) {
-      int& input = inputs[preparation.input];
       TensorInfo info;
       info.data_type = preparation.output_type;
       info.layout = Layout::kNhwc;
-      info.shape = ShapeOf({model_.values[input].shape[0], preparation.output},
-                           info.layout);
-      input = AddOperation(std::move(preparation.layer), {input}, info,
-                           node.error_prefix);
+      info.shape =
+          ShapeOf({model_.values[inputs.front()].shape[0], preparation.output},
+                  info.layout);
+      preparation.Place(
+          AddOperation(std::move(preparation.layer),
+                       preparation.Operands(inputs), info, node.error_prefix),
+          inputs);
       model_.operations.back().nodes = node.computes;
     }
     return inputs;

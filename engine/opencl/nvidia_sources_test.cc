@@ -8,6 +8,7 @@
 #include <fstream>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <random>
 #include <regex>
 #include <span>
@@ -25,8 +26,11 @@
 #include "engine/model/plan.h"
 #include "engine/opencl/execution/task.h"
 #include "engine/testing/cases/random_elementwise.h"
+#include "engine/testing/cases/random_float_math.h"
+#include "engine/testing/cases/random_indexing.h"
 #include "engine/testing/cases/random_layers.h"
 #include "engine/testing/cases/random_movement.h"
+#include "engine/testing/cases/random_products.h"
 #include "engine/testing/cases/random_reductions.h"
 #include "engine/testing/opencl/nvidia_cases.h"
 #include "gtest/gtest.h"
@@ -51,7 +55,8 @@ const DeviceTraits kHopper = {.is_gpu = true,
                               .compute_units = 132,
                               .max_work_group_size = kMaxWorkItems,
                               .keeps_denormals = true,
-                              .extensions = {},
+                              .divides_exactly = true,
+                              .extensions = {"cl_khr_fp64"},
                               .nvidia_compute_capability = 90};
 
 // Returns the PTX, or the compiler's messages as an error.
@@ -99,12 +104,12 @@ int64_t ParameterCount(const std::string& ptx) {
 // Compiles one tile for the first task of `test`, and checks how it is
 // launched.
 void ExpectRunnable(const Variant& variant, const testing::RandomCase& test,
-                    int tile) {
+                    int tile, std::optional<int> first = std::nullopt) {
   SCOPED_TRACE(test.description);
   const Model model = Model::Create(test.spec, {}).value();
   const Plan plan = Plan::Create(model, test.inputs, {}).value();
-  OperationRun run = {.first =
-                          variant.makes_blocks ? 0 : plan.busiest_operation};
+  OperationRun run = {.first = first.value_or(
+                          variant.makes_blocks ? 0 : plan.busiest_operation)};
   const std::unique_ptr<Lowering> lowering =
       variant.lower(model.operations[run.first].layer, kHopper);
   ASSERT_NE(lowering, nullptr);
@@ -181,6 +186,21 @@ TEST(PortableSourcesTest, CompileForNvidiaAndFitTheCard) {
   }
   for (const auto draw : testing::kMovementGenerators)
     ExpectRunnable(portable, draw(rng, {}), 0);
+}
+
+TEST(PortableSourcesTest, SoDoAllTheStepsOfANode) {
+  std::mt19937 rng(GTEST_FLAG_GET(random_seed));
+  const auto check = [&](const auto& generators) {
+    for (const auto draw : generators) {
+      const testing::RandomCase test = draw(rng, {.layout = Layout::kNhwc});
+      const Model model = Model::Create(test.spec, {}).value();
+      for (int i = 0; i < std::ssize(model.operations); ++i)
+        ExpectRunnable(Named(PortableVariants(), "portable"), test, 0, i);
+    }
+  };
+  check(testing::kProductGenerators);
+  check(testing::kIndexingGenerators);
+  check(testing::kFloatMathGenerators);
 }
 
 }  // namespace

@@ -1,8 +1,12 @@
-// The nodes of reductions.proto on opencl:0, against the reference.
+// The nodes of reductions.proto, and those that surround them in a network's
+// head, on opencl:0, against the reference.
 
 #include <random>
 
+#include "engine/testing/cases/random_float_math.h"
+#include "engine/testing/cases/random_indexing.h"
 #include "engine/testing/cases/random_layers.h"
+#include "engine/testing/cases/random_products.h"
 #include "engine/testing/cases/random_reductions.h"
 #include "engine/testing/opencl/device_tester.h"
 #include "gtest/gtest.h"
@@ -43,6 +47,30 @@ TEST(ReductionsTest, MaxPool) { Check(RandomMaxPool, 200); }
 TEST(ReductionsTest, AveragePool) { Check(RandomAveragePool, 400); }
 TEST(ReductionsTest, Mean) { Check(RandomMean, 400); }
 TEST(ReductionsTest, Softmax) { Check(RandomSoftmax, 200); }
+
+TEST(ReductionsTest, Products) {
+  for (const auto layer : testing::kProductGenerators) {
+    Check(layer, 100);
+    Check(layer, 2,
+          {.height = 70,
+           .width = 5,
+           .groups = 1,
+           .group_inputs = 70,
+           .kernel_height = 2,
+           .kernel_width = 1,
+           .dilation = 1});
+  }
+}
+
+TEST(ReductionsTest, Indexing) {
+  for (const auto layer : testing::kIndexingGenerators) Check(layer, 100);
+  // More boxes than the first words of a work group's bits hold.
+  Check(testing::RandomDetectBoxes, 3, {.width = 9000});
+}
+
+TEST(ReductionsTest, FloatMath) {
+  for (const auto layer : testing::kFloatMathGenerators) Check(layer, 150);
+}
 
 TEST(ReductionsTest, WholeImagesOfManyChannels) {
   for (const auto layer : {RandomAveragePool, RandomMean, RandomSoftmax}) {

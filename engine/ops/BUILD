@@ -19,6 +19,7 @@ cc_library(
         "//engine/support",
         "//engine/tensor",
         "//kernels/layers",
+        "//kernels/layers:open_copy",
         "//kernels/layers:reduction_terms",
         "//kernels/reference",
         "@conda//:absl",

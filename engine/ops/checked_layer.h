@@ -4,6 +4,7 @@
 #define QCONV_ENGINE_OPS_CHECKED_LAYER_H_
 
 #include <cstdint>
+#include <iterator>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,9 +35,30 @@ class ModelBudget {
 
 // An operation that replaces one of a node's inputs before its layer runs.
 struct Preparation {
+  // What it reads of the node's `inputs`, as they are by then.
+  template <typename T>
+  std::vector<T> Operands(const std::vector<T>& inputs) const {
+    if (reads.empty()) return {inputs[input]};
+    std::vector<T> operands;
+    operands.reserve(reads.size());
+    for (const int index : reads) operands.push_back(inputs[index]);
+    return operands;
+  }
+
+  template <typename T>
+  void Place(const T& result, std::vector<T>& inputs) const {
+    if (ends_inputs || input == std::ssize(inputs)) inputs.resize(input + 1);
+    inputs[input] = result;
+  }
+
+  // One past the last adds an input.
   int input = 0;
   Layer layer;
   DataType output_type = DataType::kUnspecified;
+  // The inputs that it reads, if that is not just the one that it replaces.
+  std::vector<int> reads = {};
+  // Whether it drops the inputs after its own.
+  bool ends_inputs = false;
   // Filled in later, from the layer's geometry.
   ImageShape output = {};
 };

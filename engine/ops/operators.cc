@@ -1,5 +1,6 @@
 #include "engine/ops/operators.h"
 
+#include "engine/ops/conv/dynamic.h"
 #include "engine/ops/conv/wide_sums.h"
 #include "engine/ops/movement/relayout.h"
 #include "engine/ops/movement/strided_copy.h"

@@ -21,6 +21,7 @@
 #include "engine/ops/conv/conv.h"
 #include "engine/ops/conv/fully_connected.h"
 #include "engine/ops/elementwise/activate.h"
+#include "engine/ops/elementwise/cast.h"
 #include "engine/ops/elementwise/dequantize.h"
 #include "engine/ops/elementwise/elementwise.h"
 #include "engine/ops/elementwise/quantize.h"
@@ -28,13 +29,18 @@
 #include "engine/ops/elementwise/sign.h"
 #include "engine/ops/elementwise/table.h"
 #include "engine/ops/movement/concatenate.h"
+#include "engine/ops/movement/gather.h"
 #include "engine/ops/movement/pad.h"
+#include "engine/ops/movement/rearrange.h"
 #include "engine/ops/movement/reshape.h"
 #include "engine/ops/movement/resize.h"
 #include "engine/ops/movement/resize_bilinear.h"
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/movement/transpose.h"
 #include "engine/ops/reductions/arg_max.h"
+#include "engine/ops/reductions/detect_boxes.h"
+#include "engine/ops/reductions/layer_norm.h"
+#include "engine/ops/reductions/mat_mul.h"
 #include "engine/ops/reductions/mean.h"
 #include "engine/ops/reductions/pooling.h"
 #include "engine/ops/reductions/softmax.h"
@@ -51,7 +57,8 @@ using LayerSpec =
                  ActivateSpec, SignSpec, MaxPoolSpec, AveragePoolSpec, MeanSpec,
                  FullyConnectedSpec, SoftmaxSpec, ConcatenateSpec, PadSpec,
                  ReshapeSpec, TransposeSpec, SliceSpec, ResizeSpec,
-                 ResizeBilinearSpec, ArgMaxSpec>;
+                 ResizeBilinearSpec, ArgMaxSpec, CastSpec, MatMulSpec,
+                 LayerNormSpec, DetectBoxesSpec, RearrangeSpec, GatherSpec>;
 
 // `inputs` have passed CheckTensorInfo, and may have kAnySize dimensions.
 absl::StatusOr<CheckedLayer> CheckLayer(const LayerSpec& spec,

@@ -47,6 +47,7 @@ bool AbsorbActivation(const Layer& next, Layer& layer) {
   auto* conv = std::get_if<FloatConv>(&layer);
   // A FLOAT16 output is rounded before a separate activation sees it.
   if (unary == nullptr || conv == nullptr ||
+      unary->function != FloatFunction::kNone ||
       conv->activation != Activation::kNone ||
       conv->output_type != DataType::kFloat32 || unary->min != Unary().min ||
       unary->max != Unary().max) {

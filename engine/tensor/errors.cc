@@ -82,7 +82,8 @@ std::string_view Text(Arithmetic arithmetic) {
 }
 
 std::string_view Text(Operator op) {
-  return EnumText(op, {"ADD", "SUBTRACT", "MULTIPLY", "PRELU"});
+  return EnumText(op, {"ADD", "SUBTRACT", "MULTIPLY", "PRELU", "DIVIDE",
+                       "MINIMUM", "MAXIMUM"});
 }
 
 std::string_view Text(Coordinates coordinates) {

@@ -183,6 +183,8 @@ std::vector<int64_t> ShapeLike(const TensorInfo& like,
   if (like.shape.size() == 4) return ShapeOf(dimensions, like.layout);
   std::vector<int64_t> shape = like.shape;
   shape.front() = dimensions.count;
+  if (shape.size() == 3 && shape[1] == kAnySize)
+    shape[1] = dimensions.image.width;
   return shape;
 }
 

@@ -60,7 +60,7 @@ Dimensions DimensionsOf(const TensorInfo& info);
 std::vector<int64_t> ShapeOf(const Dimensions& dimensions, Layout layout);
 
 // The shape of a tensor of the rank and layout of `like`. Unless it is 4-D,
-// only its count may differ.
+// only its count may differ, and the open middle axis of a 3-D one.
 std::vector<int64_t> ShapeLike(const TensorInfo& like,
                                const Dimensions& dimensions);
 

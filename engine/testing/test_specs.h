@@ -61,6 +61,18 @@ inline absl::StatusOr<OwnedTensor> RunLayer(LayerSpec layer,
   return std::move(outputs.front());
 }
 
+// The same for a layer of two inputs, which have fixed sizes.
+inline absl::StatusOr<OwnedTensor> RunLayer(LayerSpec layer,
+                                            const TensorView& first,
+                                            const TensorView& second) {
+  const ModelSpec spec = {{Named("a", first.info), Named("b", second.info)},
+                          {{"", {"a", "b"}, "y", std::move(layer)}},
+                          {"y"}};
+  QCONV_ASSIGN_OR_RETURN(const Model model, Model::Create(spec, {}));
+  QCONV_ASSIGN_OR_RETURN(auto outputs, RunReference(model, {first, second}));
+  return std::move(outputs.front());
+}
+
 template <typename T>
 std::vector<T> ValuesOf(const absl::StatusOr<OwnedTensor>& tensor) {
   const std::vector<uint8_t>& data = tensor.value().data;

@@ -28,6 +28,7 @@ cc_library(
 cc_library(
     name = "simd",
     hdrs = [
+        "simd/functions.h",
         "simd/simd.h",
         "simd/simd_avx2.h",
         "simd/simd_avx512.h",

@@ -3,6 +3,8 @@ cc_library(
     hdrs = [
         "any_layer.h",
         "conv.h",
+        "detection.h",
+        "dynamic.h",
         "elementwise.h",
         "movement.h",
         "reductions.h",
@@ -59,4 +61,19 @@ cc_library(
         "//kernels:__subpackages__",
     ],
     deps = [":layers"],
+)
+
+cc_library(
+    name = "open_copy",
+    srcs = ["open_copy.cc"],
+    hdrs = ["open_copy.h"],
+    # Not the reference, which is to check it.
+    visibility = [
+        "//engine:__subpackages__",
+        "//kernels/opencl:__subpackages__",
+    ],
+    deps = [
+        ":layers",
+        "//base",
+    ],
 )

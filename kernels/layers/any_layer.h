@@ -9,16 +9,21 @@
 #include <variant>
 
 #include "kernels/layers/conv.h"
+#include "kernels/layers/detection.h"
+#include "kernels/layers/dynamic.h"
 #include "kernels/layers/elementwise.h"
 #include "kernels/layers/movement.h"
 #include "kernels/layers/reductions.h"
 
 namespace qconv {
 
-using Layer = std::variant<Int8Conv, WideSums, FloatConv, BinaryConv, Binarize,
-                           Quantize, Dequantize, Relayout, Elementwise, Lookup,
-                           Unary, Pooling, Mean, Softmax, StridedCopy, Padding,
-                           Concatenation, Resize, BilinearResize, ArgMax>;
+using Layer =
+    std::variant<Int8Conv, WideSums, FloatConv, BinaryConv, Binarize, Quantize,
+                 Dequantize, Relayout, Elementwise, Lookup, Unary, Pooling,
+                 Mean, Softmax, StridedCopy, Padding, Concatenation, Resize,
+                 BilinearResize, ArgMax, Cast, OpenCopy, Gather, MatMul,
+                 LayerNorm, Extremes, ChooseScale, QuantizeByScale, ScaleSums,
+                 DecodeBoxes, Suppression>;
 
 template <typename Kind, typename... Kinds>
 concept OneOf = (std::same_as<Kind, Kinds> || ...);

@@ -97,7 +97,8 @@ struct Lookup {
   std::array<uint8_t, 256> entries = {};
 };
 
-// A function with a float result: the sign or an activation, then a clamp.
+// A function with a float result: the sign, or `function` and an activation,
+// and then a clamp.
 struct Unary {
   // 8-bit only for a sign.
   DataType input_type = DataType::kFloat32;
@@ -107,9 +108,17 @@ struct Unary {
   int zero_point = 0;
   float sign_of_zero = 0;
 
+  FloatFunction function = FloatFunction::kNone;
   Activation activation = Activation::kNone;
   float min = -std::numeric_limits<float>::infinity();
   float max = std::numeric_limits<float>::infinity();
+};
+
+// Each type is a float, INT32 or INT64. An element passes through a float32,
+// unless both are integers, and an integer result stays within int32.
+struct Cast {
+  DataType input_type = DataType::kInt32;
+  DataType output_type = DataType::kFloat32;
 };
 
 }  // namespace qconv

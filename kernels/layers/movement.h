@@ -5,9 +5,11 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
+#include "kernels/layers/shared_array.h"
 #include "kernels/layers/types.h"
 
 namespace qconv {
@@ -30,6 +32,50 @@ struct StridedCopy {
   int64_t first_element = 0;
   // What an input of open size must turn out to have.
   std::optional<int64_t> input_elements = std::nullopt;
+};
+
+// A StridedCopy of an input of open size. It cuts each axis of the image,
+// splits what is left into factors, and joins those to the axes of the output.
+// Axes are numbered in the order of ImageShape's members.
+struct OpenCopy {
+  // As Python's start:end:step.
+  struct Cut {
+    int64_t start = 0;
+    int64_t end = std::numeric_limits<int64_t>::max();
+    int64_t step = 1;
+  };
+  struct Factor {
+    static constexpr int64_t kRest = -1;
+
+    int axis = 0;
+    int64_t size = kRest;
+  };
+
+  DataType type = DataType::kInt8;
+  std::array<Cut, 3> cuts = {};
+  // Those of one axis are outermost first.
+  std::vector<Factor> factors = {{.axis = 0}, {.axis = 1}, {.axis = 2}};
+  // Indices into `factors`, outermost first.
+  std::array<std::vector<int>, 3> joins = {{{0}, {1}, {2}}};
+};
+
+// Sees its input as [outer][sizes...][inner], and writes [outer][count][inner].
+// The indices, [count][sizes.size()], are the second input or the constant.
+struct Gather {
+  static constexpr int kMaxIndexedAxes = 4;
+
+  int64_t OuterOf(const ImageShape& result) const {
+    return result.elements() / (count * inner);
+  }
+
+  DataType type = DataType::kInt8;
+  DataType index_type = DataType::kInt32;
+  std::vector<int64_t> sizes = {};
+  int64_t inner = 1;
+  int64_t count = 1;
+  SharedArray<uint8_t> constant = {};
+  // Unset if it is the input's, with `count` channels.
+  std::optional<ImageShape> output = std::nullopt;
 };
 
 struct Padding {

@@ -4,6 +4,7 @@
 #ifndef QCONV_KERNELS_LAYERS_REDUCTIONS_H_
 #define QCONV_KERNELS_LAYERS_REDUCTIONS_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -121,6 +122,38 @@ struct ArgMax {
   bool smallest = false;
   bool last = false;
   bool skips_nan = false;
+};
+
+// `count` products of a matrix of `rows` by `depth` and one of `depth` by
+// `columns`. Each operand's matrices are row-major and follow each other.
+struct MatMul {
+  int64_t count = 1;
+  int64_t rows = 1;
+  int64_t depth = 1;
+  int64_t columns = 1;
+  std::array<DataType, 2> input_types = {};
+  // For 8-bit operands. Their sums wrap modulo 2^32.
+  std::array<int, 2> zero_points = {};
+  // Of one channel, which stands for all. For floats it has only its type.
+  Requantization requantization = {};
+};
+
+// Along the channels of each pixel. Each side is FLOAT32 or 8-bit.
+struct LayerNorm {
+  // The partial sums of a mean or a variance. Their number is part of the
+  // result.
+  static constexpr int kPartialSums = 8;
+
+  DataType input_type = DataType::kFloat32;
+  DataType output_type = DataType::kFloat32;
+  float input_scale = 1;
+  int input_zero_point = 0;
+  float epsilon = 0;
+  // Per channel.
+  std::vector<float> scales = {};
+  std::vector<float> offsets = {};
+  float output_scale = 1;
+  OutputRange range = {};
 };
 
 }  // namespace qconv

@@ -41,7 +41,24 @@ enum class Arithmetic {
   kTfliteMicro,
   kXnnpack,
 };
-enum class Operator { kUnspecified, kAdd, kSubtract, kMultiply, kPrelu };
+enum class DynamicQuantization {
+  kNone,
+  kOnnxRuntime,
+  kLiteRtSymmetric,
+  kLiteRtAsymmetric,
+  kLiteRtChained,
+};
+enum class Operator {
+  kUnspecified,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kPrelu,
+  kDivide,
+  kMinimum,
+  kMaximum,
+};
+enum class FloatFunction { kNone, kSquareRoot, kFloor, kExp, kErf };
 enum class Coordinates {
   kUnspecified,
   kAsymmetric,

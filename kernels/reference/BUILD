@@ -2,7 +2,7 @@ cc_library(
     name = "reference",
     srcs = glob(
         [
-            "*.cc",
+            "**/*.cc",
             "*.h",
         ],
         exclude = ["*_test.cc"],

@@ -3,8 +3,10 @@
 #ifndef QCONV_KERNELS_REFERENCE_ELEMENTS_H_
 #define QCONV_KERNELS_REFERENCE_ELEMENTS_H_
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 
 #include "kernels/layers/types.h"
 
@@ -37,6 +39,20 @@ inline void StoreFloat(DataType type, float value, uint8_t* data,
   } else {
     Store(value, data, index);
   }
+}
+
+// Processors differ in which NaN they make, so every NaN becomes the same one.
+inline void StoreResult(DataType type, float value, uint8_t* data,
+                        int64_t index) {
+  StoreFloat(
+      type, std::isnan(value) ? std::numeric_limits<float>::quiet_NaN() : value,
+      data, index);
+}
+
+// For INT32 or INT64.
+inline int64_t LoadInteger(DataType type, const uint8_t* data, int64_t index) {
+  return type == DataType::kInt64 ? Load<int64_t>(data, index)
+                                  : Load<int32_t>(data, index);
 }
 
 // The index of a bit of a BIT image between layers.

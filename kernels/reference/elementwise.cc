@@ -54,14 +54,26 @@ uint8_t CombineBytes(const Elementwise& layer, float a, float b) {
 float CombineFloats(Operator op, float a, float b) {
   if (op == Operator::kAdd) return a + b;
   if (op == Operator::kSubtract) return a - b;
+  if (op == Operator::kDivide) return a / b;
+  if (op == Operator::kMinimum) return b < a || std::isnan(b) ? b : a;
+  if (op == Operator::kMaximum) return b > a || std::isnan(b) ? b : a;
   return op == Operator::kMultiply || a < 0 ? a * b : a;
 }
 
-// Processors differ in which NaN they make, so every NaN becomes the same one.
-void StoreResult(DataType type, float value, uint8_t* data, int64_t index) {
-  StoreFloat(
-      type, std::isnan(value) ? std::numeric_limits<float>::quiet_NaN() : value,
-      data, index);
+float Apply(FloatFunction function, float value) {
+  switch (function) {
+    case FloatFunction::kSquareRoot:
+      return std::sqrt(value);
+    case FloatFunction::kFloor:
+      return std::floor(value);
+    case FloatFunction::kExp:
+      return value < -87 ? 0 : std::exp(value);
+    case FloatFunction::kErf:
+      return std::erf(value);
+    case FloatFunction::kNone:
+      break;
+  }
+  return value;
 }
 
 // Of the element of an `operand` that meets the output's at `index`.
@@ -113,10 +125,38 @@ void RunLayer(const Unary& layer, const Geometry& geometry,
       const float not_above = value == zero ? layer.sign_of_zero : -1;
       value = value > zero ? 1 : not_above;
     }
+    value = Apply(layer.function, value);
     StoreResult(
         layer.output_type,
         std::clamp(Activate(layer.activation, value), layer.min, layer.max),
         output, i);
+  }
+}
+
+void RunLayer(const Cast& layer, const Geometry& geometry,
+              std::span<const uint8_t* const> inputs, uint8_t* output) {
+  // The largest float below 2^31.
+  constexpr float kHighest = 0x1.fffffep30F;
+  for (int64_t i = 0; i < geometry.output.elements(); ++i) {
+    float real = 0;
+    int64_t whole = 0;
+    if (IsFloat(layer.input_type)) {
+      real = LoadNumber(layer.input_type, inputs[0], i);
+      if (!std::isnan(real))
+        whole = static_cast<int64_t>(std::clamp(real, -0x1p31F, kHighest));
+    } else {
+      whole = std::clamp<int64_t>(LoadInteger(layer.input_type, inputs[0], i),
+                                  std::numeric_limits<int32_t>::min(),
+                                  std::numeric_limits<int32_t>::max());
+      real = static_cast<float>(whole);
+    }
+    if (IsFloat(layer.output_type)) {
+      StoreResult(layer.output_type, real, output, i);
+    } else if (layer.output_type == DataType::kInt32) {
+      Store(static_cast<int32_t>(whole), output, i);
+    } else {
+      Store(whole, output, i);
+    }
   }
 }
 

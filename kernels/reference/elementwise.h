@@ -17,6 +17,8 @@ void RunLayer(const Lookup& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
 void RunLayer(const Unary& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
+void RunLayer(const Cast& layer, const Geometry& geometry,
+              std::span<const uint8_t* const> inputs, uint8_t* output);
 
 }  // namespace qconv::reference
 

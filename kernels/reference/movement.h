@@ -21,6 +21,10 @@ void RunLayer(const Resize& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
 void RunLayer(const BilinearResize& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
+void RunLayer(const OpenCopy& layer, const Geometry& geometry,
+              std::span<const uint8_t* const> inputs, uint8_t* output);
+void RunLayer(const Gather& layer, const Geometry& geometry,
+              std::span<const uint8_t* const> inputs, uint8_t* output);
 
 }  // namespace qconv::reference
 

@@ -19,6 +19,10 @@ void RunLayer(const Softmax& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
 void RunLayer(const ArgMax& layer, const Geometry& geometry,
               std::span<const uint8_t* const> inputs, uint8_t* output);
+void RunLayer(const MatMul& layer, const Geometry& geometry,
+              std::span<const uint8_t* const> inputs, uint8_t* output);
+void RunLayer(const LayerNorm& layer, const Geometry& geometry,
+              std::span<const uint8_t* const> inputs, uint8_t* output);
 
 }  // namespace qconv::reference
 

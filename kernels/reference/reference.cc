@@ -4,6 +4,8 @@
 
 #include "absl/functional/overload.h"
 #include "kernels/reference/binary_conv.h"
+#include "kernels/reference/detection.h"
+#include "kernels/reference/dynamic.h"
 #include "kernels/reference/elementwise.h"
 #include "kernels/reference/float_conv.h"
 #include "kernels/reference/int8_conv.h"

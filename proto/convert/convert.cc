@@ -165,7 +165,8 @@ TableSpec FromProto(const v1::Table& proto) {
 ActivateSpec FromProto(const v1::Activate& proto) {
   return {.activation = static_cast<Activation>(proto.activation()),
           .min = If(proto.has_min(), proto.min()),
-          .max = If(proto.has_max(), proto.max())};
+          .max = If(proto.has_max(), proto.max()),
+          .function = static_cast<FloatFunction>(proto.function())};
 }
 
 SignSpec FromProto(const v1::Sign& proto) {
@@ -206,7 +207,9 @@ FullyConnectedSpec FromProto(const v1::FullyConnected& proto) {
           .multipliers = ToVector(proto.multipliers()),
           .shifts = ToVector(proto.shifts()),
           .wrap_sums = proto.wrap_sums(),
-          .wide_bias = ToVector(proto.wide_bias())};
+          .wide_bias = ToVector(proto.wide_bias()),
+          .dynamic_quantization =
+              static_cast<DynamicQuantization>(proto.dynamic_quantization())};
 }
 
 SoftmaxSpec FromProto(const v1::Softmax& proto) {
@@ -240,7 +243,8 @@ TransposeSpec FromProto(const v1::Transpose& proto) {
 SliceSpec FromProto(const v1::Slice& proto) {
   return {.starts = ToVector(proto.starts()),
           .sizes = ToVector(proto.sizes()),
-          .steps = ToVector(proto.steps())};
+          .steps = ToVector(proto.steps()),
+          .ends = ToVector(proto.ends())};
 }
 
 ResizeSpec FromProto(const v1::Resize& proto) {
@@ -266,6 +270,46 @@ ArgMaxSpec FromProto(const v1::ArgMax& proto) {
           .smallest = proto.smallest(),
           .last = proto.last(),
           .skip_nan = proto.skip_nan()};
+}
+
+CastSpec FromProto(const v1::Cast& proto) {
+  return {.data_type = static_cast<DataType>(proto.data_type())};
+}
+
+MatMulSpec FromProto(const v1::MatMul& proto) {
+  return {.output = FromProto(proto.output()),
+          .rounding = static_cast<Rounding>(proto.rounding())};
+}
+
+LayerNormSpec FromProto(const v1::LayerNorm& proto) {
+  return {.scales = ToVector(proto.scales()),
+          .offsets = ToVector(proto.offsets()),
+          .epsilon = If(proto.has_epsilon(), proto.epsilon()),
+          .output = FromProto(proto.output())};
+}
+
+DetectBoxesSpec FromProto(const v1::DetectBoxes& proto) {
+  return {.anchors = ToVector(proto.anchors()),
+          .divisors = ToVector(proto.divisors()),
+          .background_classes = proto.background_classes(),
+          .min_score = proto.min_score(),
+          .max_overlap = proto.max_overlap(),
+          .max_detections = proto.max_detections(),
+          .max_per_class = proto.max_per_class()};
+}
+
+RearrangeSpec FromProto(const v1::Rearrange& proto) {
+  RearrangeSpec spec = {.layout = static_cast<Layout>(proto.layout())};
+  for (const auto& split : proto.splits())
+    spec.splits.push_back(ToVector(split.sizes()));
+  for (const auto& join : proto.joins())
+    spec.joins.push_back(ToVector(join.factors()));
+  return spec;
+}
+
+GatherSpec FromProto(const v1::Gather& proto) {
+  return {.axis = proto.axis(),
+          .indices = If(proto.has_indices(), FromProto(proto.indices()))};
 }
 
 LayerSpec LayerOf(const v1::Node& node) {
@@ -314,6 +358,18 @@ LayerSpec LayerOf(const v1::Node& node) {
       return FromProto(node.resize_bilinear());
     case v1::Node::kArgMax:
       return FromProto(node.arg_max());
+    case v1::Node::kCast:
+      return FromProto(node.cast());
+    case v1::Node::kMatMul:
+      return FromProto(node.mat_mul());
+    case v1::Node::kLayerNorm:
+      return FromProto(node.layer_norm());
+    case v1::Node::kDetectBoxes:
+      return FromProto(node.detect_boxes());
+    case v1::Node::kRearrange:
+      return FromProto(node.rearrange());
+    case v1::Node::kGather:
+      return FromProto(node.gather());
     case v1::Node::LAYER_NOT_SET:
       break;
   }
@@ -348,6 +404,8 @@ ConvSpec FromProto(const v1::Conv& conv) {
   spec.shifts = ToVector(conv.shifts());
   spec.wrap_sums = conv.wrap_sums();
   spec.wide_bias = ToVector(conv.wide_bias());
+  spec.dynamic_quantization =
+      static_cast<DynamicQuantization>(conv.dynamic_quantization());
   return spec;
 }
 

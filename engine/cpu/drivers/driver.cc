@@ -10,6 +10,8 @@
 #include "base/status_macros.h"
 #include "engine/cpu/drivers/conversions.h"
 #include "engine/cpu/drivers/convolution.h"
+#include "engine/cpu/drivers/detection.h"
+#include "engine/cpu/drivers/dynamic.h"
 #include "engine/cpu/drivers/elementwise.h"
 #include "engine/cpu/drivers/movement.h"
 #include "engine/cpu/drivers/reductions.h"

@@ -268,6 +268,23 @@ class UnaryDriver : public PieceDriver {
   const Unary& layer_;
 };
 
+class CastDriver : public PieceDriver {
+ public:
+  CastDriver(const Cast& layer, VectorSet vectors)
+      : PieceDriver(layer.input_type, layer.output_type, vectors),
+        layer_(layer) {}
+
+  std::string_view kernel_name() const override { return "cast"; }
+
+  void RunPiece(const ImageBuffers& image, const Piece& piece) const override {
+    kernels_.cast(layer_,
+                  RunsOf(image.input, image.input, image.output, piece));
+  }
+
+ private:
+  const Cast& layer_;
+};
+
 }  // namespace
 
 std::unique_ptr<Driver> MakeDriver(const Elementwise& layer,
@@ -283,6 +300,11 @@ std::unique_ptr<Driver> MakeDriver(const Lookup& layer,
 std::unique_ptr<Driver> MakeDriver(const Unary& layer,
                                    const KernelSet& kernels) {
   return std::make_unique<UnaryDriver>(layer, kernels.vectors);
+}
+
+std::unique_ptr<Driver> MakeDriver(const Cast& layer,
+                                   const KernelSet& kernels) {
+  return std::make_unique<CastDriver>(layer, kernels.vectors);
 }
 
 }  // namespace qconv::cpu

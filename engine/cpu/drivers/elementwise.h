@@ -18,6 +18,7 @@ std::unique_ptr<Driver> MakeDriver(const Lookup& layer,
                                    const KernelSet& kernels);
 std::unique_ptr<Driver> MakeDriver(const Unary& layer,
                                    const KernelSet& kernels);
+std::unique_ptr<Driver> MakeDriver(const Cast& layer, const KernelSet& kernels);
 
 }  // namespace qconv::cpu
 

@@ -19,8 +19,10 @@
 #include "kernels/cpu/conv/microkernel.h"
 #include "kernels/cpu/conversions/relayout.h"
 #include "kernels/cpu/movement/blocks.h"
+#include "kernels/cpu/simd/vector.h"
 #include "kernels/layers/conv.h"
 #include "kernels/layers/movement.h"
+#include "kernels/layers/open_copy.h"
 #include "kernels/layers/positions.h"
 #include "kernels/layers/sampling.h"
 #include "kernels/layers/types.h"
@@ -167,6 +169,76 @@ class StridedCopyDriver : public Driver {
   std::span<const StridedCopy::Axis> outer_;
   StridedCopy::Axis down_ = {.size = 1, .stride = 0};
   const StridedCopy::Axis across_;
+};
+
+class OpenCopyDriver : public Driver {
+ public:
+  OpenCopyDriver(const OpenCopy& layer, const KernelSet& kernels)
+      : layer_(layer), kernels_(kernels) {}
+
+  std::string_view kernel_name() const override { return "open_copy"; }
+
+  void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
+           Team team) const override {
+    const StridedCopy copy = AtSize(layer_, geometry);
+    MakeDriver(copy, kernels_)->Run(geometry, images, team);
+  }
+
+ private:
+  const OpenCopy& layer_;
+  const KernelSet kernels_;
+};
+
+// The output's rows are the layer's `outer`, and its columns the indices.
+class GatherDriver : public Driver {
+ public:
+  explicit GatherDriver(const Gather& layer) : layer_(layer) {}
+
+  std::string_view kernel_name() const override { return "gather"; }
+
+  void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
+           Team team) const override {
+    // The columns whose sources are listed at once.
+    constexpr int kListed = 512;
+    const int64_t outer = layer_.OuterOf(geometry.output);
+    const int64_t run = PixelBytes(layer_.type, layer_.inner);
+    const int64_t input_row =
+        PixelBytes(layer_.type, geometry.input.elements() / outer);
+    ForEachBlock(
+        {outer, layer_.count, run}, images, team,
+        [&](const ImageBuffers& image, Interval rows, Interval columns) {
+          int32_t sources[kListed];
+          for (int64_t x = columns.first; x < columns.end; x += kListed) {
+            const auto listed = std::span(sources).first(
+                columns.Intersect({x, x + kListed}).size());
+            for (int64_t i = x; int32_t& source : listed)
+              source = SourceOf(image, i++);
+            for (int64_t row = rows.first; row < rows.end; ++row) {
+              GatherRuns(listed, run, image.input.data + row * input_row,
+                         image.output.data + (row * layer_.count + x) * run);
+            }
+          }
+        });
+  }
+
+ private:
+  int32_t SourceOf(const ImageBuffers& image, int64_t column) const {
+    const int bytes = ElementBytes(layer_.index_type);
+    const uint8_t* next = (layer_.constant.empty() ? image.other_inputs[0].data
+                                                   : layer_.constant.data()) +
+                          column * std::ssize(layer_.sizes) * bytes;
+    int64_t source = 0;
+    for (const int64_t size : layer_.sizes) {
+      const int64_t index =
+          bytes == 4 ? Load<int32_t>(next) : Load<int64_t>(next);
+      source = source * size +
+               std::clamp<int64_t>(index + (index < 0 ? size : 0), 0, size - 1);
+      next += bytes;
+    }
+    return static_cast<int32_t>(source);
+  }
+
+  const Gather& layer_;
 };
 
 class PaddingDriver : public Driver {
@@ -349,6 +421,16 @@ std::unique_ptr<Driver> MakeDriver(const Concatenation& layer,
 std::unique_ptr<Driver> MakeDriver(const Resize& layer,
                                    const KernelSet& /*kernels*/) {
   return std::make_unique<ResizeDriver>(layer);
+}
+
+std::unique_ptr<Driver> MakeDriver(const OpenCopy& layer,
+                                   const KernelSet& kernels) {
+  return std::make_unique<OpenCopyDriver>(layer, kernels);
+}
+
+std::unique_ptr<Driver> MakeDriver(const Gather& layer,
+                                   const KernelSet& /*kernels*/) {
+  return std::make_unique<GatherDriver>(layer);
 }
 
 }  // namespace qconv::cpu

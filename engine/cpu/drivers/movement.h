@@ -22,6 +22,10 @@ std::unique_ptr<Driver> MakeDriver(const Resize& layer,
                                    const KernelSet& kernels);
 std::unique_ptr<Driver> MakeDriver(const BilinearResize& layer,
                                    const KernelSet& kernels);
+std::unique_ptr<Driver> MakeDriver(const OpenCopy& layer,
+                                   const KernelSet& kernels);
+std::unique_ptr<Driver> MakeDriver(const Gather& layer,
+                                   const KernelSet& kernels);
 
 }  // namespace qconv::cpu
 

@@ -17,7 +17,7 @@
 namespace qconv::cpu {
 
 // Calls `function(image, pixels)` in parallel, on ranges that fit the level 1
-// cache, or are at least 16 pixels.
+// cache, or are at least 16 pixels. It may take the thread's Scratch as well.
 template <typename Function>
 void ForEachPixelRange(const ImageShape& shape,
                        std::span<const ImageBuffers> images, Team team,
@@ -25,11 +25,16 @@ void ForEachPixelRange(const ImageShape& shape,
   constexpr int64_t kTaskElements = 16 << 10;
   const int64_t step = RoundUp(CeilDiv(kTaskElements, shape.channels), 16);
   const int64_t parts = CeilDiv(shape.pixels(), step);
-  team.Run(std::ssize(images) * parts, [&](int64_t index, Scratch&) {
+  team.Run(std::ssize(images) * parts, [&](int64_t index, Scratch& scratch) {
     const ImageBuffers& image = images[index / parts];
     if (image.Cancelled()) return;
     const int64_t first = index % parts * step;
-    function(image, Interval{first, std::min(first + step, shape.pixels())});
+    const Interval pixels = {first, std::min(first + step, shape.pixels())};
+    if constexpr (requires { function(image, pixels); }) {
+      function(image, pixels);
+    } else {
+      function(image, pixels, scratch);
+    }
   });
 }
 

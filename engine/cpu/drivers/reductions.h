@@ -19,6 +19,10 @@ std::unique_ptr<Driver> MakeDriver(const Softmax& layer,
                                    const KernelSet& kernels);
 std::unique_ptr<Driver> MakeDriver(const ArgMax& layer,
                                    const KernelSet& kernels);
+std::unique_ptr<Driver> MakeDriver(const MatMul& layer,
+                                   const KernelSet& kernels);
+std::unique_ptr<Driver> MakeDriver(const LayerNorm& layer,
+                                   const KernelSet& kernels);
 
 }  // namespace qconv::cpu
 

@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/integers.h"
 #include "base/status_macros.h"
 #include "engine/ops/conv/bias.h"
+#include "engine/ops/conv/dynamic.h"
 #include "engine/ops/conv/output_stage.h"
 #include "engine/ops/conv/wide_sums.h"
 #include "engine/tensor/channels_last.h"
@@ -69,25 +72,6 @@ absl::StatusOr<CheckedLayer> CheckInt8Conv(const ConvSpec& spec,
   return checked;
 }
 
-absl::Status RefuseRequantization(const ConvSpec& spec) {
-  constexpr std::string_view kExpected = "none for a float input";
-  if (spec.rounding != Rounding::kUnspecified &&
-      spec.rounding != Rounding::kOnnxRuntime) {
-    return WrongField("conv.rounding", Text(spec.rounding), kExpected);
-  }
-  if (!spec.multipliers.empty()) {
-    return WrongField("conv.multipliers", Text(spec.multipliers), kExpected);
-  }
-  if (!spec.shifts.empty()) {
-    return WrongField("conv.shifts", Text(spec.shifts), kExpected);
-  }
-  if (spec.wrap_sums) return WrongField("conv.wrap_sums", "set", kExpected);
-  if (!spec.wide_bias.empty()) {
-    return WrongField("conv.wide_bias", "set", kExpected);
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<CheckedLayer> CheckFloatConv(const ConvSpec& spec,
                                             const ConvShape& shape,
                                             DataType input_type,
@@ -121,9 +105,38 @@ absl::StatusOr<CheckedLayer> CheckFloatConv(const ConvSpec& spec,
 
 }  // namespace
 
+absl::Status ForNode(std::string_view node, const absl::Status& status) {
+  // The message holds no client's text.
+  return absl::Status(
+      status.code(), absl::StrReplaceAll(status.message(),
+                                         {{"conv.", absl::StrCat(node, ".")}}));
+}
+
+absl::Status RefuseRequantization(const ConvSpec& spec) {
+  constexpr std::string_view kExpected = "none for a float input";
+  if (spec.rounding != Rounding::kUnspecified &&
+      spec.rounding != Rounding::kOnnxRuntime) {
+    return WrongField("conv.rounding", Text(spec.rounding), kExpected);
+  }
+  if (!spec.multipliers.empty()) {
+    return WrongField("conv.multipliers", Text(spec.multipliers), kExpected);
+  }
+  if (!spec.shifts.empty()) {
+    return WrongField("conv.shifts", Text(spec.shifts), kExpected);
+  }
+  if (spec.wrap_sums) return WrongField("conv.wrap_sums", "set", kExpected);
+  if (!spec.wide_bias.empty()) {
+    return WrongField("conv.wide_bias", "set", kExpected);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<CheckedLayer> Check(const ConvSpec& spec,
                                    const TensorInfo& input,
                                    ModelBudget& budget) {
+  if (spec.dynamic_quantization != DynamicQuantization::kNone) {
+    return CheckDynamicConv(spec, input, /*per_pixel=*/false, budget);
+  }
   if (!Is8Bit(input.data_type) && !IsFloat(input.data_type)) {
     return WrongField("input.data_type", Text(input.data_type),
                       "INT8, UINT8, FLOAT32 or FLOAT16 for conv");

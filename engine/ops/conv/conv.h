@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/ops/checked_layer.h"
 #include "engine/ops/output_spec.h"
@@ -34,11 +35,18 @@ struct ConvSpec {
   std::vector<int32_t> shifts;
   bool wrap_sums = false;
   std::vector<double> wide_bias = {};
+  DynamicQuantization dynamic_quantization = DynamicQuantization::kNone;
 };
 
 absl::StatusOr<CheckedLayer> Check(const ConvSpec& spec,
                                    const TensorInfo& input,
                                    ModelBudget& budget);
+
+// An error about a conv's fields, as one about their namesakes in `node`.
+absl::Status ForNode(std::string_view node, const absl::Status& status);
+
+// Refuses the fields that only an 8-bit input may have.
+absl::Status RefuseRequantization(const ConvSpec& spec);
 
 absl::StatusOr<Geometry> GeometryOf(const Int8Conv& layer, InputShapes inputs);
 int64_t WorkOf(const Int8Conv& layer, const Geometry& geometry);

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/strings/str_replace.h"
 #include "base/status_macros.h"
 #include "engine/ops/conv/conv.h"
+#include "engine/ops/conv/dynamic.h"
 #include "engine/ops/reductions/input_check.h"
 #include "engine/tensor/errors.h"
 
@@ -51,7 +51,8 @@ ConvSpec AsConv(const FullyConnectedSpec& spec) {
           .multipliers = spec.multipliers,
           .shifts = spec.shifts,
           .wrap_sums = spec.wrap_sums,
-          .wide_bias = spec.wide_bias};
+          .wide_bias = spec.wide_bias,
+          .dynamic_quantization = spec.dynamic_quantization};
 }
 
 }  // namespace
@@ -64,13 +65,14 @@ absl::StatusOr<CheckedLayer> Check(const FullyConnectedSpec& spec,
   TensorInfo image = input;
   image.layout = Layout::kNhwc;
   image.shape = ShapeOf(DimensionsOf(input), image.layout);
-  absl::StatusOr<CheckedLayer> checked = Check(AsConv(spec), image, budget);
-  if (!checked.ok()) {
-    // The fields have the same names, and the message holds no client's text.
-    return absl::Status(checked.status().code(),
-                        absl::StrReplaceAll(checked.status().message(),
-                                            {{"conv.", "fully_connected."}}));
-  }
+  const bool per_row =
+      spec.dynamic_quantization > DynamicQuantization::kOnnxRuntime;
+  absl::StatusOr<CheckedLayer> checked =
+      per_row
+          ? CheckDynamicConv(AsConv(spec), image, /*per_pixel=*/true, budget)
+          : Check(AsConv(spec), image, budget);
+  if (!checked.ok())
+    return ForNode(FullyConnectedSpec::kName, checked.status());
   checked->output_shape = input.shape;
   checked->output_shape.back() = spec.weights->info.shape[0];
   checked->output_layout = input.layout;

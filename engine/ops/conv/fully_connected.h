@@ -28,6 +28,7 @@ struct FullyConnectedSpec {
   std::vector<int32_t> shifts = {};
   bool wrap_sums = false;
   std::vector<double> wide_bias = {};
+  DynamicQuantization dynamic_quantization = DynamicQuantization::kNone;
 };
 
 absl::StatusOr<CheckedLayer> Check(const FullyConnectedSpec& spec,

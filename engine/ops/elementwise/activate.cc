@@ -15,8 +15,10 @@ absl::StatusOr<CheckedLayer> Check(const ActivateSpec& spec,
         "input.data_type", Text(type),
         "FLOAT32 or FLOAT16 for activate; an 8-bit input takes a table");
   }
-  Unary unary = {
-      .input_type = type, .output_type = type, .activation = spec.activation};
+  Unary unary = {.input_type = type,
+                 .output_type = type,
+                 .function = spec.function,
+                 .activation = spec.activation};
   unary.min = spec.min.value_or(unary.min);
   unary.max = spec.max.value_or(unary.max);
   if (std::isnan(unary.min) || std::isnan(unary.max)) {

@@ -22,6 +22,7 @@ struct ActivateSpec {
   Activation activation = Activation::kNone;
   std::optional<float> min = std::nullopt;
   std::optional<float> max = std::nullopt;
+  FloatFunction function = FloatFunction::kNone;
 };
 
 absl::StatusOr<CheckedLayer> Check(const ActivateSpec& spec,

@@ -31,7 +31,7 @@ absl::Status CheckOptions(const ElementwiseSpec& spec, LayerInputs inputs) {
   }
   if (spec.op == Operator::kUnspecified) {
     return WrongField("elementwise.op", "unset",
-                      "ADD, SUBTRACT, MULTIPLY or PRELU");
+                      "ADD, SUBTRACT, MULTIPLY or another operator");
   }
   if (spec.activation != Activation::kNone &&
       spec.activation != Activation::kRelu &&
@@ -40,11 +40,12 @@ absl::Status CheckOptions(const ElementwiseSpec& spec, LayerInputs inputs) {
                       "RELU, RELU6 or none");
   }
   const DataType type = inputs[0]->data_type;
-  const bool prelu = spec.op == Operator::kPrelu;
-  if (!IsFloat(type) && (prelu || !Is8Bit(type))) {
-    return WrongField("inputs[0].data_type", Text(type),
-                      prelu ? "FLOAT32 or FLOAT16 for PRELU"
-                            : "an 8-bit or float type for elementwise");
+  const bool takes_bytes = spec.op <= Operator::kMultiply;
+  if (!IsFloat(type) && !(takes_bytes && Is8Bit(type))) {
+    return WrongField(
+        "inputs[0].data_type", Text(type),
+        takes_bytes ? "an 8-bit or float type for " : "FLOAT32 or FLOAT16 for ",
+        takes_bytes ? ElementwiseSpec::kName : Text(spec.op));
   }
   if (TypeOr(spec.output.data_type, type) != type) {
     return WrongField("elementwise.output.data_type",

@@ -22,7 +22,7 @@
 namespace qconv {
 namespace {
 
-// The sizes of 4-D inputs may be open, so GeometryOf compares those.
+// The sizes of 3-D and 4-D inputs may be open, so GeometryOf compares those.
 absl::Status CheckAlike(const TensorInfo& input, const TensorInfo& first,
                         int axis, const std::string& field) {
   QCONV_RETURN_IF_ERROR(CheckMovable(input, field));
@@ -32,8 +32,8 @@ absl::Status CheckAlike(const TensorInfo& input, const TensorInfo& first,
   }
   bool fits = input.shape.size() == first.shape.size();
   for (int i = 1; fits && i < std::ssize(first.shape); ++i) {
-    fits = first.shape.size() == 4 || i == axis ||
-           input.shape[i] == first.shape[i];
+    fits = first.shape.size() == 4 || i == axis || input.shape[i] == kAnySize ||
+           first.shape[i] == kAnySize || input.shape[i] == first.shape[i];
   }
   if (!fits) {
     return WrongField(field + ".shape", Text(input.shape), Text(first.shape),
@@ -130,7 +130,7 @@ absl::StatusOr<CheckedLayer> Check(const ConcatenateSpec& spec,
   for (int i = 0; i < std::ssize(inputs); ++i) {
     QCONV_RETURN_IF_ERROR(
         CheckAlike(*inputs[i], first, axis, absl::StrCat("inputs[", i, "]")));
-    shape[axis] += inputs[i]->shape[axis];
+    shape[axis] = SumOfSizes(shape[axis], inputs[i]->shape[axis]);
   }
 
   Concatenation layer = {.type = first.data_type,

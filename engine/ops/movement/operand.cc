@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
 #include "engine/ops/output_spec.h"
+#include "engine/ops/sizes.h"
 #include "engine/tensor/errors.h"
 
 namespace qconv {
@@ -60,6 +61,30 @@ CheckedLayer Moving(Layer layer, const TensorInfo& input) {
           .output_quantization = {input.quantization.scales,
                                   input.quantization.zero_points,
                                   /*axis=*/std::nullopt}};
+}
+
+absl::Status CheckFixedAndInOrder(const TensorInfo& input,
+                                  std::string_view field,
+                                  std::string_view node) {
+  if (input.shape.size() == 4 && input.layout != Layout::kNhwc) {
+    return WrongField(absl::StrCat(field, ".layout"), Text(input.layout),
+                      "NHWC for ", node);
+  }
+  const ImageShape image = DimensionsOf(input).image;
+  if (IsOpen(image)) {
+    return WrongField(absl::StrCat(field, ".shape"), Text(input.shape),
+                      "a fixed size for ", node);
+  }
+  return CheckElementCount(
+      absl::StrCat(field, ": the number of elements in an image"),
+      ElementCount(image));
+}
+
+TensorInfo InOrder(std::vector<int64_t> shape) {
+  TensorInfo info;
+  if (shape.size() == 4) info.layout = Layout::kNhwc;
+  info.shape = std::move(shape);
+  return info;
 }
 
 }  // namespace qconv

@@ -42,6 +42,15 @@ int64_t ImageShape::* ImageAxis(const TensorInfo& info, int axis);
 // `layer` with an output of the type and the quantization of `input`.
 CheckedLayer Moving(Layer layer, const TensorInfo& input);
 
+// Refuses an open size, and a layout that stores the axes in another order than
+// that of `shape`. `field` names the input, and `node` its reader.
+absl::Status CheckFixedAndInOrder(const TensorInfo& input,
+                                  std::string_view field,
+                                  std::string_view node);
+
+// A tensor of `shape` that stores its axes in that order.
+TensorInfo InOrder(std::vector<int64_t> shape);
+
 }  // namespace qconv
 
 #endif  // QCONV_ENGINE_OPS_MOVEMENT_OPERAND_H_

@@ -120,8 +120,9 @@ absl::StatusOr<CheckedLayer> Check(const PadSpec& spec, const TensorInfo& input,
   for (int axis = 1; axis < rank; ++axis) {
     padding.before.*ImageAxis(input, axis) = spec.before[axis];
     padding.after.*ImageAxis(input, axis) = spec.after[axis];
-    shape[axis] += spec.before[axis] + spec.after[axis];
-    grows = grows || shape[axis] != input.shape[axis];
+    const int64_t added = spec.before[axis] + spec.after[axis];
+    shape[axis] = SumOfSizes(shape[axis], added);
+    grows = grows || added > 0;
   }
   CheckedLayer checked = Moving(padding, input);
   if (rank != 4) checked.output_shape = std::move(shape);

@@ -19,6 +19,7 @@ struct SliceSpec {
   std::vector<int64_t> starts = {};
   std::vector<int64_t> sizes = {};
   std::vector<int64_t> steps = {};
+  std::vector<int64_t> ends = {};
 };
 
 absl::StatusOr<CheckedLayer> Check(const SliceSpec& spec,

@@ -8,26 +8,8 @@
 #include "engine/tensor/errors.h"
 
 namespace qconv {
-namespace {
-
-// The fewest axes that count out the same positions, and at least one.
-CopyAxes Merged(const CopyAxes& axes) {
-  CopyAxes merged;
-  for (const StridedCopy::Axis& axis : axes) {
-    if (axis.size == 1) continue;
-    if (!merged.empty() && merged.back().stride == axis.size * axis.stride) {
-      merged.back() = {merged.back().size * axis.size, axis.stride};
-    } else {
-      merged.push_back(axis);
-    }
-  }
-  if (merged.empty()) merged.emplace_back();
-  return merged;
-}
 
 static_assert(StridedCopy::kMaxAxes == kMaxRank - 1);
-
-}  // namespace
 
 absl::StatusOr<TensorInfo> OutputInfo(std::vector<int64_t> shape, Layout layout,
                                       std::string_view node) {
@@ -59,12 +41,6 @@ absl::StatusOr<std::vector<int64_t>> Strides(const TensorInfo& input,
     strides[axis] = stride /= input.shape[axis];
   }
   return strides;
-}
-
-CopyAxes Simplified(const CopyAxes& axes, int64_t elements) {
-  CopyAxes merged = Merged(axes);
-  if (merged[0].size == elements && merged[0].stride == 1) merged.clear();
-  return merged;
 }
 
 CheckedLayer Copying(StridedCopy copy, const TensorInfo& input,

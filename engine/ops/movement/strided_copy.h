@@ -13,11 +13,10 @@
 #include "engine/ops/sizes.h"
 #include "engine/tensor/tensor.h"
 #include "kernels/layers/movement.h"
+#include "kernels/layers/open_copy.h"
 #include "kernels/layers/types.h"
 
 namespace qconv {
-
-using CopyAxes = std::vector<StridedCopy::Axis>;
 
 // An output of `shape`, batch included, in the `layout` under `node`.
 absl::StatusOr<TensorInfo> OutputInfo(std::vector<int64_t> shape, Layout layout,
@@ -27,10 +26,6 @@ absl::StatusOr<TensorInfo> OutputInfo(std::vector<int64_t> shape, Layout layout,
 // is refused, with `purpose` as the reason.
 absl::StatusOr<std::vector<int64_t>> Strides(const TensorInfo& input,
                                              std::string_view purpose);
-
-// The fewest axes that count out the same positions as `axes`: none, if they
-// read all `elements` of the input in order.
-CopyAxes Simplified(const CopyAxes& axes, int64_t elements);
 
 CheckedLayer Copying(StridedCopy copy, const TensorInfo& input,
                      const TensorInfo& output);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
 #include "engine/tensor/errors.h"
 #include "engine/tensor/tensor.h"
 #include "kernels/layers/types.h"
@@ -23,6 +24,14 @@ inline absl::Status CheckReducedInput(const TensorInfo& input,
                       "an axis after the batch for ", layer);
   }
   return absl::OkStatus();
+}
+
+// For the nodes that take an 8-bit tensor for its real values.
+inline absl::Status CheckBytesOrFloat32(DataType type, std::string_view tensor,
+                                        std::string_view layer) {
+  if (Is8Bit(type) || type == DataType::kFloat32) return absl::OkStatus();
+  return WrongField(absl::StrCat(tensor, ".data_type"), Text(type),
+                    "INT8, UINT8 or FLOAT32 for ", layer);
 }
 
 }  // namespace qconv

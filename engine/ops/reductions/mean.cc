@@ -46,6 +46,10 @@ absl::Status PlaceAxes(const MeanSpec& spec, const TensorInfo& input,
   const int rank = static_cast<int>(input.shape.size());
   QCONV_ASSIGN_OR_RETURN(const std::vector<bool> averaged,
                          CheckAxes(spec.axes, rank));
+  if (rank != 4 && IsOpen(DimensionsOf(input).image)) {
+    return WrongField("input.shape", Text(input.shape),
+                      "4 dimensions or a fixed size for mean");
+  }
   TensorInfo output;
   output.shape = {input.shape[0]};
   for (int axis = 1; axis < rank; ++axis) {

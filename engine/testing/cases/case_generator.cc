@@ -184,4 +184,48 @@ RandomCase CaseGenerator::Finish(LayerSpec layer,
   return std::move(case_);
 }
 
+RandomCase CaseGenerator::FinishFixed(LayerSpec layer,
+                                      const std::string& description,
+                                      std::optional<TensorView> other) {
+  RandomCase drawn = Finish(
+      std::move(layer), absl::StrCat(description, "; other ", Describe(other)));
+  drawn.spec.inputs[0].shape = drawn.inputs[0].info.shape;
+  if (other) {
+    drawn.spec.inputs.emplace_back(other->info).name = "other";
+    drawn.spec.nodes[0].inputs.emplace_back("other");
+    drawn.inputs.push_back(*std::move(other));
+  }
+  return drawn;
+}
+
+TensorView CaseGenerator::DrawTensor(DataType type, std::vector<int64_t> shape,
+                                     Layout layout) {
+  TensorView tensor;
+  tensor.info.data_type = type;
+  if (shape.size() == 4) tensor.info.layout = layout;
+  tensor.info.shape = std::move(shape);
+  if (Is8Bit(type)) {
+    tensor.info.quantization.scales = {ScaleNear(0.03)};
+    tensor.info.quantization.zero_points = {PickZeroPoint(type)};
+  }
+  if (IsFloat(type)) {
+    FillFloats(tensor, [&](int64_t) {
+      return ties_ ? static_cast<float>(Between(-8, 8)) / 2 : Fraction() * 4;
+    });
+  } else {
+    FillBytes(tensor);
+  }
+  return tensor;
+}
+
+void CaseGenerator::AddSpecialFloats(TensorView& tensor, int count) {
+  const DataType type = tensor.info.data_type;
+  if (!IsFloat(type)) return;
+  const uint8_t* const plain = tensor.data.data();
+  FillFloats(tensor, [&](int64_t i) {
+    return OneIn(count) ? SpecialFloat(type)
+                        : reference::LoadNumber(type, plain, i);
+  });
+}
+
 }  // namespace qconv::testing

@@ -99,6 +99,17 @@ class CaseGenerator : protected Dice {
   RandomCase Finish(LayerSpec layer, const std::string& description,
                     double tolerance = 0);
 
+  // The same with a fixed size, and with `other` as a second input if it is
+  // set.
+  RandomCase FinishFixed(LayerSpec layer, const std::string& description,
+                         std::optional<TensorView> other = std::nullopt);
+
+  // 8-bit with a quantization, or floats from -4 to 4. 4-D is `layout`.
+  TensorView DrawTensor(DataType type, std::vector<int64_t> shape,
+                        Layout layout = Layout::kNhwc);
+  // Replaces one in `count` elements of a float `tensor` by special values.
+  void AddSpecialFloats(TensorView& tensor, int count);
+
   ConvDraw draw_;
   const bool ties_ = OneIn(3);
   TensorView input_;

@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/elementwise/byte_vectors.h"
 #include "kernels/cpu/simd/floats.h"
+#include "kernels/cpu/simd/functions.h"
 #include "kernels/cpu/simd/vector.h"
 #include "kernels/layers/elementwise.h"
 #include "kernels/layers/types.h"
@@ -140,10 +141,10 @@ class ByteFormula {
 
   QCONV_INLINE I32 Steps(I32 a, I32 b) const {
     if constexpr (kFormula == Formula::kFusedSum) {
-      const F32 rest = Simd::Fma(Convert<F32>(b), Splat<F32>(with_.b_scale),
-                                 Splat<F32>(with_.offset));
+      const F32 rest = Fma(Convert<F32>(b), Splat<F32>(with_.b_scale),
+                           Splat<F32>(with_.offset));
       return Simd::RoundToInt(
-          Simd::Fma(Convert<F32>(a), Splat<F32>(with_.a_scale), rest));
+          Fma(Convert<F32>(a), Splat<F32>(with_.a_scale), rest));
     } else if constexpr (kFormula == Formula::kIntegerSum) {
       return Linear(a, b) >> linear_.shift;
     } else {

@@ -71,10 +71,6 @@ struct Avx512Bytes : NativeSimd {
     const U8 high = entries(128);
     return bytes < 128 ? low : high;
   }
-
-  QCONV_INLINE static F32 Fma(F32 a, F32 b, F32 c) {
-    return MultiplyAdd(a, b, c);
-  }
 };
 using ByteSimd = Avx512Bytes;
 
@@ -119,10 +115,6 @@ struct Avx2Bytes : UnmaskedBytes {
     }
     return entries;
   }
-
-  QCONV_INLINE static F32 Fma(F32 a, F32 b, F32 c) {
-    return MultiplyAdd(a, b, c);
-  }
 };
 using ByteSimd = Avx2Bytes;
 
@@ -143,12 +135,6 @@ struct PortableBytes : UnmaskedBytes {
   QCONV_INLINE static U8 LookUp(const uint8_t* table, U8 bytes) {
     for (int i = 0; i < kBytes; ++i) bytes[i] = table[bytes[i]];
     return bytes;
-  }
-
-  // a * b + c with one rounding, whatever it costs.
-  QCONV_INLINE static F32 Fma(F32 a, F32 b, F32 c) {
-    for (int i = 0; i < kLanes; ++i) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
-    return c;
   }
 };
 using ByteSimd = PortableBytes;

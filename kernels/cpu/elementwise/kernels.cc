@@ -7,6 +7,7 @@
 #include "kernels/cpu/elementwise/byte_vectors.h"
 #include "kernels/cpu/simd/activation.h"
 #include "kernels/cpu/simd/floats.h"
+#include "kernels/cpu/simd/functions.h"
 #include "kernels/cpu/simd/simd.h"
 #include "kernels/cpu/simd/vector.h"
 #include "kernels/cpu/simd/vector_set.h"
@@ -16,6 +17,7 @@ namespace {
 
 using Simd = ByteSimd;
 using U8 = Simd::U8;
+using I32 = Simd::I32;
 using F32 = Simd::F32;
 
 QCONV_INLINE void NextRun(ElementRuns& runs) {
@@ -49,13 +51,11 @@ QCONV_INLINE void MapFloats(ElementRuns runs, DataType input_type,
   const int input_bytes = ElementBytes(input_type);
   const int output_bytes = ElementBytes(output_type);
   const auto map = [&](int64_t i, int count) __attribute__((always_inline)) {
-    constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
     const F32 result =
         function(LoadFloats<Simd>(runs.a + i * input_bytes, input_type, count),
                  LoadFloats<Simd>(runs.b + i * input_bytes, input_type, count));
-    // NOLINTNEXTLINE(misc-redundant-expression): false for NaN.
-    StoreFloats<Simd>(result == result ? result : Splat<F32>(kNan), output_type,
-                      count, runs.output + i * output_bytes);
+    StoreFloats<Simd>(WithOneNan(result), output_type, count,
+                      runs.output + i * output_bytes);
   };
   const auto tail = static_cast<int>(runs.count % Simd::kLanes);
   for (; runs.rows > 0; NextRun(runs)) {
@@ -97,6 +97,12 @@ void CombineFloats(const Elementwise& layer, ElementRuns runs) {
     if (op == Operator::kAdd) return Clamp(a + b, low, high);
     if (op == Operator::kSubtract) return Clamp(a - b, low, high);
     if (op == Operator::kMultiply) return Clamp(a * b, low, high);
+    if (op == Operator::kDivide) return Clamp(a / b, low, high);
+    // Min and Max keep a NaN in `a`, and one in `b` fails the comparison.
+    if (op == Operator::kMinimum)
+      return Clamp(b <= kInfinity ? Min(a, b) : b, low, high);
+    if (op == Operator::kMaximum)
+      return Clamp(b <= kInfinity ? Max(a, b) : b, low, high);
     return Clamp(a < 0 ? a * b : a, low, high);
   });
 }
@@ -134,9 +140,50 @@ void Apply(const Unary& layer, ElementRuns runs) {
                                           : Splat<F32>(-1.F);
                 value = value > zero ? Splat<F32>(1.F) : not_above;
               }
+              value = ApplyFunction<Simd>(value, layer.function);
               return Clamp(Activate<Simd>(value, layer.activation), layer.min,
                            layer.max);
             });
+}
+
+// `type` is INT32 or INT64.
+QCONV_INLINE I32 LoadIntegers(const uint8_t* source, DataType type, int count) {
+  if (type == DataType::kInt32) return LoadFirst<I32>(source, count * 4);
+  I32 values = {};
+  for (int i = 0; i < count; ++i) {
+    values[i] = Min<int64_t>(
+        Max<int64_t>(Load<int64_t>(source + i * 8), INT32_MIN), INT32_MAX);
+  }
+  return values;
+}
+
+void CastElements(const Cast& layer, ElementRuns runs) {
+  const auto [from, to] = layer;
+  for (; runs.rows > 0; NextRun(runs)) {
+    for (int64_t i = 0; i < runs.count; i += Simd::kLanes) {
+      const int count = Min<int64_t>(runs.count - i, Simd::kLanes);
+      const uint8_t* const input = runs.a + i * ElementBytes(from);
+      uint8_t* const output = runs.output + i * ElementBytes(to);
+      F32 reals;
+      I32 wholes;
+      if (IsFloat(from)) {
+        reals = WithOneNan(LoadFloats<Simd>(input, from, count));
+        const F32 bounded = Clamp(reals, -0x1p31F, 0x1.fffffep30F);
+        wholes = Convert<I32>(bounded < 0x1p31F ? bounded : F32{});
+      } else {
+        wholes = LoadIntegers(input, from, count);
+        reals = Convert<F32>(wholes);
+      }
+      if (IsFloat(to)) {
+        StoreFloats<Simd>(reals, to, count, output);
+      } else if (to == DataType::kInt32) {
+        StoreFirst(wholes, count * 4, output);
+      } else {
+        for (int lane = 0; lane < count; ++lane)
+          Store<int64_t>(wholes[lane], output + lane * 8);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -145,9 +192,9 @@ template <>
 ElementKernels BuiltKernels<ElementKernels, kVectorSet>() {
 #ifdef __AVX512F__
   if (__builtin_cpu_supports("avx512vbmi"))
-    return {Combine, LookUp<Simd::LookUpByVbmi>, Apply};
+    return {Combine, LookUp<Simd::LookUpByVbmi>, Apply, CastElements};
 #endif
-  return {Combine, LookUp<Simd::LookUp>, Apply};
+  return {Combine, LookUp<Simd::LookUp>, Apply, CastElements};
 }
 
 }  // namespace qconv::cpu

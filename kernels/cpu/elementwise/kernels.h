@@ -27,9 +27,10 @@ struct ElementRuns {
 // For KernelsFor.
 struct ElementKernels {
   void (*combine)(const Elementwise& layer, ElementRuns runs) = nullptr;
-  // These two do not read `b`.
+  // These three do not read `b`.
   void (*look_up)(const Lookup& layer, ElementRuns runs) = nullptr;
   void (*apply)(const Unary& layer, ElementRuns runs) = nullptr;
+  void (*cast)(const Cast& layer, ElementRuns runs) = nullptr;
 };
 
 }  // namespace qconv::cpu

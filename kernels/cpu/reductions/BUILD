@@ -4,6 +4,8 @@ vector_library(
     name = "reductions",
     srcs = [
         "arg_max.cc",
+        "layer_norm.cc",
+        "mat_mul.cc",
         "pooling.cc",
         "softmax.cc",
     ],

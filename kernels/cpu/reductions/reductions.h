@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "kernels/cpu/conv/microkernel.h"
 #include "kernels/cpu/simd/vector_set.h"
 #include "kernels/layers/reduction_terms.h"
 #include "kernels/layers/reductions.h"
@@ -64,6 +65,40 @@ struct ArgMaxJob {
 
 struct ArgMaxKernels {
   void (*arg_max)(const ArgMaxJob& job) = nullptr;
+};
+
+// Some rows of one product.
+struct MatMulJob {
+  static constexpr int kMaxRows = 24;
+
+  const MatMul* layer = nullptr;
+  // For 8-bit operands. Its tables repeat the one channel.
+  const Epilogue* epilogue = nullptr;
+  // The first of the rows, the whole second matrix, and the first result.
+  const uint8_t* a = nullptr;
+  const uint8_t* b = nullptr;
+  uint8_t* output = nullptr;
+  int rows = 0;
+};
+
+struct MatMulKernels {
+  void (*multiply)(const MatMulJob& job) = nullptr;
+};
+
+struct LayerNormJob {
+  const LayerNorm* layer = nullptr;
+  const float* scales = nullptr;
+  const float* offsets = nullptr;
+  const uint8_t* input = nullptr;
+  uint8_t* output = nullptr;
+  int64_t pixels = 0;
+  int channels = 0;
+  // For `channels` floats and kMaxBlockChannels more.
+  float* scratch = nullptr;
+};
+
+struct LayerNormKernels {
+  void (*normalize)(const LayerNormJob& job) = nullptr;
 };
 
 }  // namespace qconv::cpu

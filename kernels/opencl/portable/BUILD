@@ -28,8 +28,12 @@ cc_embed(
 
 cc_library(
     name = "program",
-    srcs = ["program.cc"],
+    srcs = [
+        "plain_lowering.cc",
+        "program.cc",
+    ],
     hdrs = [
+        "plain_lowering.h",
         "program.h",
         "settings.h",
     ],
@@ -61,6 +65,8 @@ cc_library(
         "//base",
         "//kernels/layers",
         "//kernels/opencl:variant",
+        "//kernels/opencl/portable/detection",
+        "//kernels/opencl/portable/dynamic",
         "//kernels/opencl/portable/elementwise",
         "//kernels/opencl/portable/movement",
         "//kernels/opencl/portable/reductions",

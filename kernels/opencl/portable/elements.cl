@@ -5,6 +5,9 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 
+// For the programs that define WORK_ITEMS.
+#define KERNEL __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
+
 #define LANE_NUMBERS ((uint8)(0, 1, 2, 3, 4, 5, 6, 7))
 
 // The vector of f(lane) for each lane of `v`.
@@ -110,6 +113,20 @@ static void StoreFloats(int type, float8 values, __global uchar* data,
   } else {
     FOR_LANES(STORE_HALF, values, count);
   }
+}
+
+// StoreFloats, but every NaN becomes the same one.
+static void StoreResults(int type, float8 values, __global uchar* data,
+                         uint index, uint count) {
+  if (type == TYPE_FLOAT32) {
+    StoreWords(select(as_uint8(values), (uint8)(0x7FC00000), isnan(values)),
+               data, index, count);
+    return;
+  }
+  ushort8 halves;
+  vstore_half8_rte(values, 0, (half*)&halves);
+  StoreShorts(select(convert_uint8(halves), (uint8)(0x7E00), isnan(values)),
+              data, index, count);
 }
 
 // Writes the octet of a BIT pixel that begins at `channel`, from lanes that are

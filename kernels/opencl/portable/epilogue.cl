@@ -8,6 +8,25 @@
 static float8 Relu(float8 x) { return select(x, (float8)(0), IsNegative(x)); }
 static float8 Relu6(float8 x) { return select(Relu(x), (float8)(6), x > 6.f); }
 
+// The same operations as Exp of kernels/cpu/simd/activation.h.
+static float8 Exp(float8 x) {
+  const float8 shifted = x * 1.44269504f + 0x1.8p23f;
+  const float8 n = shifted - 0x1.8p23f;
+  const float8 r = x - n * 0.693359375f + n * 2.12194440e-4f;
+  // The floats nearest to 1 / 7, 1 / 6 and so on.
+  const float inverses[] = {0x1.24924ap-3f,
+                            0x1.555556p-3f,
+                            0x1.99999ap-3f,
+                            0.25f,
+                            0x1.555556p-2f,
+                            0.5f,
+                            1.f};
+  float8 series = 1.f;
+#pragma unroll
+  for (int i = 0; i < 7; ++i) series = 1.f + series * (r * inverses[i]);
+  return series * as_float8((as_uint8(shifted) + 127) << 23);
+}
+
 static float8 Activate(int activation, float8 x) {
   switch (activation) {
     case ACTIVATION_RELU:
@@ -18,7 +37,7 @@ static float8 Activate(int activation, float8 x) {
       // The float nearest to 1 / 6.
       return Multiply(Multiply(x, Relu6(x + 3.f)), (float8)(0x1.555556p-3f));
     case ACTIVATION_SIGMOID:
-      return 1.f / (1.f + exp(-x));
+      return select(1.f / (1.f + Exp(clamp(-x, -87.f, 87.f))), x, isnan(x));
     default:
       return x;
   }

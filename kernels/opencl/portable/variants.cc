@@ -8,6 +8,8 @@
 #include "kernels/layers/any_layer.h"
 #include "kernels/opencl/portable/conv/conv.h"
 #include "kernels/opencl/portable/conversions/lowerings.h"
+#include "kernels/opencl/portable/detection/lowerings.h"
+#include "kernels/opencl/portable/dynamic/lowerings.h"
 #include "kernels/opencl/portable/elementwise/lowerings.h"
 #include "kernels/opencl/portable/movement/lowerings.h"
 #include "kernels/opencl/portable/program.h"

@@ -145,7 +145,8 @@ class GraphBuilder:
         # A bias stays wide where the runtime computes in floats, which never wrap.
         if isinstance(added, v1.Conv | v1.FullyConnected) and not added.wide_bias:
             is_integer = added.weights.data_type != v1.DATA_TYPE_FLOAT32
-            added.wrap_sums = self.wrap_sums and is_integer
+            is_static = not added.dynamic_quantization
+            added.wrap_sums = self.wrap_sums and is_integer and is_static
         self._nodes.append(node)
         return output
 

@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from qconv import v1
-from qconv._tensors import Array, data_type_of, from_array
+from qconv._tensors import Array, from_array
 from qconv.importer import builder
 from qconv.importer.sizes import Shape
 
@@ -30,9 +30,15 @@ def transpose(order: Sequence[int]) -> v1.Transpose:
     return v1.Transpose(permutation=order, layout=layout_of(order[1:]))
 
 
+def with_scalar(
+    op: v1.Operator, value: float, *, first: bool = False
+) -> v1.Elementwise:
+    operand = from_array(np.full(1, value, np.float32))
+    return v1.Elementwise(op=op, constant=operand, constant_first=first)
+
+
 def times(factor: float) -> v1.Elementwise:
-    operand = from_array(np.full(1, factor, np.float32))
-    return v1.Elementwise(op=v1.OPERATOR_MULTIPLY, constant=operand)
+    return with_scalar(v1.OPERATOR_MULTIPLY, factor)
 
 
 def _reversal(elements: v1.OutputSpec) -> Message:
@@ -42,11 +48,6 @@ def _reversal(elements: v1.OutputSpec) -> Message:
     dtype = "int8" if elements.data_type == v1.DATA_TYPE_INT8 else "uint8"
     ends = np.iinfo(dtype).min + np.iinfo(dtype).max
     return builder.table(dtype, elements, lambda q: ends - q)
-
-
-def _pool(height: int, width: int, elements: v1.OutputSpec, *, smallest: bool) -> Chain:
-    pool = v1.MaxPool(kernel=[height, width], window=v1.Window(strides=[height, 1]))
-    return [_reversal(elements), pool, _reversal(elements)] if smallest else [pool]
 
 
 def extreme(
@@ -68,16 +69,9 @@ def extreme(
     outer, inner = math.prod(image[: first - 1]), math.prod(image[last:])
     height, width = math.prod(image[first - 1 : last - 1]), image[last - 1]
     chain.append(reshape((outer * height, width, inner)))
-    return chain + _pool(height, width, elements, smallest=smallest), (outer, 1, inner)
-
-
-def extreme_of_several(
-    image: Shape, count: int, elements: v1.OutputSpec, *, smallest: bool
-) -> tuple[Chain, Shape]:
-    """As `extreme`, element by element among `count` inputs of one shape."""
-    stacked = (count, math.prod(image[:-1]), image[-1])
-    chain = _pool(count, 1, elements, smallest=smallest)
-    return [v1.Concatenate(axis=1), reshape(stacked), *chain], (1, *stacked[1:])
+    pool = v1.MaxPool(kernel=[height, width], window=v1.Window(strides=[height, 1]))
+    chain += [_reversal(elements), pool, _reversal(elements)] if smallest else [pool]
+    return chain, (outer, 1, inner)
 
 
 def constant(values: Array, quantization: v1.Quantization | None) -> Chain:
@@ -97,16 +91,14 @@ def constant(values: Array, quantization: v1.Quantization | None) -> Chain:
     return [*chain, v1.Elementwise(op=v1.OPERATOR_ADD, constant=operand, output=output)]
 
 
-def float_cast(channels: int, source: np.dtype, target: np.dtype) -> v1.Conv:
-    """Between float16 and float32, which only a convolution's output changes."""
-    ones = from_array(np.ones((channels, 1, 1, 1), source), v1.LAYOUT_OHWI)
-    output = v1.OutputSpec(data_type=data_type_of(target))
-    return v1.Conv(weights=ones, groups=channels, output=output)
-
-
-def is_float_cast(layer: Message) -> bool:
-    """No other layer that an importer writes has float16 in it."""
-    return isinstance(layer, v1.Conv) and v1.DATA_TYPE_FLOAT16 in (
-        layer.weights.data_type,
-        layer.output.data_type,
-    )
+def cuts(parts: Sequence[slice]) -> v1.Slice:
+    """A part of each axis of an image, whose size may be open."""
+    far = np.iinfo(np.int64).max
+    layer = v1.Slice()
+    for part in parts:
+        step = part.step or 1
+        first, last = (0, far) if step > 0 else (far, -far)
+        layer.starts.append(first if part.start is None else part.start)
+        layer.ends.append(last if part.stop is None else part.stop)
+        layer.steps.append(step)
+    return layer

@@ -14,19 +14,24 @@ import numpy as np
 
 from qconv import v1
 from qconv.importer.builder import layer_of
+from qconv.importer.chains import layout_of
 from qconv.importer.errors import ModelError, UnsupportedNodes, require
 from qconv.importer.sizes import (
     NEEDS_FIXED_SIZE,
     OPEN,
     Shape,
     broadcast,
+    cut_size,
     output_sizes,
     widen,
 )
 
 _MAX_AVERAGED = 2**23
 _MAX_BATCH = 2**16
+_MAX_BOXES = 2**17
 _MAX_CHANNELS = 2**20
+_MAX_DETECTIONS = 1024
+_MAX_INDEXED_AXES = 4
 _MAX_NAME_BYTES = 4096
 _MAX_NODES = 4096
 _MAX_RANK = 8
@@ -132,6 +137,7 @@ def _check_averaged(x: _Tensor, sizes: Iterable[int]) -> None:
 
 
 def _mean(layer: v1.Mean, x: _Tensor) -> _Tensor:
+    require(len(x.shape) == 4 or OPEN not in x.image, NEEDS_FIXED_SIZE)
     _check_averaged(x, (x.shape[axis] for axis in layer.axes))
     sizes = list(enumerate(x.shape))
     if layer.keep_axes:
@@ -198,7 +204,7 @@ def _quantize(layer: v1.Quantize, x: _Tensor) -> _Tensor:
     return x
 
 
-def _dequantize(layer: v1.Dequantize | v1.Sign, x: _Tensor) -> _Tensor:
+def _retype(layer: v1.Cast | v1.Dequantize | v1.Sign, x: _Tensor) -> _Tensor:
     default = v1.DATA_TYPE_BIT if isinstance(layer, v1.Sign) else v1.DATA_TYPE_FLOAT32
     data_type = layer.data_type or default
     return replace(x, data_type=data_type, quantization=v1.Quantization())
@@ -245,8 +251,53 @@ def _transpose(layer: v1.Transpose, x: _Tensor) -> _Tensor:
 
 
 def _slice(layer: v1.Slice, x: _Tensor) -> _Tensor:
+    if layer.ends:
+        parts = map(slice, layer.starts, layer.ends, layer.steps)
+        return replace(x, shape=(x.shape[0], *map(cut_size, x.shape[1:], parts)))
     require(OPEN not in x.image, NEEDS_FIXED_SIZE)
     return replace(x, shape=(x.shape[0], *layer.sizes))
+
+
+def _rearrange(layer: v1.Rearrange, x: _Tensor) -> _Tensor:
+    factors = [size for split in layer.splits for size in split.sizes]
+    joins = ([factors[index] for index in join.factors] for join in layer.joins)
+    image = (OPEN if OPEN in sizes else math.prod(sizes) for sizes in joins)
+    return replace(x, shape=(x.shape[0], *image), layout=layer.layout)
+
+
+def _gather(layer: v1.Gather, x: _Tensor, indices: _Tensor | None = None) -> _Tensor:
+    *places, count = (indices or layer.indices).shape[1:]
+    _at_most("the number of indexed axes", count, _MAX_INDEXED_AXES)
+    end = layer.axis + count
+    shape = (*x.shape[: layer.axis], *places, *x.shape[end:])
+    is_list = layer.axis == x.stored_axes[-1] and count == len(places) == 1
+    require(OPEN not in (places if is_list else x.image + places), NEEDS_FIXED_SIZE)
+    _at_most("the indexed positions", math.prod(x.shape[layer.axis : end]), _MAX_SIDE)
+    return replace(x, shape=shape, layout=x.layout if is_list else layout_of(shape[1:]))
+
+
+def _mat_mul(layer: v1.MatMul, a: _Tensor, b: _Tensor) -> _Tensor:
+    require(OPEN not in a.image + b.image, NEEDS_FIXED_SIZE)
+    ratio = a.scale * b.scale / _written(layer.output, a).scale
+    _check_finite("the ratio of its scales", [float(ratio)])
+    return replace(a, shape=(*a.shape[:-1], b.shape[-1]))
+
+
+def _layer_norm(layer: v1.LayerNorm, x: _Tensor) -> _Tensor:
+    epsilon = layer.epsilon
+    require(0 <= epsilon < np.inf, f"epsilon: got {epsilon}, expected 0 or more")
+    return x
+
+
+def _detect_boxes(layer: v1.DetectBoxes, _: _Tensor, scores: _Tensor) -> _Tensor:
+    batch, anchors, classes = scores.shape
+    each = min(layer.max_per_class, layer.max_detections)
+    _at_most("the number of anchors", anchors, _MAX_BOXES)
+    _at_most("the number of detections", layer.max_detections, _MAX_DETECTIONS)
+    kept = each * (classes - layer.background_classes)
+    _at_most("the boxes that the classes keep", kept, _MAX_BOXES)
+    shape = (batch, layer.max_detections, 8)
+    return _Tensor(v1.DATA_TYPE_FLOAT32, shape, scores.layout, v1.Quantization())
 
 
 def _resize(layer: v1.Resize | v1.ResizeBilinear, x: _Tensor) -> _Tensor:
@@ -266,15 +317,20 @@ def _resize(layer: v1.Resize | v1.ResizeBilinear, x: _Tensor) -> _Tensor:
 _RULES: dict[type, Callable[..., _Tensor]] = {
     **dict.fromkeys([v1.Conv, v1.BinaryConv, v1.FullyConnected], _weighted),
     **dict.fromkeys([v1.MaxPool, v1.AveragePool], _pool),
-    **dict.fromkeys([v1.Dequantize, v1.Sign], _dequantize),
+    **dict.fromkeys([v1.Cast, v1.Dequantize, v1.Sign], _retype),
     **dict.fromkeys([v1.Activate, v1.Requantize, v1.Table], lambda _, x: x),
     **dict.fromkeys([v1.Resize, v1.ResizeBilinear], _resize),
     v1.ArgMax: _arg_max,
     v1.Concatenate: _concatenate,
+    v1.DetectBoxes: _detect_boxes,
     v1.Elementwise: _elementwise,
+    v1.Gather: _gather,
+    v1.LayerNorm: _layer_norm,
+    v1.MatMul: _mat_mul,
     v1.Mean: _mean,
     v1.Pad: _pad,
     v1.Quantize: _quantize,
+    v1.Rearrange: _rearrange,
     v1.Reshape: _reshape,
     v1.Slice: _slice,
     v1.Softmax: _softmax,

@@ -33,6 +33,10 @@ def broadcast(first: Shape, second: Shape) -> Shape:
     return tuple(max(each, default=1) for each in sizes)
 
 
+def cut_size(size: int, part: slice) -> int:
+    return OPEN if size == OPEN else len(range(size)[part])
+
+
 def spans(window: v1.Window, kernel: Sequence[int]) -> list[int]:
     """The height and width that the dilated kernel covers."""
     gaps = window.dilations or [1, 1]

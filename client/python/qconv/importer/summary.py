@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from qconv import v1
 from qconv.importer import sizes
 from qconv.importer.builder import layer_of
-from qconv.importer.chains import is_float_cast
 
 _SETTINGS = {
     "litert": ["LiteRT with OpResolverType.BUILTIN_REF"],
@@ -51,14 +50,18 @@ def describe(model: v1.Model, runtime: str) -> Iterator[str]:
     counts = Counter(
         _PRECISIONS[layer.weights.data_type]
         for layer in layers
-        if isinstance(layer, weighted) and not is_float_cast(layer)
+        if isinstance(layer, weighted)
     )
     kinds = ", ".join(f"{counts[k]} {k}" for k in dict.fromkeys(_PRECISIONS.values()))
     yield f"Layers with weights: {kinds}. Other nodes: {len(layers) - counts.total()}."
     name, *settings = _SETTINGS[runtime]
     yield f"Integer layers give the bytes of {name}"
     yield from settings
-    if counts["8-bit"] and not any(getattr(x, "wrap_sums", False) for x in layers):
+    dynamic = sum(bool(getattr(x, "dynamic_quantization", 0)) for x in layers)
+    if dynamic:
+        yield f"{dynamic} of them quantize their input, each image by its own range."
+    wraps = any(getattr(x, "wrap_sums", False) for x in layers)
+    if counts["8-bit"] > dynamic and not wraps:
         yield "Sums that overflow int32 there keep their value here; see --wrap-sums."
     yield "What either side computes in floats agrees within rounding."
     if runtime == "onnxruntime":

@@ -4,6 +4,7 @@ cc_embed(
     name = "sources",
     files = {
         "kBytePairCl": "byte_pair.cl",
+        "kCastCl": "cast.cl",
         "kFloatPairCl": "float_pair.cl",
         "kLookupCl": "lookup.cl",
         "kOperandsCl": "operands.cl",

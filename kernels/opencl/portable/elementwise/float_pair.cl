@@ -13,6 +13,9 @@ static float8 LoadOperand(int type, __global const uchar* data, uint index,
 static float8 Combine(int op, float8 a, float8 b) {
   if (op == OPERATOR_ADD) return Add(a, b);
   if (op == OPERATOR_SUBTRACT) return Add(a, as_float8(as_uint8(b) ^ SIGN_BIT));
+  if (op == OPERATOR_DIVIDE) return a / b;
+  if (op == OPERATOR_MINIMUM) return select(a, b, IsLess(b, a) | isnan(b));
+  if (op == OPERATOR_MAXIMUM) return select(a, b, IsLess(a, b) | isnan(b));
   const float8 product = Multiply(a, b);
   return op == OPERATOR_MULTIPLY ? product : select(a, product, IsNegative(a));
 }

@@ -1,6 +1,5 @@
 #include "kernels/opencl/portable/elementwise/lowerings.h"
 
-#include <bit>
 #include <cstdint>
 #include <iterator>
 #include <span>
@@ -10,6 +9,7 @@
 
 #include "base/integers.h"
 #include "kernels/opencl/portable/elementwise/sources.h"
+#include "kernels/opencl/portable/plain_lowering.h"
 #include "kernels/opencl/portable/program.h"
 
 namespace qconv::opencl::portable {
@@ -55,6 +55,12 @@ class ElementLowering : public LayerLowering {
          {"OPERATOR_ADD", static_cast<int>(Operator::kAdd)},
          {"OPERATOR_SUBTRACT", static_cast<int>(Operator::kSubtract)},
          {"OPERATOR_MULTIPLY", static_cast<int>(Operator::kMultiply)},
+         Enumerator("OPERATOR_DIVIDE", Operator::kDivide),
+         Enumerator("OPERATOR_MINIMUM", Operator::kMinimum),
+         Enumerator("OPERATOR_MAXIMUM", Operator::kMaximum),
+         Enumerator("FUNCTION_SQUARE_ROOT", FloatFunction::kSquareRoot),
+         Enumerator("FUNCTION_FLOOR", FloatFunction::kFloor),
+         Enumerator("FUNCTION_EXP", FloatFunction::kExp),
          {"FUSED_SUM", static_cast<int>(Formula::kFusedSum)},
          {"DEQUANTIZED_SUM", static_cast<int>(Formula::kDequantizedSum)},
          {"INTEGER_SUM", static_cast<int>(Formula::kIntegerSum)},
@@ -162,9 +168,8 @@ class UnaryLowering : public ElementLowering {
         {elements, static_cast<int>(layer_.input_type),
          static_cast<int>(layer_.output_type), layer_.takes_sign,
          layer_.zero_point, static_cast<int>(layer_.sign_of_zero),
-         static_cast<int>(layer_.activation),
-         std::bit_cast<int32_t>(layer_.min),
-         std::bit_cast<int32_t>(layer_.max)});
+         static_cast<int>(layer_.activation), BitsOf(layer_.min),
+         BitsOf(layer_.max), static_cast<int>(layer_.function)});
   }
 
  private:
@@ -175,6 +180,8 @@ class UnaryLowering : public ElementLowering {
 
 std::unique_ptr<Lowering> Lower(const Elementwise& layer,
                                 const DeviceTraits& device) {
+  if (layer.op == Operator::kDivide && !Has(device, Needs::kExactFloats))
+    return nullptr;
   return std::make_unique<PairLowering>(layer, device);
 }
 
@@ -185,7 +192,21 @@ std::unique_ptr<Lowering> Lower(const Lookup& layer,
 
 std::unique_ptr<Lowering> Lower(const Unary& layer,
                                 const DeviceTraits& device) {
+  if (layer.function != FloatFunction::kNone &&
+      !Has(device, Needs::kExactFloats))
+    return nullptr;
   return std::make_unique<UnaryLowering>(layer, device);
+}
+
+std::unique_ptr<Lowering> Lower(const Cast& layer, const DeviceTraits& device) {
+  const auto launch = [&layer](const Geometry& geometry, int64_t batch) {
+    const int64_t elements = batch * geometry.output.elements();
+    return LinearLaunch(CeilDiv(elements, kItemFloats), kWorkItems,
+                        {elements, static_cast<int>(layer.input_type),
+                         static_cast<int>(layer.output_type)});
+  };
+  return LowerPlain({.name = "cast", .files = {kCastCl}, .launch = launch},
+                    device);
 }
 
 }  // namespace qconv::opencl::portable

@@ -15,6 +15,7 @@ std::unique_ptr<Lowering> Lower(const Elementwise& layer,
 std::unique_ptr<Lowering> Lower(const Lookup& layer,
                                 const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const Unary& layer, const DeviceTraits& device);
+std::unique_ptr<Lowering> Lower(const Cast& layer, const DeviceTraits& device);
 
 }  // namespace qconv::opencl::portable
 

@@ -1,8 +1,6 @@
 // What the elementwise kernels share. Their output may be in an input's place,
 // so no pointer is `restrict`.
 
-#define KERNEL __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1)))
-
 // A constant operand is the first argument after the output.
 #if HAS_CONSTANT
 #define PAIR_TENSORS                                   \
@@ -57,16 +55,7 @@ static void StoreSixteen(uchar16 bytes, __global uchar* data, uint index,
     StoreBytes(convert_uint8(bytes.hi), data, index + 8, count - 8);
 }
 
-// StoreFloats, but every NaN becomes the same one.
-static void StoreResults(int type, float8 values, __global uchar* data,
-                         uint index, uint count) {
-  if (type == TYPE_FLOAT32) {
-    StoreWords(select(as_uint8(values), (uint8)(0x7FC00000), isnan(values)),
-               data, index, count);
-    return;
-  }
-  ushort8 halves;
-  vstore_half8_rte(values, 0, (half*)&halves);
-  StoreShorts(select(convert_uint8(halves), (uint8)(0x7E00), isnan(values)),
-              data, index, count);
+// a < b, even of denormals that a comparison would take for zero.
+static int8 IsLess(float8 a, float8 b) {
+  return IsNegative(Add(a, as_float8(as_uint8(b) ^ SIGN_BIT)));
 }

@@ -1,14 +1,38 @@
 // Unary. A work item takes eight elements.
 
-// a < b, even of denormals that a comparison would take for zero.
-static int8 IsLess(float8 a, float8 b) {
-  return IsNegative(Add(a, as_float8(as_uint8(b) ^ SIGN_BIT)));
+// The same operations as ApplyFunction of kernels/cpu/simd/functions.h.
+static float8 ApplyFunction(int function, float8 value) {
+  if (function == FUNCTION_SQUARE_ROOT) return sqrt(value);
+  if (function == FUNCTION_FLOOR) return floor(value);
+  float8 result;
+  if (function == FUNCTION_EXP) {
+    const float8 bounded = clamp(value, -87.f, 89.f);
+    const float8 power =
+        Exp(select(bounded, bounded - 0.693147181f, value > 87.f));
+    result = select(select(power, power * 2.f, value > 87.f), (float8)(0),
+                    value < -87.f);
+  } else {
+    const float8 x = fmin(fabs(value), 4.f);
+    const float8 t = 1.f / (1.f + 0.3275911f * x);
+    const float8 series =
+        t * (0.254829592f +
+             t * (-0.284496736f +
+                  t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
+    const float8 square = x * x;
+    const float8 taylor =
+        x * (1.128379167f +
+             square * (-0.376126389f +
+                       square * (0.112837917f + square * -0.026866171f)));
+    result =
+        copysign(select(1.f - series * Exp(-square), taylor, x < 0.25f), value);
+  }
+  return select(result, value, isnan(value));
 }
 
 KERNEL void run(__global const uchar* input, __global uchar* output,
                 int elements, int input_type, int output_type, int takes_sign,
                 int zero_point, int sign_of_zero, int activation, int min_bits,
-                int max_bits) {
+                int max_bits, int function) {
   const uint index = get_global_id(0) * 8;
   if (index >= (uint)elements) return;
   const uint count = min(elements - index, 8u);
@@ -21,6 +45,7 @@ KERNEL void run(__global const uchar* input, __global uchar* output,
                                     SignIsSet(x, /*zero_is_positive=*/1));
     x = select(not_above, (float8)(1), IsPositive(x));
   }
+  if (function != 0) x = ApplyFunction(function, x);
   x = Activate(activation, x);
   const float8 lowest = (float8)(as_float(min_bits));
   const float8 highest = (float8)(as_float(max_bits));

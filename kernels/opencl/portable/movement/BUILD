@@ -5,6 +5,7 @@ cc_embed(
     files = {
         "kBilinearCl": "bilinear.cl",
         "kConcatenateCl": "concatenate.cl",
+        "kGatherCl": "gather.cl",
         "kPadCl": "pad.cl",
         "kPositionsCl": "positions.cl",
         "kResizeCl": "resize.cl",
@@ -23,6 +24,7 @@ cc_library(
         ":sources",
         "//base",
         "//kernels/layers",
+        "//kernels/layers:open_copy",
         "//kernels/layers:sampling",
         "//kernels/opencl:variant",
         "//kernels/opencl/portable:program",

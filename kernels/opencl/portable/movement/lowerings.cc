@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <numeric>
 #include <optional>
 #include <ranges>
@@ -15,8 +16,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
+#include "kernels/layers/open_copy.h"
 #include "kernels/layers/sampling.h"
 #include "kernels/opencl/portable/movement/sources.h"
+#include "kernels/opencl/portable/plain_lowering.h"
 #include "kernels/opencl/portable/program.h"
 #include "kernels/opencl/portable/settings.h"
 
@@ -118,6 +121,11 @@ Launch LaunchOf(const StridedCopy& layer, const Geometry& geometry,
   }
   scalars.resize(kCopyScalars);
   return UnitLaunch(unit, output_bytes, std::move(scalars));
+}
+
+Launch LaunchOf(const OpenCopy& layer, const Geometry& geometry,
+                int64_t batch) {
+  return LaunchOf(AtSize(layer, geometry), geometry, batch);
 }
 
 Launch LaunchOf(const Padding& layer, const Geometry& geometry, int64_t batch) {
@@ -300,6 +308,33 @@ std::unique_ptr<Lowering> Lower(const BilinearResize& layer,
           Enumerator("RULE_ONNX_FIXED", Rule::kOnnxFixed),
           Enumerator("RULE_TFLITE", Rule::kTflite),
           Enumerator("RULE_TFLITE_FIXED", Rule::kTfliteFixed)});
+}
+
+std::unique_ptr<Lowering> Lower(const OpenCopy& layer,
+                                const DeviceTraits& device) {
+  return std::make_unique<Movement<OpenCopy>>(layer, "open_copy",
+                                              kStridedCopyCl, device);
+}
+
+std::unique_ptr<Lowering> Lower(const Gather& layer,
+                                const DeviceTraits& device) {
+  const auto launch = [&layer](const Geometry& geometry, int64_t batch) {
+    const int64_t run = PixelBytes(layer.type, layer.inner);
+    const int64_t unit = UnitBytes({run});
+    std::vector<int64_t> scalars = {
+        run / unit, layer.count, layer.OuterOf(geometry.output),
+        ElementBytes(layer.index_type), std::ssize(layer.sizes)};
+    for (int i = 0; i < Gather::kMaxIndexedAxes; ++i)
+      scalars.push_back(i < std::ssize(layer.sizes) ? layer.sizes[i] : 1);
+    return UnitLaunch(unit, batch * ImageBytes(layer.type, geometry.output),
+                      std::move(scalars));
+  };
+  PlainKernel kernel = {.name = "gather",
+                        .defines = {{"HAS_CONSTANT", !layer.constant.empty()}},
+                        .files = {kUnitsCl, kGatherCl},
+                        .launch = launch};
+  if (!layer.constant.empty()) kernel.constants = {ViewOf(layer.constant)};
+  return LowerPlain(std::move(kernel), device);
 }
 
 }  // namespace qconv::opencl::portable

@@ -20,6 +20,10 @@ std::unique_ptr<Lowering> Lower(const Resize& layer,
                                 const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const BilinearResize& layer,
                                 const DeviceTraits& device);
+std::unique_ptr<Lowering> Lower(const OpenCopy& layer,
+                                const DeviceTraits& device);
+std::unique_ptr<Lowering> Lower(const Gather& layer,
+                                const DeviceTraits& device);
 
 }  // namespace qconv::opencl::portable
 

@@ -4,6 +4,8 @@ cc_embed(
     name = "sources",
     files = {
         "kArgMaxCl": "arg_max.cl",
+        "kLayerNormCl": "layer_norm.cl",
+        "kMatMulCl": "mat_mul.cl",
         "kMeanCl": "mean.cl",
         "kPoolCl": "pool.cl",
         "kQuotientCl": "quotient.cl",

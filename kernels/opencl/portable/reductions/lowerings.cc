@@ -9,6 +9,7 @@
 
 #include "base/integers.h"
 #include "kernels/layers/reduction_terms.h"
+#include "kernels/opencl/portable/plain_lowering.h"
 #include "kernels/opencl/portable/program.h"
 #include "kernels/opencl/portable/reductions/sources.h"
 #include "kernels/opencl/portable/settings.h"
@@ -20,8 +21,6 @@ using Method = Reducer::Method;
 
 // About as many as hide the latency of memory.
 constexpr int64_t kItemsPerComputeUnit = 1024;
-
-int32_t BitsOf(float value) { return std::bit_cast<int32_t>(value); }
 
 // The logarithm of how many items of a group can share `parts`.
 int SharingBits(int64_t parts) {
@@ -291,6 +290,55 @@ std::unique_ptr<Lowering> Lower(const Softmax& layer,
 std::unique_ptr<Lowering> Lower(const ArgMax& layer,
                                 const DeviceTraits& device) {
   return std::make_unique<ArgMaxLowering>(layer, device);
+}
+
+std::unique_ptr<Lowering> Lower(const MatMul& layer,
+                                const DeviceTraits& device) {
+  // Of the square of outputs that a work group computes.
+  constexpr int kSide = 32;
+  const auto launch = [&layer](const Geometry& /*geometry*/, int64_t batch) {
+    const Requantization& stage = layer.requantization;
+    const bool fixed = IsFixedPoint(stage.rounding);
+    const int64_t squares = batch * layer.count * CeilDiv(layer.rows, kSide) *
+                            CeilDiv(layer.columns, kSide);
+    return LinearLaunch(
+        squares * kWorkItems, kWorkItems,
+        {layer.rows, layer.depth, layer.columns,
+         static_cast<int>(layer.input_types[0]),
+         static_cast<int>(layer.input_types[1]), layer.zero_points[0],
+         layer.zero_points[1], static_cast<int>(stage.output_type), fixed,
+         fixed ? stage.multipliers[0] : BitsOf(stage.scales[0]),
+         fixed ? stage.shifts[0] : 0, stage.range.zero_point, stage.range.min,
+         stage.range.max});
+  };
+  const bool floats = IsFloat(layer.input_types[0]);
+  return LowerPlain({.name = "mat_mul",
+                     .needs = floats ? Needs::kExactFloats : Needs::kNothing,
+                     .defines = {{"FLOATS", floats}, {"SIDE", kSide}},
+                     .files = {kMatMulCl},
+                     .launch = launch},
+                    device);
+}
+
+std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
+                                const DeviceTraits& device) {
+  const auto launch = [&layer](const Geometry& geometry, int64_t batch) {
+    const int64_t pixels = batch * geometry.input.pixels();
+    return LinearLaunch(
+        pixels * LayerNorm::kPartialSums, kWorkItems,
+        {pixels, geometry.input.channels, layer.input_zero_point,
+         BitsOf(layer.input_scale), BitsOf(layer.epsilon),
+         BitsOf(layer.output_scale), layer.range.zero_point, layer.range.min,
+         layer.range.max});
+  };
+  return LowerPlain({.name = "layer_norm",
+                     .needs = Needs::kDoubles,
+                     .defines = {Enumerator("INPUT_TYPE", layer.input_type),
+                                 {"QUANTIZES", Is8Bit(layer.output_type)}},
+                     .files = {kLayerNormCl},
+                     .constants = {ViewOf(layer.scales), ViewOf(layer.offsets)},
+                     .launch = launch},
+                    device);
 }
 
 }  // namespace qconv::opencl::portable

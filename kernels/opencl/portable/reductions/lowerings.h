@@ -17,6 +17,10 @@ std::unique_ptr<Lowering> Lower(const Softmax& layer,
                                 const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const ArgMax& layer,
                                 const DeviceTraits& device);
+std::unique_ptr<Lowering> Lower(const MatMul& layer,
+                                const DeviceTraits& device);
+std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
+                                const DeviceTraits& device);
 
 }  // namespace qconv::opencl::portable
 

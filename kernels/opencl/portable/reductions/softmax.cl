@@ -41,25 +41,6 @@ DEFINE_ACROSS_TEAM(TeamSum, long, PLUS)
 
 #if FLOATS
 
-// The same operations as Exp of kernels/cpu/simd/activation.h.
-static float8 Exp(float8 x) {
-  const float8 shifted = x * 1.44269504f + 0x1.8p23f;
-  const float8 n = shifted - 0x1.8p23f;
-  const float8 r = x - n * 0.693359375f + n * 2.12194440e-4f;
-  // The floats nearest to 1 / 7, 1 / 6 and so on.
-  const float inverses[] = {0x1.24924ap-3f,
-                            0x1.555556p-3f,
-                            0x1.99999ap-3f,
-                            0.25f,
-                            0x1.555556p-2f,
-                            0.5f,
-                            1.f};
-  float8 series = 1.f;
-#pragma unroll
-  for (int i = 0; i < 7; ++i) series = 1.f + series * (r * inverses[i]);
-  return series * as_float8((as_uint8(shifted) + 127) << 23);
-}
-
 // Maps a float's bits to an int of the same order, and back.
 #define ORDERED(bits) ((bits) ^ ((bits) >> 31 & INT_MAX))
 

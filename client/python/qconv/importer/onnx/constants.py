@@ -146,11 +146,11 @@ def _fold_sizes(graph: Graph, node: Node) -> None:
 
 
 def convert_shape(graph: Graph, node: Node) -> None:
-    x = graph.tensor(node)
-    shape = np.array(x.shape, np.int64)
-    kinds = np.where(shape == OPEN, Sizes.UNKNOWN, Sizes.KNOWN)
-    if x.shape[0] == OPEN:
+    x = graph.arrangement(node)
+    batch = x.source.shape[0]
+    kinds = np.where(np.array([1, *x.view.image]) == OPEN, Sizes.UNKNOWN, Sizes.KNOWN)
+    if batch == OPEN:
         kinds[0] = Sizes.BATCH
+    shape = np.array([abs(batch), *x.view.stand_ins], np.int64)
     part = slice(node.attributes.get("start"), node.attributes.get("end"))
-    # Any positive number can stand for an open size.
-    graph.values[node.output] = _sizes(np.abs(shape)[part], kinds[part])
+    graph.values[node.output] = _sizes(shape[part], kinds[part])

@@ -22,6 +22,7 @@ from qconv.importer.errors import (
 from qconv.importer.onnx import (
     batchless,
     constants,
+    dynamic,
     halves,
     hints,
     lowering,
@@ -32,6 +33,7 @@ from qconv.importer.onnx import (
 from qconv.importer.onnx.graph import Graph, UnknownInputError
 from qconv.importer.onnx.operators import (
     linear,
+    open_sizes,
     windows,
 )
 from qconv.importer.onnx.operators.table import LEFT_OUT, OPERATORS
@@ -81,6 +83,7 @@ class _Conversion:
         stated_halves = halves.stated_halves(model)
         stated_halves |= {x.name for x in given if x.dtype == HALF}
         rewrites: list[Callable[[Sequence[Node]], list[Node]]] = [
+            lambda nodes: dynamic.fuse(model, nodes, builder.new_name),
             lambda nodes: training.simplify(model, nodes),
             lambda nodes: negative_scales.invert(model, nodes, builder.new_name),
             lambda nodes: halves.widen(nodes, stated_halves, builder.new_name),
@@ -157,7 +160,10 @@ class _Conversion:
             require(node.op in OPERATORS, LEFT_OUT.get(node.op, ""))
             function, attributes = OPERATORS[adapted.op]
             adapted.check_attributes(attributes.split())
-            function(graph, adapted)
+            if open_sizes.takes(graph, adapted):
+                open_sizes.convert(graph, adapted, function)
+            else:
+                function(graph, adapted)
             return
         except UnknownInputError:
             pass

@@ -23,11 +23,15 @@ from qconv.importer.onnx.values import (
     Affine,
     Constant,
     Curve,
+    Rearranged,
     Sizes,
     Tensor,
     Value,
 )
 from qconv.importer.sizes import Shape
+from qconv.importer.views import StandIns, View
+
+_KEEPING_SHAPE = (v1.Activate, v1.Dequantize, v1.Quantize, v1.Table)
 
 
 class UnknownInputError(Exception):
@@ -63,6 +67,9 @@ class Graph:
         self.unwritten: dict[str, tuple[Node, str]] = {}
         # Tensors whose batch axis ONNX has squeezed away, and the model keeps.
         self.batchless: set[str] = set()
+        # For the open sizes of a tensor's image, once something has asked for them.
+        self.stand_ins: dict[str, Shape] = {}
+        self.new_stand_ins = StandIns()
         # Results that are yet to be moved to their places, each with that tensor.
         self._unmoved: dict[str, str] = {}
         self._wanted_layouts = hints.wanted_layouts(nodes)
@@ -96,6 +103,22 @@ class Graph:
                 f"input {index}: got {value.rank} axes, expected {rank}"
             )
         return value
+
+    def arrangement(self, node: Node, index: int = 0) -> Rearranged:
+        """An input, whose size may be open."""
+        if isinstance(value := self.value(node, index), Rearranged):
+            return value
+        x = first = self.tensor(node, index)
+        # A quantizer may stand between a Shape and the Reshape that uses it.
+        while first.name not in self.stand_ins and first.origin:
+            layer, inputs = first.origin
+            is_copy = isinstance(layer, v1.Transpose) and _keeps_order(layer)
+            if not is_copy and not isinstance(layer, _KEEPING_SHAPE):
+                break
+            first = inputs[0]
+        if first.name not in self.stand_ins:
+            self.stand_ins[first.name] = self.new_stand_ins.draw(x.shape[1:])
+        return Rearranged(x, View.of(x.shape[1:], self.stand_ins[first.name]))
 
     def constant(self, node: Node, index: int) -> Constant:
         value = self.value(node, index)
@@ -153,6 +176,8 @@ class Graph:
         codes = self.values.get(node.attributes.get(TYPE_OF, node.input(0)))
         if codes is None:
             raise UnknownInputError
+        if isinstance(codes, Rearranged):
+            codes = codes.source
         return codes.dtype if isinstance(codes, Tensor) else codes.array.dtype
 
     # A node's readers.
@@ -289,6 +314,10 @@ class Graph:
         same = v1.Transpose(permutation=range(4), layout=layout)
         like = x.like("relaid", layout=layout, traits=x.traits)
         return self.derive(same, x, like)
+
+
+def _keeps_order(layer: v1.Transpose) -> bool:
+    return list(layer.permutation) == sorted(layer.permutation)
 
 
 def _target(

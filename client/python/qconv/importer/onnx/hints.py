@@ -37,7 +37,11 @@ def wanted_layouts(nodes: Sequence[Node]) -> dict[str, v1.Layout]:
     for node in reversed(nodes):
         if node.op in _SPATIAL:
             wanted[node.input(0)] = layout_of(node)
+        elif node.op in ("LayerNormalization", "MatMul"):
+            wanted |= dict.fromkeys(node.inputs, NHWC)
         elif node.op == "Transpose":
+            if node.attributes.get("perm") == [0, 1, 3, 2] and node.output in wanted:
+                wanted[node.input(0)] = wanted[node.output]
             for layout, permutation in TO_OTHER_LAYOUT.items():
                 if node.attributes.get("perm") == permutation:
                     wanted[node.input(0)] = layout

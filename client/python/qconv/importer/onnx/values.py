@@ -14,6 +14,7 @@ from qconv.importer import builder
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.signs import SIGNS, as_multiple_of_sign
 from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape
+from qconv.importer.views import View
 
 FLOAT = np.dtype(np.float32)
 HALF = np.dtype(np.float16)
@@ -165,6 +166,7 @@ class Sizes:
 
     KNOWN, BATCH, UNKNOWN = range(3)
 
+    # With 1 for an open batch, and the stand-ins of views.py for other open sizes.
     array: Array
     # One of the above for each element.
     kinds: Array
@@ -269,4 +271,12 @@ class Tensor:
         )
 
 
-Value = Constant | Sizes | Tensor
+@dataclass(frozen=True, eq=False)
+class Rearranged:
+    """A tensor of open size, in an arrangement that no tensor of a model has."""
+
+    source: Tensor
+    view: View
+
+
+Value = Constant | Sizes | Tensor | Rearranged

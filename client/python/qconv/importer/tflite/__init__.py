@@ -17,14 +17,17 @@ from qconv.importer.errors import (
     UnsupportedNodesError,
     require,
 )
-from qconv.importer.sizes import OPEN, Shape
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape
 from qconv.importer.tflite import (
     activations,
     convolutions,
+    detection,
     dilations,
     elementwise,
+    indices,
     larq,
     movement,
+    products,
     reader,
     reductions,
     signs,
@@ -36,9 +39,12 @@ from qconv.importer.tflite.reader import Operator, Subgraph, Tensor
 _CONVERTERS: dict[str, Callable[[Graph, Operator], None]] = {
     **activations.CONVERTERS,
     **convolutions.CONVERTERS,
+    **detection.CONVERTERS,
     **elementwise.CONVERTERS,
+    **indices.CONVERTERS,
     **larq.CONVERTERS,
     **movement.CONVERTERS,
+    **products.CONVERTERS,
     **reductions.CONVERTERS,
     **signs.CONVERTERS,
 }
@@ -53,11 +59,11 @@ def _name_tensors(source: Subgraph) -> dict[str, Tensor]:
     """TFLite's names may be empty or repeated. Inputs and outputs choose first."""
     names = GraphBuilder(tensor.name for tensor in source.tensors)
     named: dict[str, Tensor] = {}
-    indices = {tensor: index for index, tensor in enumerate(source.tensors)}
+    numbers = {tensor: index for index, tensor in enumerate(source.tensors)}
     for tensor in dict.fromkeys([*source.inputs, *source.outputs, *source.tensors]):
         if not tensor.name or tensor.name in named:
             stem = tensor.name or "tensor"
-            tensor.name = names.new_name(f"{stem}_{indices[tensor]}")
+            tensor.name = names.new_name(f"{stem}_{numbers[tensor]}")
         named[tensor.name] = tensor
     return named
 
@@ -84,12 +90,19 @@ def _check_width(tensor: Tensor) -> None:
 
 def _convert_operator(graph: Graph, op: Operator) -> None:
     try:
-        if fold(op):
+        if fold(graph, op):
             return
         for tensor in [*op.all_inputs(), *op.outputs]:
             _check_width(tensor)
         require(op.kind in _CONVERTERS, _LEFT_OUT.get(op.kind, ""))
-        _CONVERTERS[op.kind](graph, op)
+        # Only their second input, a size, may follow from an open one.
+        takes_sizes = op.kind.startswith(("RESHAPE", "RESIZE_"))
+        for tensor in op.all_inputs()[: 1 if takes_sizes else None]:
+            require(not tensor.holds_stand_ins, NEEDS_FIXED_SIZE)
+        if indices.computes_integers(graph, op):
+            indices.convert_in_floats(graph, op, _CONVERTERS)
+        else:
+            _CONVERTERS[op.kind](graph, op)
         signs.follow(graph, op)
     # Also from numpy and protobuf, for arguments that no valid model has.
     except (ArithmeticError, IndexError, ValueError) as error:
@@ -98,7 +111,7 @@ def _convert_operator(graph: Graph, op: Operator) -> None:
 
 
 def _convert_operators(
-    graph: Graph, operators: list[Operator], starts: list[Tensor]
+    graph: Graph, operators: list[Operator], starts: list[Tensor], ends: list[Tensor]
 ) -> None:
     unsupported = UnsupportedNodes()
     refused = {*starts, *(tensor for op in operators for tensor in op.outputs)}
@@ -115,6 +128,10 @@ def _convert_operators(
                 np.errstate(all="ignore"),
             ):
                 _convert_operator(graph, op)
+                require(
+                    op.output not in ends or op.output not in graph.rearranged,
+                    NEEDS_FIXED_SIZE,
+                )
                 refused.difference_update(op.outputs)
         except ModelError:
             # Past an unsupported node, shapes are only as good as the file's.
@@ -128,7 +145,7 @@ def _backbone(
     operators: list[Operator],
     ends: list[Tensor],
     refused: set[str],
-    named: dict[str, Tensor],
+    usable: set[str],
 ) -> list[str]:
     def reads(op: Operator) -> list[str]:
         return [t.name for t in op.all_inputs()] if op.output.data is None else []
@@ -136,8 +153,7 @@ def _backbone(
     def writes(op: Operator) -> list[str]:
         return [tensor.name for tensor in op.outputs]
 
-    usable = {name for name, tensor in named.items() if tensor.data is None}
-    usable -= cut.dependents(operators, reads, writes, refused)
+    usable = usable - cut.dependents(operators, reads, writes, refused)
     return cut.backbone(operators, reads, writes, (t.name for t in ends), usable)
 
 
@@ -172,10 +188,12 @@ def convert(
     operators = dilations.recover(operators, graph.builder.new_name)
     operators = _needed(operators, starts, ends)
     try:
-        _convert_operators(graph, operators, starts)
+        _convert_operators(graph, operators, starts, ends)
         model = graph.builder.build([tensor.name for tensor in ends])
         loadable.check(model)
     except UnsupportedNodesError as error:
-        error.backbone = _backbone(operators, ends, error.refused, named)
+        unwritten = {tensor.name for tensor in graph.rearranged}
+        usable = {n for n, t in named.items() if t.data is None and n not in unwritten}
+        error.backbone = _backbone(operators, ends, error.refused, usable)
         raise
     return model

@@ -9,10 +9,12 @@ from google.protobuf.message import Message
 
 from qconv import from_array, v1
 from qconv._tensors import Array
-from qconv.importer import builder, chains
+from qconv.importer import builder
 from qconv.importer.errors import require
+from qconv.importer.formulas import POWERS
 from qconv.importer.tflite import fixed_point
 from qconv.importer.tflite.clamps import quantize_bounds
+from qconv.importer.tflite.elementwise import choose, write_formula
 from qconv.importer.tflite.fixed_point import high_product, rescale, round_away, shift
 from qconv.importer.tflite.graph import (
     Graph,
@@ -20,9 +22,7 @@ from qconv.importer.tflite.graph import (
     check_quantized,
     check_type,
     constant,
-    fixed_shape,
     output_spec,
-    quantization,
 )
 from qconv.importer.tflite.reader import Operator
 
@@ -124,8 +124,39 @@ def _elu(op: Operator, runtime: Runtime, q: Array) -> Array:
     return _through_floats(op, q, elu)
 
 
+def _exp(op: Operator, _: Runtime, q: Array) -> Array:
+    # Any more is as far outside 8 bits.
+    limit = op.output.scale * 1024
+    return _through_floats(op, q, lambda v: np.minimum(_libm(np.exp, v), limit))
+
+
+def _gelu(op: Operator, _: Runtime, q: Array) -> Array:
+    def gelu(v: Array) -> Array:
+        if op.option("Approximate"):
+            gate = np.tanh(math.sqrt(2 / math.pi) * (v + 0.044715 * v**3))
+        else:
+            gate = np.vectorize(math.erf)(v / math.sqrt(2))
+        return np.asarray(v * (1 + gate) / 2)
+
+    return _through_floats(op, q, lambda v: _libm(gelu, v))
+
+
+def _abs(op: Operator, _: Runtime, q: Array) -> Array:
+    x, y = op.input(0), op.output
+    return rescale(np.abs(q - x.zero_point), x.scale / y.scale) + y.zero_point
+
+
+def _rsqrt(op: Operator, _: Runtime, q: Array) -> Array:
+    """Through 20 fractional bits. The runtimes fail below 0, which gets the top."""
+    x, y = op.input(0), op.output
+    steps = q - x.zero_point
+    roots = np.rint(2**20 / np.sqrt(steps.clip(min=1))).astype(np.int64)
+    factor = 1 / float(np.sqrt(x.scale) * y.scale) / 2**20
+    return np.where(steps > 0, rescale(roots, factor) + y.zero_point, 255)
+
+
 def _bound(op: Operator) -> float:
-    """Of a MAXIMUM or a MINIMUM."""
+    """The second input of a MAXIMUM, a MINIMUM or a POW."""
     bound = constant(op.input(1))
     require(
         bound.size == 1 and bound.ndim <= len(op.input(0).shape),
@@ -148,6 +179,10 @@ _TABLES: dict[str, Callable[[Operator, Runtime, Array], Array]] = {
     "LOGISTIC": _logistic,
     "TANH": _tanh,
     "ELU": _elu,
+    "EXP": _exp,
+    "GELU": _gelu,
+    "ABS": _abs,
+    "RSQRT": _rsqrt,
     "MAXIMUM": _extremum,
     "MINIMUM": _extremum,
 }
@@ -184,23 +219,35 @@ def activation(graph: Graph, op: Operator) -> None:
     graph.write(op.output, x.shape, layer, [source])
 
 
+def by_formula(graph: Graph, op: Operator) -> None:
+    """One whose float form is a formula."""
+    x, formula = op.input(0), op.kind.lower()
+    if x.type != "float32" and op.kind in _TABLES:
+        activation(graph, op)
+        return
+    if op.kind == "POW":
+        exponent = _bound(op)
+        require(exponent in POWERS, f"its exponent is not among {list(POWERS)}")
+        formula = POWERS[exponent]
+    elif op.option("Approximate"):
+        formula += "_tanh"
+    write_formula(graph, op.output, formula, x)
+
+
 def extremum(graph: Graph, op: Operator) -> None:
     """MAXIMUM and MINIMUM."""
     x, other = sorted((op.input(0), op.input(1)), key=lambda t: t.data is not None)
     check_type(other, x.type)
-    if other.data is not None:
+    is_bound = other.data is not None and other.data.size == 1
+    if is_bound and len(other.shape) <= len(x.shape):
         activation(graph, replace(op, inputs=[x, other]))
-        return
-    require(x.shape == other.shape, "its operands differ in shape")
-    require(quantization(x) == quantization(other), "its operands differ in scale")
-    sources, sizes = [graph.read(x), graph.read(other)], graph.image(fixed_shape(x))
-    chain, image = chains.extreme_of_several(
-        sizes, 2, output_spec(x), smallest=op.kind == "MINIMUM"
-    )
-    graph.write(op.output, x.shape, chain, sources, image=image, like=x)
+    else:
+        choose(graph, op)
 
 
-CONVERTERS = dict.fromkeys(_TABLES, activation) | {
-    "MAXIMUM": extremum,
-    "MINIMUM": extremum,
+CONVERTERS = {
+    **dict.fromkeys(_TABLES, activation),
+    **dict.fromkeys(["ABS", "CEIL", "EXP", "FLOOR", "GELU", "NEG"], by_formula),
+    **dict.fromkeys(["POW", "RSQRT", "SQRT", "SQUARE", "TANH"], by_formula),
+    **dict.fromkeys(["MAXIMUM", "MINIMUM"], extremum),
 }

@@ -11,8 +11,8 @@ from qconv._tensors import Array
 from qconv.importer import builder
 from qconv.importer.errors import require
 from qconv.importer.tflite.clamps import fused_output
+from qconv.importer.tflite.fixed_point import quantize_multiplier
 from qconv.importer.tflite.graph import (
-    EIGHT_BIT,
     Graph,
     Runtime,
     check_quantized,
@@ -52,13 +52,22 @@ def _rounding(graph: Graph, op: Operator) -> v1.Rounding:
     return v1.ROUNDING_GEMMLOWP
 
 
+def _dynamic_rule(op: Operator) -> v1.DynamicQuantization:
+    """How LiteRT quantizes the float input of a layer with int8 weights."""
+    x, weights = op.input(0), op.input(1)
+    if op.kind == "CONV_2D":
+        is_plain = len(set(weights.scales)) == 1 and weights.shape[3] == x.shape[3]
+        if not is_plain:
+            return v1.DYNAMIC_QUANTIZATION_LITERT_CHAINED
+    elif len(weights.shape) == 4 or op.option("AsymmetricQuantizeInputs"):
+        return v1.DYNAMIC_QUANTIZATION_LITERT_ASYMMETRIC
+    return v1.DYNAMIC_QUANTIZATION_LITERT_SYMMETRIC
+
+
 def _weights(op: Operator, rank: int) -> Array:
-    require(
-        op.input(0).type != "float32" or op.input(1).type not in EIGHT_BIT,
-        "dynamic-range quantization is not supported; convert the model with a"
-        " representative dataset",
+    check_type(
+        op.input(1), op.input(0).type, *["int8"] * (op.input(0).type == "float32")
     )
-    check_type(op.input(1), op.input(0).type)
     values = constant(op.input(1))
     if values.ndim != rank:
         raise ValueError(f"weights: got {values.ndim} axes, expected {rank}")
@@ -85,6 +94,14 @@ def _shared_fields(
             "int8 weights with a zero point",
         )
         fields["rounding"] = _rounding(graph, op)
+        if op.kind == "BATCH_MATMUL" and graph.runtime is not Runtime.XNNPACK:
+            # Its product of the scales is a float32.
+            factor = float(x.scale * op.input(1).scale) / float(op.output.scale)
+            fields["multipliers"], fields["shifts"] = zip(quantize_multiplier(factor))
+    elif weights.dtype == np.int8:
+        quantization = _weight_quantization(op.input(1), channel_axis)
+        require(not any(quantization.zero_points), "int8 weights with a zero point")
+        fields["dynamic_quantization"] = _dynamic_rule(op)
     layout = v1.LAYOUT_OHWI if weights.ndim == 4 else v1.LAYOUT_UNSPECIFIED
     fields["weights"] = from_array(weights, layout, quantization)
     if bias is not None:
@@ -109,14 +126,14 @@ def conv(graph: Graph, op: Operator) -> None:
     fields = _shared_fields(graph, op, weights, channel_axis)
     layer = v1.Conv(window=window, groups=groups, **fields)
     op.output.shape = (*shape, len(weights))
-    if not add_binary_convolution(graph, op, layer):
+    if layer.dynamic_quantization or not add_binary_convolution(graph, op, layer):
         graph.write(op.output, op.output.shape, layer, [source])
 
 
 def _phases(op: Operator, plan: TransposedConv) -> Operator:
-    """The CONV_2D that gives the blocks of a TRANSPOSE_CONV."""
+    """With the inputs of the CONV_2D that gives the blocks of a TRANSPOSE_CONV."""
     x, kernel, bias = op.input(2), op.input(1), op.optional_input(3)
-    plain = replace(op, kind="CONV_2D", inputs=[x, kernel, bias])
+    plain = replace(op, inputs=[x, kernel, bias])
     values = _weights(plain, 4)
     if values.shape[3] != x.shape[3]:
         raise ValueError(

@@ -7,14 +7,14 @@ import numpy as np
 
 from qconv._tensors import Array
 from qconv.importer.errors import require
-from qconv.importer.sizes import widen
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, widen
 from qconv.importer.tflite import shapes
 from qconv.importer.tflite.graph import (
     EIGHT_BIT,
     INDEX_TYPES,
+    Graph,
     check_type,
     constant,
-    fixed_shape,
     integers,
     quantization,
 )
@@ -79,16 +79,27 @@ def _dequantized(weights: Tensor) -> Array:
     return np.asarray(steps.astype(np.float32) * weights.scales.reshape(shape))
 
 
-def _evaluate(op: Operator) -> Array | None:
+def _shape(graph: Graph, op: Operator) -> Shape:
+    x = op.input(0)
+    if OPEN not in x.shape:
+        return x.shape
+    op.output.holds_stand_ins = True
+    return (graph.batch, *graph.arrangement(x)[1].stand_ins)
+
+
+def _evaluate(graph: Graph, op: Operator) -> Array | None:
     inputs, y = op.all_inputs(), op.output
     if op.kind == "SHAPE" and y.type in INDEX_TYPES:
-        return np.array(fixed_shape(op.input(0)))
+        return np.array(_shape(graph, op))
     if not inputs or any(tensor.data is None for tensor in inputs):
         return None
     if op.option("FusedActivationFunction") or op.option("BatchDims"):
         return None
     values = [constant(tensor) for tensor in inputs]
     types = {inputs[0].type, y.type}
+    y.holds_stand_ins = any(tensor.holds_stand_ins for tensor in inputs)
+    is_filled = op.kind in ("BROADCAST_TO", "FILL", "TILE")
+    require(not (y.holds_stand_ins and is_filled), NEEDS_FIXED_SIZE)
     if op.kind in _MOVES and len(types) == 1:
         return _MOVES[op.kind](op, values)
     if op.kind == "FILL" and op.input(1).type == y.type:
@@ -105,9 +116,9 @@ def _evaluate(op: Operator) -> Array | None:
     return None
 
 
-def fold(op: Operator) -> bool:
+def fold(graph: Graph, op: Operator) -> bool:
     """Makes the operator's output a constant, if it can."""
-    result = _evaluate(op)
+    result = _evaluate(graph, op)
     if result is not None:
         op.output.data = np.asarray(result).astype(op.output.type)
         op.output.shape = op.output.data.shape

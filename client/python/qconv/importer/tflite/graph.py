@@ -19,6 +19,7 @@ from qconv.importer.chains import Chain, layout_of, reshape
 from qconv.importer.errors import ModelError, UnsupportedError, require
 from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape
 from qconv.importer.tflite.reader import Tensor
+from qconv.importer.views import StandIns, View
 
 EIGHT_BIT = ("int8", "uint8")
 _ACTIVATION_TYPES = (*EIGHT_BIT, "float32")
@@ -112,6 +113,13 @@ class Graph:
         # For each tensor of packed signs, the name of a float or 8-bit one that has
         # those signs, with +1 for 0. Only a convolution can read bits.
         self.unpacked: dict[Tensor, str] = {}
+        # For computed integers, a float tensor with the same values.
+        self.as_floats: dict[Tensor, Tensor] = {}
+        # Tensors of open size in an arrangement that no tensor of a model has, each
+        # as a view of another.
+        self.rearranged: dict[Tensor, tuple[Tensor, View]] = {}
+        self.new_stand_ins = StandIns()
+        self._stand_ins: dict[Tensor, Shape] = {}
 
     def add_input(self, tensor: Tensor) -> None:
         check_type(tensor, *_ACTIVATION_TYPES)
@@ -166,6 +174,7 @@ class Graph:
         """The name of a computed tensor, or of a copy reshaped to `image`."""
         check_type(tensor, *types)
         require(tensor.data is None, f"{tensor.name!r} is a constant")
+        require(tensor not in self.rearranged, NEEDS_FIXED_SIZE)
         require(self.is_computed(tensor), f"nothing computes {tensor.name!r}")
         if image is None or image == self.image(tensor.shape):
             return tensor.name
@@ -188,6 +197,35 @@ class Graph:
             f"{self.batch}",
         )
         return self.read(tensor)
+
+    def arrangement(self, tensor: Tensor) -> tuple[Tensor, View]:
+        """A tensor of open size, as a view of one that the model has."""
+        if tensor in self.rearranged:
+            return self.rearranged[tensor]
+        require(
+            len(tensor.shape) > 2 and tensor.shape[0] == self.batch, NEEDS_FIXED_SIZE
+        )
+        image = tensor.shape[1:]
+        if tensor not in self._stand_ins:
+            self._stand_ins[tensor] = self.new_stand_ins.draw(image)
+        return tensor, View.of(image, self._stand_ins[tensor])
+
+    def write_view(self, output: Tensor, source: Tensor, view: View) -> None:
+        output.shape, layout = (self.batch, *view.image), layout_of(view.image)
+        if layout not in view.layouts():
+            self.rearranged[output] = source, view
+            return
+        name = self.read(source, types=MOVABLE_TYPES)
+        self.write(output, output.shape, view.layer(layout), [name], like=source)
+        self._stand_ins[output] = view.stand_ins
+
+    def new_floats(self, like: Tensor, role: str) -> Tensor:
+        """A float tensor of the shape of `like`, which the caller is to write."""
+        name, none = self.builder.new_name(f"{like.name}/{role}"), np.empty(0)
+        self._computed.add(
+            tensor := Tensor(name, "float32", like.shape, none, none, 0, None)
+        )
+        return tensor
 
     def add_step(self, layer: Message, inputs: Sequence[str], stem: str) -> str:
         """Adds a node whose output TFLite has no tensor for, and returns that."""

@@ -7,7 +7,7 @@ import numpy as np
 from qconv import v1
 from qconv.importer import chains
 from qconv.importer.errors import require
-from qconv.importer.sizes import OPEN, Shape
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, cut_size
 from qconv.importer.tflite import shapes
 from qconv.importer.tflite.graph import (
     ARITHMETIC,
@@ -22,6 +22,7 @@ from qconv.importer.tflite.graph import (
     quantization,
 )
 from qconv.importer.tflite.reader import Operator, Tensor
+from qconv.importer.views import View
 
 _MOVES_BATCH = "it works along the batch"
 
@@ -33,13 +34,18 @@ def _replaced(shape: Shape, axis: int, size: int) -> Shape:
 
 
 def reshape(graph: Graph, op: Operator) -> None:
-    x, shape = op.input(0), shapes.reshaped(op)
-    stated = op.optional_input(1)
+    x, stated = op.input(0), op.optional_input(1)
     is_literal = stated is None or not graph.is_computed(stated)
     if op.kind == "RESHAPE" and is_literal and graph.has_open_batch:
         # A -1 after the first axis would take in the batch.
         sizes = shapes.stated_sizes(op)
         require(-1 not in sizes[1:], f"the shape {sizes} mixes the images of the batch")
+    if op.kind == "RESHAPE" and OPEN in x.shape:
+        (viewed, view), (batch, *image) = graph.arrangement(x), shapes.stated_sizes(op)
+        require(batch in (graph.batch, -1), NEEDS_FIXED_SIZE)
+        graph.write_view(op.output, viewed, view.reshaped(image))
+        return
+    shape = shapes.reshaped(op)
     layer = chains.reshape(graph.image(shape))
     source = graph.read(x, types=MOVABLE_TYPES)
     graph.write(op.output, shape, layer, [source], like=x)
@@ -47,6 +53,11 @@ def reshape(graph: Graph, op: Operator) -> None:
 
 def transpose(graph: Graph, op: Operator) -> None:
     x, order = op.input(0), integers(op.input(1))
+    if OPEN in x.shape:
+        viewed, view = graph.arrangement(x)
+        order = [range(len(x.shape))[axis] for axis in order]
+        graph.write_view(op.output, viewed, view.transposed(order))
+        return
     source, sizes = graph.read(x), (0, *graph.image(fixed_shape(x)))
     moved = [graph.axis(x, axis) for axis in order]
     if len(set(moved)) != len(moved) or len(moved) != len(x.shape):
@@ -140,7 +151,21 @@ def pad(graph: Graph, op: Operator) -> None:
     graph.write(op.output, shape, layer, [source], like=x)
 
 
+def _write_open_part(
+    graph: Graph, x: Tensor, index: shapes.Index, output: Tensor
+) -> None:
+    parts = shapes.for_each_axis(len(x.shape), index)
+    slices = [part for part in parts if isinstance(part, slice)]
+    require(len(slices) == len(parts) and None not in index, NEEDS_FIXED_SIZE)
+    require(range(x.shape[0])[slices[0]] == range(graph.batch), _MOVES_BATCH)
+    shape = tuple(map(cut_size, x.shape, slices))
+    graph.write(output, shape, chains.cuts(slices[1:]), [graph.read(x)], like=x)
+
+
 def _write_part(graph: Graph, x: Tensor, index: shapes.Index, output: Tensor) -> None:
+    if OPEN in x.shape:
+        _write_open_part(graph, x, index, output)
+        return
     source = graph.read(x)
     shape = np.broadcast_to(np.int8(0), fixed_shape(x))[index].shape
     taken = shapes.ranges(x.shape, index)
@@ -166,7 +191,8 @@ def split(graph: Graph, op: Operator) -> None:
         axis = op.option("Axis")
     else:
         (axis,) = integers(op.input(0 if op.kind == "SPLIT" else 2))
-    total = fixed_shape(x)[axis]
+    total = x.shape[axis]
+    require(total != OPEN, NEEDS_FIXED_SIZE)
     sizes = [1 if op.kind == "UNPACK" else total // count] * count
     if op.kind == "SPLIT_V":
         stated = integers(op.input(1))
@@ -179,6 +205,14 @@ def split(graph: Graph, op: Operator) -> None:
         index = (*[slice(None)] * (axis % len(x.shape)), part)
         _write_part(graph, x, index, output)
         start += size
+
+
+def _multiples(graph: Graph, x: Tensor, height: int, width: int) -> list[int]:
+    """How many times the open height and width of `x` those stand-ins are."""
+    require(x.shape[1:3] == (OPEN, OPEN), NEEDS_FIXED_SIZE)
+    own_height, own_width, _ = graph.arrangement(x)[1].stand_ins
+    require(height % own_height == width % own_width == 0, NEEDS_FIXED_SIZE)
+    return [height // own_height, width // own_width]
 
 
 def resize(graph: Graph, op: Operator) -> None:
@@ -206,7 +240,11 @@ def resize(graph: Graph, op: Operator) -> None:
     else:
         arithmetic = ARITHMETIC[graph.runtime]
         layer = v1.ResizeBilinear(coordinates=coordinates, arithmetic=arithmetic)
-    layer.sizes[:] = height, width
+    if op.input(1).holds_stand_ins:
+        layer.scales[:] = _multiples(graph, x, height, width)
+        height = width = OPEN
+    else:
+        layer.sizes[:] = height, width
     shape = (x.shape[0], height, width, x.shape[3])
     graph.write(op.output, shape, layer, [source], like=x)
 
@@ -215,10 +253,12 @@ def move_blocks(graph: Graph, op: Operator) -> None:
     """SPACE_TO_DEPTH and DEPTH_TO_SPACE swap a block's rows with the columns."""
     x, block = op.input(0), op.option("BlockSize")
     graph.read_nhwc(x)
-    n, h, w, c = fixed_shape(x)
+    n, (h, w, c) = x.shape[0], graph.new_stand_ins.draw(x.shape[1:], block)
     to_depth = op.kind == "SPACE_TO_DEPTH"
     if block < 1 or ((h % block or w % block) if to_depth else c % block**2):
-        raise ValueError(f"block_size: got {block}, expected one that fits {[h, w, c]}")
+        raise ValueError(
+            f"block_size: got {block}, expected one that fits {x.shape[1:]}"
+        )
     if to_depth:
         parts = (h // block, block, w // block, block * c)
         shape = (n, h // block, w // block, c * block**2)
@@ -226,6 +266,11 @@ def move_blocks(graph: Graph, op: Operator) -> None:
         parts = (h, w, block, c // block)
         shape = (n, h * block, w * block, c // block**2)
     layer = v1.Transpose(permutation=[0, 1, 3, 2, 4])
+    if OPEN in x.shape:
+        view = View.of(x.shape[1:], (h, w, c)).reshaped(parts)
+        view = view.transposed(layer.permutation).reshaped(shape[1:])
+        graph.write_view(op.output, x, view)
+        return
     image = (parts[0], parts[2], parts[1], parts[3])
     graph.write(op.output, shape, layer, [graph.read(x, parts)], image=image, like=x)
 

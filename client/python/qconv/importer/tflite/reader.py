@@ -53,6 +53,8 @@ class Tensor:
     data: Array | None
     # Whether the model lets a caller change the size of the first axis.
     has_open_batch: bool = False
+    # Of a constant: whether it was computed from the stand-ins of open sizes.
+    holds_stand_ins: bool = False
 
     @property
     def scale(self) -> np.float32:
@@ -90,9 +92,19 @@ class Operator:
     def all_inputs(self) -> list[Tensor]:
         return [tensor for tensor in self.inputs if tensor is not None]
 
-    def custom_option(self, name: str) -> int:
+    def custom_option(self, name: str, default: int | None = None) -> int:
+        return int(self._custom_value(name, "AsInt", default))
+
+    def custom_float(self, name: str) -> float:
+        return self._custom_value(name, "AsFloat", None)
+
+    def _custom_value(self, name: str, getter: str, default: float | None) -> float:
         try:
-            return int(flexbuffers.GetRoot(self.custom_options).AsMap[name].AsInt)
+            options = flexbuffers.GetRoot(self.custom_options).AsMap
+            if default is not None and name not in options.Keys.Value:
+                return default
+            value: float = getattr(options[name], getter)
+            return value
         except (struct.error, AssertionError, LookupError, TypeError) as error:
             raise ValueError(f"the option {name} is missing or damaged") from error
 

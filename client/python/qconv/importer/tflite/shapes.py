@@ -46,7 +46,7 @@ def slice_index(op: Operator) -> Index:
             for start, size in zip(starts, stops, strict=True)
         )
     index: list[slice | int | EllipsisType | None] = []
-    sizes, steps = fixed_shape(op.input(0)), integers(op.input(3))
+    sizes, steps = op.input(0).shape, integers(op.input(3))
     # What is refused here, LiteRT reads otherwise than TensorFlow or leaves unwritten.
     is_plain = len(steps) == len(sizes) and not (
         op.option("EllipsisMask") or op.option("NewAxisMask")
@@ -65,7 +65,7 @@ def slice_index(op: Operator) -> Index:
             require(step > 0, f"index {axis} shrinks its axis with a negative stride")
             index.append(part.start or 0)
         elif op.option("Offset"):
-            index.append(_from_offset(part, stop, sizes[axis]))
+            index.append(_from_offset(part, stop, fixed_shape(op.input(0))[axis]))
         else:
             index.append(part)
     is_empty = len(index) - index.count(None) > len(sizes)
@@ -86,15 +86,20 @@ def _from_offset(part: slice, offset: int, size: int) -> slice:
     return slice(start, None if end < 0 else end, step)
 
 
-def ranges(shape: Shape, index: Index) -> list[range]:
-    """The positions that a valid `index` takes along each axis."""
+def for_each_axis(rank: int, index: Index) -> Index:
+    """A valid `index` without its new axes, and with its ellipsis spelt out."""
     parts = [part for part in index if part is not None]
     if ... not in parts:
         parts.append(...)
     at = parts.index(...)
-    parts[at : at + 1] = [slice(None)] * (len(shape) + 1 - len(parts))
+    parts[at : at + 1] = [slice(None)] * (rank + 1 - len(parts))
+    return tuple(parts)
+
+
+def ranges(shape: Shape, index: Index) -> list[range]:
+    """The positions that a valid `index` takes along each axis."""
     taken = []
-    for size, part in zip(shape, parts, strict=True):
+    for size, part in zip(shape, for_each_axis(len(shape), index), strict=True):
         if isinstance(part, slice):
             taken.append(range(size)[part])
         elif isinstance(part, int):

@@ -1,5 +1,6 @@
 """Sums and products of two operands, and batch normalization."""
 
+from copy import deepcopy as copy_of
 from dataclasses import replace
 
 import numpy as np
@@ -19,9 +20,12 @@ _OPERATORS = {
     "Sum": v1.OPERATOR_ADD,
     "Sub": v1.OPERATOR_SUBTRACT,
     "Mul": v1.OPERATOR_MULTIPLY,
-    "Div": v1.OPERATOR_MULTIPLY,
+    "Div": v1.OPERATOR_DIVIDE,
+    "Max": v1.OPERATOR_MAXIMUM,
+    "Min": v1.OPERATOR_MINIMUM,
     "PRelu": v1.OPERATOR_PRELU,
 }
+_CHOOSING = (v1.OPERATOR_MAXIMUM, v1.OPERATOR_MINIMUM)
 OPS = frozenset(_OPERATORS)
 # Relative, of a few float32 operations.
 _ROUNDING_ERROR = 2**-21
@@ -67,8 +71,10 @@ def with_constant(
 ) -> Tensor:
     if x.dtype != FLOAT or array.dtype != FLOAT:
         raise UnsupportedError(f"got {x.dtype} and {array.dtype}, expected float32")
-    if op in (v1.OPERATOR_MULTIPLY, v1.OPERATOR_PRELU):
+    if op in (v1.OPERATOR_MULTIPLY, v1.OPERATOR_PRELU, v1.OPERATOR_DIVIDE):
         traits = x.traits if array.all() else Traits.NONE
+    elif op in _CHOOSING:
+        traits = Traits.NONE
     elif Traits.NOISY in x.traits and array.all():
         traits = Traits.ALL
     else:
@@ -185,8 +191,7 @@ def _add_integer_bias(graph: Graph, node: Node, x: Tensor, array: Array) -> None
     is_product = isinstance(layer, v1.Conv | v1.FullyConnected)
     if node.op != "Add" or bias is None or not layer or not is_product:
         raise UnsupportedError(f"got {x.dtype}, expected float32")
-    biased = type(layer)()
-    biased.CopyFrom(layer)
+    biased = copy_of(layer)
     assert isinstance(biased, v1.Conv | v1.FullyConnected)
     total = bias + integer_bias(biased)
     if graph.builder.wrap_sums:
@@ -195,11 +200,24 @@ def _add_integer_bias(graph: Graph, node: Node, x: Tensor, array: Array) -> None
     graph.add(biased, inputs, x.like(node.output))
 
 
+def _add_dynamic_bias(graph: Graph, x: Tensor, array: Array, output: str) -> bool:
+    """Does nothing unless a dynamically quantized layer can take it."""
+    layer, inputs = x.origin or (None, [])
+    if not isinstance(layer, v1.Conv | v1.FullyConnected) or array.dtype != FLOAT:
+        return False
+    is_free = layer.dynamic_quantization and not layer.HasField("bias")
+    bias = _per_channel(x, array)
+    if not is_free or bias is None or not graph.has_one_reader(x.name):
+        return False
+    biased = copy_of(layer)
+    biased.bias.CopyFrom(from_array(np.array(bias)))
+    graph.add(biased, inputs, x.like(output))
+    return True
+
+
 def add_float(graph: Graph, node: Node) -> None:
     x, other, constant_first = _operands(graph, node)
     op = _OPERATORS[node.op]
-    if node.op == "Div" and (constant_first or isinstance(other, Tensor)):
-        raise UnsupportedError("input 1: got a computed tensor, expected a constant")
     if isinstance(other, Tensor):
         if x.dtype != FLOAT or other.dtype != FLOAT:
             raise UnsupportedError(f"got {x.dtype} and {other.dtype}, expected float32")
@@ -218,10 +236,15 @@ def add_float(graph: Graph, node: Node) -> None:
     if x.dtype == array.dtype == np.int32:
         _add_integer_bias(graph, node, x, array)
         return
-    if node.op == "Div":
-        array = np.asarray(np.reciprocal(array))
+    if node.op == "Add" and _add_dynamic_bias(graph, x, array, node.output):
+        return
+    if op == v1.OPERATOR_DIVIDE and not constant_first:
+        # Dividing by a power of two is the same as the faster product.
+        inverse = np.asarray(np.reciprocal(array))
+        if _is_foldable(x) or (np.abs(np.frexp([array, inverse])[0]) == 0.5).all():
+            op, array = v1.OPERATOR_MULTIPLY, inverse
     values = _per_channel(x, array) if _is_foldable(x) else None
-    if values is None or op == v1.OPERATOR_PRELU:
+    if values is None or op > v1.OPERATOR_MULTIPLY:
         with_constant(graph, op, x, array, node.output, constant_first=constant_first)
     elif op == v1.OPERATOR_MULTIPLY:
         scale_and_offset(graph, x, values, None, node.output)

@@ -8,6 +8,7 @@ from qconv import v1
 from qconv._tensors import Array, from_array
 from qconv.importer.builder import fits_int32, set_integer_bias
 from qconv.importer.errors import UnsupportedError, require
+from qconv.importer.onnx.dynamic import DYNAMIC
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import layout_of
 from qconv.importer.onnx.operators import binary, windows
@@ -175,6 +176,20 @@ def _add_float(
     graph.add(layer, [x], replace(product.result, traits=_traits(weights, offsets)))
 
 
+def _add_dynamic(graph: Graph, product: _Product, bias: Constant | None) -> None:
+    require(product.x.dtype == FLOAT, f"got {product.x.dtype}, expected float32")
+    require(
+        _has_integer_weights(product.weights),
+        "weights: expected 8 bits, with a finite scale for all or for each channel",
+    )
+    layer, weights = product.layer, product.weights.with_positive_scales()
+    product.fill(weights.stored, weights.affine, None)
+    if bias:
+        layer.bias.CopyFrom(from_array(product.per_channel(bias.array).astype(FLOAT)))
+    layer.dynamic_quantization = v1.DYNAMIC_QUANTIZATION_ONNXRUNTIME
+    graph.add(layer, [product.x], product.result)
+
+
 def _traits(weights: Array, bias: Array | None) -> Traits:
     """Round weights give exact sums, which can cancel a bias."""
     is_learnt = (weights.view(np.uint32) & _LOW_BITS != 0).reshape(len(weights), -1)
@@ -207,7 +222,9 @@ def convert_product(graph: Graph, node: Node) -> None:
     product = _product(graph, node)
     bias = graph.constant(node, 2) if node.input(2) else None
     codes = _scaled_codes(graph, node, product.x)
-    if codes and _has_integer_weights(product.weights):
+    if DYNAMIC in node.attributes:
+        _add_dynamic(graph, product, bias)
+    elif codes and _has_integer_weights(product.weights):
         _add_integer(graph, product, codes, bias)
     else:
         _add_float(graph, node, product, bias)

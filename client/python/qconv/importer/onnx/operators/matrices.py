@@ -7,6 +7,7 @@ import numpy as np
 from qconv import v1
 from qconv.importer import chains
 from qconv.importer.errors import require
+from qconv.importer.onnx.dynamic import DYNAMIC
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators import arithmetic
 from qconv.importer.onnx.operators.linear import convert_product
@@ -74,6 +75,7 @@ def convert_mat_mul(graph: Graph, node: Node) -> None:
     if isinstance(graph.value(node, 0), Constant):
         _add_from_the_left(graph, node)
     elif isinstance(graph.value(node, 1), Tensor):
+        require(DYNAMIC not in node.attributes, "its weights are no constant")
         convert_tensor_product(graph, node)
     elif (weights := graph.constant(node, 1)).stored.ndim == 1:
         _add_with_vector(graph, node, weights)

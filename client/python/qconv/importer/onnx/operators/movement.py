@@ -9,7 +9,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from qconv import v1
-from qconv.importer.chains import Chain
+from qconv.importer.chains import Chain, cuts
 from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.constants import sizes_of
 from qconv.importer.onnx.graph import Graph
@@ -24,25 +24,34 @@ from qconv.importer.onnx.values import (
     Tensor,
     Traits,
 )
-from qconv.importer.sizes import OPEN
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, cut_size
 
 
-def move(graph: Graph, layer: Message | Chain, x: Tensor, result: Tensor) -> None:
-    """Adds a layer that commutes with dequantization. `result` is like `x`."""
+def move(
+    graph: Graph,
+    layer: Message | Chain,
+    x: Tensor,
+    result: Tensor,
+    others: Sequence[Tensor] = (),
+) -> None:
+    """Adds a layer that commutes with dequantization. `result` is like `x`.
+
+    `others` are the layer's inputs after `x`.
+    """
     if x.affine and not x.affine.per_tensor:
         raise UnsupportedError("got a scale for each channel, expected one")
     if x.codes is None or x.codes.affine is None:
         traits = Traits.NONE if isinstance(layer, v1.Pad) else x.traits
-        result = graph.add(layer, [x], replace(result, traits=traits))
+        result = graph.add(layer, [x, *others], replace(result, traits=traits))
         signs = x.curve.signs() if x.curve else None
         if signs and signs[1] and not isinstance(layer, v1.Pad):
             # Two opposite values stay those two, and so a multiple of their sign.
             graph.define(result.as_signs_of(result, abs(signs[0])))
     elif (target := graph.target(result.name)) and target.affine.equals(x.codes.affine):
-        graph.add_at(target, layer, [x.codes], result)
+        graph.add_at(target, layer, [x.codes, *others], result)
     else:
         codes = result.quantized(graph.new_name(result.name, "codes"), x.codes.affine)
-        graph.dequantize(graph.add(layer, [x.codes], codes), result.name)
+        graph.dequantize(graph.add(layer, [x.codes, *others], codes), result.name)
 
 
 def moved(graph: Graph, name: str) -> Tensor:
@@ -101,22 +110,28 @@ def convert_transpose(graph: Graph, node: Node) -> None:
     transpose(graph, x, order, node.output)
 
 
-def convert_reshape(graph: Graph, node: Node) -> None:
-    x, sizes = graph.tensor(node), sizes_of(graph, node, 1)
-    if (sizes.kinds[1:] != Sizes.KNOWN).any() or sizes.kinds[0] == Sizes.UNKNOWN:
-        raise UnsupportedError("shape: got an open size, expected only the batch open")
+def stated_image(graph: Graph, node: Node, batch: int, image: Shape) -> list[int]:
+    """What a Reshape of `batch` such images asks for. It may hold a -1."""
+    sizes = sizes_of(graph, node, 1)
     shape = sizes.array.tolist()
     if not node.attributes.get("allowzero"):
-        shape = [size or x.shape[i] for i, size in enumerate(shape)]
-    batch, *image = shape
+        shape = [size or (batch, *image)[i] for i, size in enumerate(shape)]
     # An open batch stands as 1, so a 1 in the file is freed with it.
-    if batch not in (-1, abs(x.shape[0])):
+    if shape[0] not in (-1, abs(batch)) or Sizes.BATCH in sizes.kinds[1:]:
         raise UnsupportedError(f"shape: got {shape}, expected the batch first")
+    if -1 in shape[1:] and batch == OPEN and shape[0] == 1:
+        require(
+            sizes.kinds[0] != Sizes.KNOWN,
+            f"shape: got {shape}, which mixes the images of an open batch",
+        )
+    return list(shape[1:])
+
+
+def convert_reshape(graph: Graph, node: Node) -> None:
+    x = graph.tensor(node)
+    require(Sizes.UNKNOWN not in sizes_of(graph, node, 1).kinds, NEEDS_FIXED_SIZE)
+    image = stated_image(graph, node, x.shape[0], x.shape[1:])
     if image.count(-1) == 1:
-        if x.shape[0] == OPEN and batch == 1 and sizes.kinds[0] == Sizes.KNOWN:
-            raise UnsupportedError(
-                f"shape: got {shape}, which mixes the images of an open batch"
-            )
         count = math.prod(x.fixed_image())
         image[image.index(-1)] = count // max(1, -math.prod(image))
     reshape(graph, x, image, node.output)
@@ -153,19 +168,33 @@ def convert_unsqueeze(graph: Graph, node: Node) -> None:
     reshape(graph, x, shape[1:], node.output)
 
 
-def _take(graph: Graph, x: Tensor, parts: Mapping[int, range], output: str) -> None:
-    """Keeps those positions along those axes, and the whole of the others."""
-    shape = list(x.shape)
-    starts, steps = [0] * x.rank, [1] * x.rank
+def take(
+    graph: Graph, x: Tensor, parts: Mapping[int, range | slice], output: str
+) -> None:
+    """Keeps those positions along those axes, and the whole of the others.
+
+    Only an open axis has a slice.
+    """
+    slices = [slice(None)] * x.rank
     for axis, part in parts.items():
-        if not part or not 0 <= min(part) <= max(part) < x.shape[axis]:
+        if isinstance(part, slice):
+            slices[axis] = part
+        elif (
+            not part
+            or not 0 <= min(part[0], part[-1]) <= max(part[0], part[-1]) < x.shape[axis]
+        ):
             raise UnsupportedError(
                 f"axis {axis}: got {part}, expected a part of {range(x.shape[axis])}"
             )
-        starts[axis], shape[axis] = part.start, len(part)
-        steps[axis] = part.step if len(part) > 1 else 1
-    layer = v1.Slice(starts=starts[1:], sizes=shape[1:], steps=steps[1:])
-    move(graph, layer, x, x.like(output, shape=tuple(shape)))
+        else:
+            step = part.step if len(part) > 1 else 1
+            end = part[-1] + (1 if step > 0 else -1)
+            slices[axis] = slice(part.start, None if end < 0 else end, step)
+    shape = tuple(map(cut_size, x.shape, slices))
+    layer = cuts(slices[1:])
+    if OPEN not in shape[1:]:
+        layer = v1.Slice(starts=layer.starts, sizes=shape[1:], steps=layer.steps)
+    move(graph, layer, x, x.like(output, shape=shape))
 
 
 def convert_slice(graph: Graph, node: Node) -> None:
@@ -173,12 +202,13 @@ def convert_slice(graph: Graph, node: Node) -> None:
     starts, ends = graph.integers(node, 1, "starts"), graph.integers(node, 2, "ends")
     axes = graph.integers(node, 3, "axes") or range(len(starts))
     steps = graph.integers(node, 4) or [1] * len(starts)
-    parts = {}
+    parts: dict[int, range | slice] = {}
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         size = x.shape[axis] if x.shape[axis] != OPEN else np.iinfo(np.int32).max
         if range(size)[start:end:step] != range(size):
-            parts[x.axis(axis)] = range(x.size(axis))[start:end:step]
-    _take(graph, x, parts, node.output)
+            part = slice(start, end, step)
+            parts[x.axis(axis)] = part if x.shape[axis] == OPEN else range(size)[part]
+    take(graph, x, parts, node.output)
 
 
 def convert_split(graph: Graph, node: Node) -> None:
@@ -190,40 +220,26 @@ def convert_split(graph: Graph, node: Node) -> None:
     sizes = graph.integers(node, 1, "split") or even
     edges = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     for output, (start, end) in zip(node.outputs, edges, strict=True):
-        _take(graph, x, {axis: range(start, end)}, output)
+        take(graph, x, {axis: range(start, end)}, output)
 
 
-def convert_gather(graph: Graph, node: Node) -> None:
-    x, indices = graph.tensor(node), graph.constant(node, 1).array
-    axis = x.axis(node.attributes.get("axis", 0))
-    places = [range(x.size(axis))[index] for index in indices.ravel()]
-    step = places[1] - places[0] if len(places) > 1 else 1
-    part = range(places[0], places[-1] + step, step or 1)
-    if indices.ndim > 1 or list(part) != places:
-        raise UnsupportedError("indices: got others, expected evenly spaced ones")
-    if indices.ndim == 1:
-        _take(graph, x, {axis: part}, node.output)
-        return
-    name = graph.new_name(node.output, "slice")
-    _take(graph, x, {axis: part}, name)
-    image = x.shape[1:axis] + x.shape[axis + 1 :]
-    reshape(graph, moved(graph, name), image, node.output)
-
-
-def convert_blocks(graph: Graph, node: Node) -> None:
-    """DepthToSpace and SpaceToDepth."""
-    mode = node.choice("mode", "DCR", "CRD")
-    x, block = graph.tensor(node, rank=4), node.attributes["blocksize"]
-    c, h, w = (x.size(axis) for axis in (1, 2, 3))
+def block_steps(node: Node, image: Shape) -> tuple[list[int], list[int], list[int]]:
+    """DepthToSpace and SpaceToDepth are a reshape, a transpose and a reshape."""
+    mode, block = node.choice("mode", "DCR", "CRD"), node.attributes["blocksize"]
+    c, h, w = image
     if node.op == "SpaceToDepth":
         split = [c, h // block, block, w // block, block]
         order = [0, 3, 5, 1, 2, 4] if mode == "DCR" else [0, 1, 3, 5, 2, 4]
-        image = [c * block**2, h // block, w // block]
-    else:
-        c //= block**2
-        split = [block, block, c, h, w] if mode == "DCR" else [c, block, block, h, w]
-        order = [0, 3, 4, 1, 5, 2] if mode == "DCR" else [0, 1, 4, 2, 5, 3]
-        image = [c, h * block, w * block]
+        return split, order, [c * block**2, h // block, w // block]
+    c //= block**2
+    split = [block, block, c, h, w] if mode == "DCR" else [c, block, block, h, w]
+    order = [0, 3, 4, 1, 5, 2] if mode == "DCR" else [0, 1, 4, 2, 5, 3]
+    return split, order, [c, h * block, w * block]
+
+
+def convert_blocks(graph: Graph, node: Node) -> None:
+    x = graph.tensor(node, rank=4)
+    split, order, image = block_steps(node, x.fixed_image())
     blocks, ordered = (graph.new_name(node.output, n) for n in ("blocks", "ordered"))
     reshape(graph, x, split, blocks)
     transpose(graph, moved(graph, blocks), order, ordered)
@@ -255,7 +271,7 @@ def convert_pad(graph: Graph, node: Node) -> None:
             for axis, (first, last) in enumerate(zip(before, after, strict=True))
             if min(first, last) < 0
         }
-        _take(graph, x, kept, name := graph.new_name(node.output, "cropped"))
+        take(graph, x, kept, name := graph.new_name(node.output, "cropped"))
         x = moved(graph, name)
         before, after = ([max(n, 0) for n in side] for side in (before, after))
     shape = tuple(

@@ -1,6 +1,5 @@
 """Operators that work on each element by itself."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +7,12 @@ import onnx
 
 from qconv import v1
 from qconv._tensors import data_type_of
-from qconv.importer import chains
+from qconv.importer import formulas
 from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators import arithmetic, curves
 from qconv.importer.onnx.operators.arithmetic import with_constant
-from qconv.importer.onnx.operators.movement import convert_identity
+from qconv.importer.onnx.operators.movement import convert_identity, copy
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import (
     EIGHT_BIT,
@@ -26,13 +25,23 @@ from qconv.importer.onnx.values import (
 )
 
 _ON_FLOATS = {"Clip", "HardSigmoid", "HardSwish", "LeakyRelu", "Neg", "Relu", "Sigmoid"}
-_IN_CURVES = {
-    *["Abs", "Ceil", "Celu", "Elu", "Erf", "Exp", "Floor", "Gelu", "Log", "Max"],
-    *["Min", "Mish", "Not", "Pow", "Reciprocal", "Round", "Selu", "Sign", "Softplus"],
-    *["Softsign", "Sqrt", "Tanh", "ThresholdedRelu", "Where"],
+_BY_FORMULA = {
+    *["Abs", "Ceil", "Erf", "Exp", "Floor", "Gelu", "Pow", "Reciprocal", "Sqrt", "Tanh"]
 }
+_IN_CURVES = {
+    *["Celu", "Elu", "Log", "Mish", "Not", "Round", "Selu", "Sign", "Softplus"],
+    *["Softsign", "ThresholdedRelu", "Where"],
+}
+_CAST_TYPES = (FLOAT, HALF, np.dtype(np.int32), np.dtype(np.int64))
 OPS = frozenset(
-    {"Cast", *_ON_FLOATS, *_IN_CURVES, *arithmetic.OPS, *curves.COMPARISONS}
+    {
+        "Cast",
+        *_ON_FLOATS,
+        *_BY_FORMULA,
+        *_IN_CURVES,
+        *arithmetic.OPS,
+        *curves.COMPARISONS,
+    }
 )
 ATTRIBUTES = "alpha approximate beta gamma max min saturate to"
 _ACTIVATIONS = {
@@ -86,45 +95,43 @@ def _cast_type(node: Node) -> np.dtype[np.generic]:
     return onnx.helper.tensor_dtype_to_np_dtype(node.attributes["to"])
 
 
-def _add_float_cast(graph: Graph, x: Tensor, result: Tensor) -> None:
-    if x.codes:
-        graph.add(v1.Dequantize(data_type=v1.DATA_TYPE_FLOAT16), [x.codes], result)
-    elif x.rank == 4:
-        layer = chains.float_cast(x.size(x.channel_axis), x.dtype, result.dtype)
-        graph.add(layer, [x], result)
-    else:
-        require(x.rank > 1, "got only the batch axis, expected another")
-        image = x.fixed_image()
-        row = chains.reshape([1, math.prod(image[:-1]), image[-1]])
-        layer = chains.float_cast(image[-1], x.dtype, result.dtype)
-        graph.add([row, layer, chains.reshape(image)], [x], result)
+def _add_formula(graph: Graph, node: Node) -> None:
+    x, formula = graph.tensor(node), node.op.lower()
+    require(x.dtype == FLOAT, f"input 0: got {x.dtype}, expected float32")
+    if node.op == "Pow":
+        exponent = graph.constant(node, 1).array
+        is_scalar = exponent.size == 1 and exponent.ndim <= x.rank
+        require(
+            is_scalar and exponent.item() in formulas.POWERS,
+            f"of floats it needs an exponent among {list(formulas.POWERS)}",
+        )
+        formula = formulas.POWERS[exponent.item()]
+    elif node.choice("approximate", "none", "tanh") == "tanh":
+        formula += "_tanh"
+    formulas.add_formula(graph.builder, formula, x.name, node.output)
+    graph.define(x.like(node.output))
 
 
 def _add_extremum(graph: Graph, node: Node) -> None:
     """Max and Min."""
     values = [graph.value(node, index) for index in range(len(node.inputs))]
     tensors = [value for value in values if isinstance(value, Tensor)]
-    x, smallest = tensors[0], node.op == "Min"
-    require(all(t.dtype == FLOAT for t in tensors), "got other types, expected float32")
-    if len(values) == 2 and len(tensors) == 1:
+    x = tensors[0]
+    if len(values) == 2 and len(tensors) == 1 and x.dtype == FLOAT:
         bound = graph.constant(node, int(values[0] is x)).array
-        require(bound.size == 1 and bound.ndim <= x.rank, "its constant is no scalar")
-        low, high = (-np.inf, bound.item()) if smallest else (bound.item(), np.inf)
-        _add_clip(graph, x, low, high, node.output)
-        return
-    require(
-        len(tensors) == len(values) and len({t.shape for t in tensors}) == 1,
-        "got other operands, expected tensors of one shape, or a tensor and a scalar",
-    )
-    image = x.fixed_image()
-    require(image, "got only the batch axis, expected another")
-    chain, _ = chains.extreme_of_several(
-        image, len(tensors), x.elements(), smallest=smallest
-    )
-    chain.append(v1.Reshape(shape=image, layout=x.layout))
-    graph.add(
-        chain, [graph.with_layout(t, x.layout) for t in tensors], x.like(node.output)
-    )
+        if bound.size == 1 and bound.ndim <= x.rank:
+            is_least = node.op == "Min"
+            low, high = (-np.inf, bound.item()) if is_least else (bound.item(), np.inf)
+            _add_clip(graph, x, low, high, node.output)
+            return
+    others = list(node.inputs)
+    best = others.pop(values.index(x))
+    if not others:
+        copy(graph, x, node.output)
+    while others:
+        inputs = [best, others.pop()]
+        best = graph.new_name(node.output, "partial") if others else node.output
+        arithmetic.add_float(graph, node.changed(inputs=inputs, outputs=[best]))
 
 
 def _add_cast(graph: Graph, node: Node) -> None:
@@ -133,13 +140,16 @@ def _add_cast(graph: Graph, node: Node) -> None:
     layer, inputs = x.origin or (None, [])
     if dtype == FLOAT and x.dtype in EIGHT_BIT:
         graph.dequantize(graph.with_affine(x, Affine.of(1, 0, x.dtype)), node.output)
-    elif {dtype, x.dtype} == {FLOAT, HALF}:
-        _add_float_cast(graph, x, x.like(node.output, dtype=dtype))
+    elif dtype == HALF and x.codes:
+        layer = v1.Dequantize(data_type=v1.DATA_TYPE_FLOAT16)
+        graph.add(layer, [x.codes], x.like(node.output, dtype=HALF))
     elif dtype == HALF and x.dtype in EIGHT_BIT:
         layer = v1.Dequantize(data_type=v1.DATA_TYPE_FLOAT16)
         units = graph.with_affine(x, Affine.of(1, 0, x.dtype))
         graph.add(layer, [units], x.like(node.output, dtype=HALF, affine=None))
-    elif dtype == FLOAT and isinstance(layer, v1.Conv | v1.FullyConnected):
+    elif (x.dtype, dtype) == (np.int32, FLOAT) and isinstance(
+        layer, v1.Conv | v1.FullyConnected
+    ):
         # The sums of a ConvInteger or a MatMulInteger, whose scales are 1.
         as_floats = type(layer)()
         as_floats.MergeFromString(layer.SerializeToString())
@@ -149,6 +159,9 @@ def _add_cast(graph: Graph, node: Node) -> None:
         retyped = v1.ArgMax.FromString(layer.SerializeToString())
         retyped.data_type = data_type_of(dtype)
         graph.add(retyped, inputs, x.like(node.output, dtype=dtype))
+    elif x.dtype in _CAST_TYPES and dtype in _CAST_TYPES:
+        layer = v1.Cast(data_type=data_type_of(dtype))
+        graph.add(layer, [x], x.like(node.output, dtype=dtype))
     else:
         raise UnsupportedError(f"from {x.dtype} to {dtype}")
 
@@ -173,12 +186,14 @@ def _add_directly(graph: Graph, node: Node, curve: Curve | None) -> None:
             affine = Affine.of(1, 0, curve.outputs.dtype)
         table = v1.Table(entries=curve.outputs.tobytes(), output=affine.output_spec())
         graph.add(table, [curve.source], curve.source.quantized(node.output, affine))
+    elif node.op in ("Max", "Min"):
+        _add_extremum(graph, node)
     elif node.op in arithmetic.OPS:
         arithmetic.add_float(graph, node)
     elif node.op in _ON_FLOATS:
         _add_activation(graph, node)
-    elif node.op in ("Max", "Min"):
-        _add_extremum(graph, node)
+    elif node.op in _BY_FORMULA:
+        _add_formula(graph, node)
     elif node.op == "Cast":
         _add_cast(graph, node)
     else:

@@ -152,6 +152,32 @@ def convert_softmax(graph: Graph, node: Node) -> None:
     _add(graph, v1.Softmax(), x, x.like(node.output), before, after)
 
 
+def convert_layer_normalization(graph: Graph, node: Node) -> None:
+    require(not any(map(graph.is_read, node.outputs[1:])), "its outputs of statistics")
+    node.choice("stash_type", 1)
+    x = graph.tensor(node)
+    require(x.dtype == FLOAT, f"input 0: got {x.dtype}, expected float32")
+    axis = x.axis(node.attributes.get("axis", -1))
+    sizes = [x.size(later) for later in range(axis, x.rank)]
+    layer = v1.LayerNorm(epsilon=node.attributes.get("epsilon", 1e-5))
+    for index, values in enumerate([layer.scales, layer.offsets], 1):
+        if (array := graph.array(node, index)) is not None:
+            values.extend(np.broadcast_to(array, (1,) * axis + tuple(sizes)).ravel())
+    target = graph.target(node.output, can_clamp=True)
+    layer.output.CopyFrom(target.output_spec() if target else x.elements())
+    chain: chains.Chain = [layer]
+    if len(sizes) == 1:
+        x = graph.with_layout(x, NHWC)
+    else:
+        image = x.fixed_image()
+        rows = chains.reshape([*image[: axis - 1], math.prod(sizes)])
+        chain = [rows, layer, v1.Reshape(shape=image, layout=x.layout)]
+    if target:
+        graph.add_at(target, chain, [x.codes or x], x)
+    else:
+        graph.add(chain, [x.codes or x], x.like(node.output))
+
+
 def convert_arg_max(graph: Graph, node: Node) -> None:
     """And ArgMin."""
     x = graph.tensor(node)

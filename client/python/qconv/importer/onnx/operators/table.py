@@ -2,9 +2,11 @@
 
 from qconv.importer.errors import NO_CONTROL_FLOW
 from qconv.importer.onnx import constants, lowering
+from qconv.importer.onnx.dynamic import DYNAMIC
 from qconv.importer.onnx.operators import (
     arithmetic,
     conv_transpose,
+    gathering,
     joining,
     linear,
     matrices,
@@ -33,7 +35,10 @@ OPERATORS: dict[str, tuple[Converter, str]] = {
     ),
     "BitwiseNot": (quantization.convert_bitwise_not, ""),
     "Concat": (joining.convert_concat, "axis"),
-    "Conv": (also_in_1d(linear.convert_product), f"{windows.ATTRIBUTES} group"),
+    "Conv": (
+        also_in_1d(linear.convert_product),
+        f"{windows.ATTRIBUTES} group {DYNAMIC}",
+    ),
     "ConvInteger": (
         also_in_1d(linear.convert_integer_product),
         f"{windows.ATTRIBUTES} group",
@@ -47,12 +52,17 @@ OPERATORS: dict[str, tuple[Converter, str]] = {
     "Dropout": (movement.convert_identity, "is_test ratio seed"),
     "Expand": (joining.convert_repetition, ""),
     "Flatten": (movement.convert_flatten, "axis"),
-    "Gather": (movement.convert_gather, "axis"),
+    "Gather": (gathering.convert_gather, "axis"),
+    "GatherND": (gathering.convert_gather_nd, "batch_dims"),
     "Gemm": (matrices.convert_gemm, "alpha beta broadcast transA transB"),
     "GlobalAveragePool": (also_in_1d(reductions.convert_global_pool), "channels_last"),
     "GlobalMaxPool": (also_in_1d(reductions.convert_global_pool), ""),
     "Identity": (movement.convert_identity, ""),
-    "MatMul": (matrices.convert_mat_mul, ""),
+    "LayerNormalization": (
+        reductions.convert_layer_normalization,
+        "axis epsilon stash_type",
+    ),
+    "MatMul": (matrices.convert_mat_mul, DYNAMIC),
     "MatMulInteger": (linear.convert_integer_product, ""),
     "MaxPool": (also_in_1d(reductions.convert_pool), f"{_POOL} storage_order"),
     "Pad": (movement.convert_pad, "mode pads value"),
@@ -82,12 +92,8 @@ OPERATORS: dict[str, tuple[Converter, str]] = {
 # Why some of the others are refused.
 LEFT_OUT = {
     **dict.fromkeys(["If", "Loop", "Scan"], NO_CONTROL_FLOW),
-    **dict.fromkeys(
-        [
-            "DynamicQuantizeLinear",
-            "com.microsoft.DynamicQuantizeLSTM",
-            "com.microsoft.DynamicQuantizeMatMul",
-        ],
-        "dynamic quantization is not supported; quantize the model statically",
+    "DynamicQuantizeLinear": (
+        "dynamic quantization is supported only for a ConvInteger or a MatMulInteger"
+        " with constant weights, whose sums are then scaled"
     ),
 }

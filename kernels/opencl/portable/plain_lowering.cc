@@ -1,0 +1,73 @@
+#include "kernels/opencl/portable/plain_lowering.h"
+
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <utility>
+
+namespace qconv::opencl::portable {
+namespace {
+
+class PlainLowering : public LayerLowering {
+ public:
+  PlainLowering(PlainKernel kernel, const DeviceTraits& device)
+      : kernel_(std::move(kernel)), keeps_denormals_(device.keeps_denormals) {
+    kernel_.defines.push_back({"WORK_ITEMS", kWorkItems});
+    if (kernel_.needs == Needs::kDoubles) {
+      kernel_.files.insert(kernel_.files.begin(),
+                           "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+    }
+  }
+
+  int64_t constant_bytes() const override {
+    int64_t bytes = 0;
+    for (const auto constant : kernel_.constants)
+      bytes += std::ssize(constant) + kTensorSlackBytes;
+    return bytes;
+  }
+
+  std::vector<std::vector<uint8_t>> Constants() const override {
+    std::vector<std::vector<uint8_t>> constants;
+    for (const auto constant : kernel_.constants) {
+      constants.push_back(BytesOf(constant));
+      constants.back().resize(constant.size() + kTensorSlackBytes);
+    }
+    return constants;
+  }
+
+  std::string KernelName(int /*tile*/) const override {
+    return std::string(kernel_.name);
+  }
+
+  ProgramSource Source(int /*tile*/) const override {
+    ProgramSource source;
+    source.text = ProgramText(keeps_denormals_, kernel_.defines, kernel_.files);
+    return source;
+  }
+
+  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
+                   int64_t batch) const override {
+    return kernel_.launch(geometry, batch);
+  }
+
+ private:
+  PlainKernel kernel_;
+  bool keeps_denormals_;
+};
+
+}  // namespace
+
+bool Has(const DeviceTraits& device, Needs needs) {
+  if (needs == Needs::kNothing) return true;
+  return device.keeps_denormals && device.divides_exactly &&
+         (needs == Needs::kExactFloats ||
+          std::ranges::count(device.extensions, "cl_khr_fp64") > 0);
+}
+
+std::unique_ptr<Lowering> LowerPlain(PlainKernel kernel,
+                                     const DeviceTraits& device) {
+  if (!Has(device, kernel.needs)) return nullptr;
+  return std::make_unique<PlainLowering>(std::move(kernel), device);
+}
+
+}  // namespace qconv::opencl::portable

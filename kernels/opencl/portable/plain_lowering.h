@@ -1,0 +1,56 @@
+// The lowering of a layer that has one program and packs nothing.
+
+#ifndef QCONV_KERNELS_OPENCL_PORTABLE_PLAIN_LOWERING_H_
+#define QCONV_KERNELS_OPENCL_PORTABLE_PLAIN_LOWERING_H_
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "kernels/opencl/portable/program.h"
+#include "kernels/opencl/variant.h"
+
+namespace qconv::opencl::portable {
+
+// What a kernel needs of a device to give the reference's bytes.
+enum class Needs {
+  kNothing,
+  // Denormals, and correctly rounded quotients and square roots.
+  kExactFloats,
+  // Those, and float64.
+  kDoubles,
+};
+
+bool Has(const DeviceTraits& device, Needs needs);
+
+struct PlainKernel {
+  std::string_view name;
+  Needs needs = Needs::kNothing;
+  // After those of ProgramText, and WORK_ITEMS.
+  std::vector<Define> defines = {};
+  std::vector<std::string_view> files = {};
+  // The layer's own memory. Each may be read past its end, as a tensor may.
+  std::vector<std::span<const std::byte>> constants = {};
+  std::function<Launch(const Geometry& geometry, int64_t batch)> launch = {};
+};
+
+// Null if the device lacks what the kernel needs.
+std::unique_ptr<Lowering> LowerPlain(PlainKernel kernel,
+                                     const DeviceTraits& device);
+
+template <typename Array>
+std::span<const std::byte> ViewOf(const Array& values) {
+  return std::as_bytes(std::span(values.data(), values.size()));
+}
+
+// A float as one of Launch::scalars.
+inline int32_t BitsOf(float value) { return std::bit_cast<int32_t>(value); }
+
+}  // namespace qconv::opencl::portable
+
+#endif  // QCONV_KERNELS_OPENCL_PORTABLE_PLAIN_LOWERING_H_
