@@ -97,6 +97,16 @@ struct Lookup {
   std::array<uint8_t, 256> entries = {};
 };
 
+// FloatFunction::kLogistic is 1/2 + x P(x^2) / Q(x^2), by fused multiply-adds,
+// within 0 and 1. These are ONNX Runtime's coefficients, highest powers first.
+inline constexpr float kLogisticLimit = 18;
+inline constexpr float kLogisticP[] = {
+    4.37031012579801e-11F, 1.15627324459942e-07F, 6.08574864600143e-05F,
+    8.51377133304701e-03F, 2.48287947061529e-01F};
+inline constexpr float kLogisticQ[] = {
+    6.10247389755681e-13F, 5.76102136993427e-09F, 6.29106785017040e-06F,
+    1.70198817374094e-03F, 1.16817656904453e-01F, 9.93151921023180e-01F};
+
 // A function with a float result: the sign, or `function` and an activation,
 // and then a clamp.
 struct Unary {

@@ -58,7 +58,16 @@ enum class Operator {
   kMinimum,
   kMaximum,
 };
-enum class FloatFunction { kNone, kSquareRoot, kFloor, kExp, kErf };
+enum class FloatFunction {
+  kNone,
+  kSquareRoot,
+  kFloor,
+  kExp,
+  kErf,
+  kLog,
+  kLogistic,
+  kSilu,
+};
 enum class Coordinates {
   kUnspecified,
   kAsymmetric,

@@ -38,7 +38,7 @@ ChosenScale ByRule(Rule rule, float low, float high) {
     const float reach = std::max(high, -low);
     return {reach / 127, 127 / reach, 128, 0};
   }
-  const double step = (double{high} - low) / 255;
+  const double step = double{high - low} / 255;
   const double below = -low / step;
   const double above = high / step;
   const double zero = 128 + below < 127 + above ? below - 128 : 127 - above;
@@ -52,13 +52,11 @@ ChosenScale ScaleAt(const Geometry& geometry, const uint8_t* scales,
 }
 
 uint8_t CodeOf(Rule rule, const ChosenScale& chosen, float value) {
-  if (rule == Rule::kOnnxRuntime) {
-    return RoundToByte(value / chosen.scale,
-                       {static_cast<int>(chosen.zero_point), 0, 255});
-  }
-  return RoundToByte(
-      std::round(chosen.zero_point - 128 + value * chosen.inverse),
-      {128, rule == Rule::kLiteRtSymmetric ? 1 : 0, 255});
+  const float steps = rule == Rule::kOnnxRuntime
+                          ? value / chosen.scale
+                          : std::round(value * chosen.inverse);
+  return RoundToByte(steps, {static_cast<int>(chosen.zero_point),
+                             rule == Rule::kLiteRtSymmetric ? 1 : 0, 255});
 }
 
 }  // namespace

@@ -60,6 +60,17 @@ float CombineFloats(Operator op, float a, float b) {
   return op == Operator::kMultiply || a < 0 ? a * b : a;
 }
 
+float Logistic(float value) {
+  const float x = std::clamp(value, -kLogisticLimit, kLogisticLimit);
+  const auto polynomial = [&](std::span<const float> coefficients) {
+    float total = 0;
+    for (const float each : coefficients) total = std::fma(total, x * x, each);
+    return total;
+  };
+  return std::clamp(x * polynomial(kLogisticP) / polynomial(kLogisticQ) + 0.5F,
+                    0.F, 1.F);
+}
+
 float Apply(FloatFunction function, float value) {
   switch (function) {
     case FloatFunction::kSquareRoot:
@@ -70,6 +81,12 @@ float Apply(FloatFunction function, float value) {
       return value < -87 ? 0 : std::exp(value);
     case FloatFunction::kErf:
       return std::erf(value);
+    case FloatFunction::kLog:
+      return std::log(value);
+    case FloatFunction::kLogistic:
+      return Logistic(value);
+    case FloatFunction::kSilu:
+      return value * Logistic(value);
     case FloatFunction::kNone:
       break;
   }

@@ -92,9 +92,9 @@ class ModelFile:
         return int(operator.outputs[0])
 
     def add_custom(
-        self, name: str, inputs: list[int], output: int, **options: int
+        self, name: str, inputs: list[int], outputs: int | list[int], **options: float
     ) -> int:
-        self.add("CUSTOM", inputs, output)
+        output = self.add("CUSTOM", inputs, outputs)
         self.model.operatorCodes[-1].customCode = name
         self.graph.operators[-1].customOptions = list(flexbuffers.Dumps(options))
         return output

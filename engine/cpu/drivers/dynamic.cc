@@ -41,7 +41,7 @@ ChosenScale ScaleFor(DynamicQuantization rule, FloatRange range) {
     chosen.scale = step;
     chosen.zero_point = std::nearbyint(std::min(below / step, 255.F));
   } else {
-    const double step = (double{above} + below) / 255;
+    const double step = double{above + below} / 255;
     if (static_cast<float>(step) < Limits::min()) return chosen;
     chosen.scale = static_cast<float>(step);
     const bool from_below = 128 + below / step < 127 + above / step;

@@ -34,9 +34,10 @@ class FloatMathGenerator : public CaseGenerator {
 
   RandomCase DrawFloatFunction() && {
     DrawInput(PickFloat());
-    const int number = Between(1, 4);
+    const int number = Between(1, 7);
     const ActivateSpec layer = {.function = static_cast<FloatFunction>(number)};
-    const bool exact = layer.function <= FloatFunction::kFloor;
+    const bool exact = layer.function <= FloatFunction::kFloor ||
+                       layer.function >= FloatFunction::kLogistic;
     // A tolerance by norm sees only the largest results.
     if (!exact && !OneIn(4)) {
       const float middle = Pick({0.F, 0.F, 2.F, -80.F, 87.5F});

@@ -65,17 +65,15 @@ QCONV_INLINE void WriteCodes(const uint8_t* floats, int64_t count,
 
 void QuantizeFloats(DynamicQuantization rule, ChosenScale chosen,
                     const uint8_t* floats, int64_t count, uint8_t* codes) {
-  if (rule == DynamicQuantization::kOnnxRuntime) {
-    return WriteCodes(
-        floats, count, {static_cast<int>(chosen.zero_point), 0, 255}, codes,
-        [&](F32 values) {
-          return Simd::RoundToInt(ClampFar(values / chosen.scale));
-        });
-  }
   const int lowest = rule == DynamicQuantization::kLiteRtSymmetric ? 1 : 0;
-  WriteCodes(floats, count, {128, lowest, 255}, codes, [&](F32 values) {
-    const F32 steps =
-        ClampFar(chosen.zero_point - 128 + values * chosen.inverse);
+  const OutputRange range = {static_cast<int>(chosen.zero_point), lowest, 255};
+  if (rule == DynamicQuantization::kOnnxRuntime) {
+    return WriteCodes(floats, count, range, codes, [&](F32 values) {
+      return Simd::RoundToInt(ClampFar(values / chosen.scale));
+    });
+  }
+  WriteCodes(floats, count, range, codes, [&](F32 values) {
+    const F32 steps = ClampFar(values * chosen.inverse);
     // Twice a value, less its fraction, is odd where that rounds away.
     return Convert<I32>(steps * 2) - Convert<I32>(steps);
   });

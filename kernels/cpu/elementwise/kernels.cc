@@ -131,6 +131,17 @@ void LookUp(const Lookup& layer, ElementRuns runs) {
 void Apply(const Unary& layer, ElementRuns runs) {
   runs.b = runs.a;
   runs.b_step = runs.a_step;
+  // It follows nearly every layer of some networks, so it has a loop of its
+  // own.
+  if (layer.function == FloatFunction::kSilu &&
+      layer.input_type == DataType::kFloat32 &&
+      layer.activation == Activation::kNone) {
+    return MapFloats(
+        runs, DataType::kFloat32, DataType::kFloat32,
+        [low = layer.min, high = layer.max](F32 value, F32 /*unused*/) {
+          return Clamp(value * Logistic(value), low, high);
+        });
+  }
   MapFloats(runs, layer.input_type, layer.output_type,
             [layer](F32 value, F32 /*unused*/) {
               if (layer.takes_sign) {

@@ -10,6 +10,7 @@
 #include "kernels/cpu/simd/activation.h"
 #include "kernels/cpu/simd/simd.h"
 #include "kernels/cpu/simd/vector.h"
+#include "kernels/layers/elementwise.h"
 #include "kernels/layers/types.h"
 
 namespace qconv::cpu {
@@ -47,6 +48,43 @@ QCONV_INLINE F32 SquareRoot(F32 value) {
 #endif
 }
 
+// From value = m * 2^n with m near 1, and the series of atanh((m - 1) / (m +
+// 1)).
+template <typename Simd>
+QCONV_INLINE Simd::F32 Log(typename Simd::F32 value) {
+  using F32 = Simd::F32;
+  using U32 = Simd::U32;
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  // The bits of the square root of 1/2.
+  constexpr uint32_t kLowest = 0x3F3504F3;
+  const auto tiny = value < 0x1p-126F;
+  const U32 above = As<U32>(tiny ? value * 0x1p24F : value) - kLowest;
+  const F32 n =
+      Convert<F32>((As<typename Simd::I32>(above) >> 23) - (tiny & 24));
+  const F32 m = As<F32>((above & 0x7FFFFF) + kLowest);
+  const F32 s = (m - 1.F) / (m + 1.F);
+  const F32 t = s * s;
+  const F32 result =
+      n * 0.693147181F +
+      s * (2.F + t * (0.666666667F +
+                      t * (0.4F + t * (0.285714286F + t * 0.222222222F))));
+  const F32 edge = value == 0 ? Splat<F32>(-kInfinity) : SquareRoot(value);
+  return value > 0 && value < kInfinity ? result : edge;
+}
+
+template <typename F32>
+QCONV_INLINE F32 Logistic(F32 value) {
+  const F32 x = Clamp(value, -kLogisticLimit, kLogisticLimit);
+  const F32 square = x * x;
+  auto p = Splat<F32>(kLogisticP[0]);
+  auto q = Splat<F32>(kLogisticQ[0]);
+  QCONV_UNROLL for (int i = 1; i < 5; ++i) p =
+      Fma(p, square, Splat<F32>(kLogisticP[i]));
+  QCONV_UNROLL for (int i = 1; i < 6; ++i) q =
+      Fma(q, square, Splat<F32>(kLogisticQ[i]));
+  return Clamp(x * p / q + 0.5F, 0.F, 1.F);
+}
+
 template <typename Simd>
 QCONV_INLINE Simd::F32 ApplyFunction(typename Simd::F32 value,
                                      FloatFunction function) {
@@ -59,6 +97,12 @@ QCONV_INLINE Simd::F32 ApplyFunction(typename Simd::F32 value,
       break;
     case FloatFunction::kSquareRoot:
       return SquareRoot(value);
+    case FloatFunction::kLog:
+      return Log<Simd>(value);
+    case FloatFunction::kLogistic:
+      return Logistic(value);
+    case FloatFunction::kSilu:
+      return value * Logistic(value);
     case FloatFunction::kFloor: {
       // From 2^23 on, every float is whole.
       const F32 nearest = As<F32>(As<I32>(size + 0x1p23F - 0x1p23F) | sign);

@@ -112,6 +112,10 @@ def onnx_node(draw, x, shape, constants):
         f"Pad({x}, {constant(pads)}, {constant(odd)})",
         f"{resize}({x}, , {constant([1.0, 1.0, odd, draw.step()])})",
         f"{resize}({x}, , , {constant([1, 4, *pair])})",
+        f"LayerNormalization<axis={axis}>({x}, {constant([odd])})",
+        f"Gather<axis={axis}>({x}, {constant([0, -1, 0])})",
+        f"Gelu({x})",
+        f"MatMul({x}, {x})",
         f"ArgMax<axis={axis}, keepdims={draw.one(0, 1)}>({x})",
     )
 

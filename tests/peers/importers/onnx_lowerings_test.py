@@ -237,7 +237,7 @@ def test_float16_scales_keep_the_integer_layers(client, save_onnx):
     scales = {"fine": 0.05, "coarse": 0.3, "small": 0.01}
     halves = {name: np.float16(scale) for name, scale in scales.items()}
     path = save_onnx(text, 19, w=codes(3, 4, 2, 2), zero=np.uint8(120), **halves)
-    assert layers_of(path) == ["conv", "quantize", "conv", "dequantize"]
+    assert layers_of(path) == ["cast", "quantize", "conv", "dequantize"]
     x = RANDOM.normal(0, 2, (1, 4, 5, 5)).astype(np.float16)
     assert_same_outputs(client, path, {"x": x})
 

@@ -24,16 +24,16 @@ def command(tmp_path, capsys):
     return run
 
 
-def test_dynamic_range_quantization_is_named_once(command, tmp_path):
+def test_a_cause_is_named_once(command, tmp_path):
     def build(m):
         x = m.source([1, 4])
         for _ in range(5):
-            weights = m.constant(np.ones((4, 4), np.int8), 0.1)
+            weights = m.constant(np.ones((4, 4), np.int8), 0.1, zero_point=3)
             x = m.add("FULLY_CONNECTED", [x, weights], m.new([1, 4]), "FullyConnected")
 
     head, cause, _ = command(generate(build, "float32", tmp_path))
     assert head.endswith("5 unsupported nodes:")
-    assert cause.startswith("  FULLY_CONNECTED at 't2' and 4 more: dynamic-range")
+    assert cause.startswith("  FULLY_CONNECTED at 't2' and 4 more: int8 weights with")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_what_onnx_leaves_out_is_named(command, save_onnx, nodes, words):
         ("y = Hardmax(b)", ["b"]),
         ("c = Hardmax(b) s = Shape(x) d = Reshape(c, s) y = Add(d, a)", ["a", "b"]),
         # Only the server's own rules refuse it.
-        ("c, d = Split<axis=1>(b) y = Add(c, d)", ["b"]),
+        ("y = MaxPool<kernel_shape=[20000,1]>(b)", ["b"]),
         # The cut before the node is one that cannot be returned.
         ("c = Greater(b, zero) y = NonZero(c)", ["b"]),
     ],

@@ -12,36 +12,22 @@ from qconv.importer.command import main
 DATA = os.environ.get("QCONV_TEST_DATA")
 FOLDER = Path(DATA or "") / "imports"
 MODELS = sorted([*FOLDER.glob("*.onnx"), *FOLDER.glob("*.tflite")])
-# The models that need what qconv lacks, each with words of its refusal.
-UNSUPPORTED = {
-    "depth_to_space_at_open_size": "it needs a fixed height and width",
-    "dynamic_quantization": "dynamic quantization",
-    "split_at_open_size": "it needs a fixed height and width",
-}
 
 pytestmark = pytest.mark.skipif(not DATA, reason="needs QCONV_TEST_DATA")
 
 
 def test_the_models_are_there():
-    assert {path.stem for path in MODELS} > UNSUPPORTED.keys()
+    assert "dynamic_quantization" in {path.stem for path in MODELS}
 
 
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
-def test_gives_the_stored_answer(client, tmp_path, capsys, path, device):
+def test_gives_the_stored_answer(client, tmp_path, path, device):
     arrays = {"input": {}, "output": {}}
     for key, values in np.load(path.with_suffix(".npz")).items():
         role, name = key.split(":", 1)
         arrays[role][name] = values
     arguments = [str(path), "-o", str(file := tmp_path / "model.qconv")]
-    if path.stem in UNSUPPORTED:
-        assert main(arguments) == 1
-        printed = capsys.readouterr().err
-        assert UNSUPPORTED[path.stem] in printed
-        if "--shape" not in printed:
-            return
-        for name, values in arrays["input"].items():
-            arguments.append(f"--shape={name}={','.join(map(str, values.shape))}")
     assert main(arguments) == 0
     result = client.run(qconv.load_model(file), arrays["input"], device=device)
     assert result.stats.device.startswith(device)

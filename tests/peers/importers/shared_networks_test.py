@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 import tflite_runtimes
+from devices import run_everywhere
 from onnx_comparison import run
 from onnx_files import random_inputs
 
@@ -19,14 +20,29 @@ FOLDER = Path(DATA or "") / "networks"
 pytestmark = pytest.mark.skipif(not DATA, reason="needs QCONV_TEST_DATA")
 
 
-@pytest.mark.parametrize("name", ["audio_1d", "unet", "yolo11n"])
+@pytest.mark.parametrize("name", ["audio_1d", "convnext_atto", "unet", "yolo11n"])
 def test_equals_onnx_runtime(client, name):
     source = onnx.load(path := FOLDER / f"{name}.onnx")
-    (images,) = random_inputs(source, batch=2).values()
-    actual = client.run(onnx_importer.convert(path), images, device="cpu")
-    expected, _ = run(source, {source.graph.input[0].name: images[1:]})
-    for output, values in actual.outputs.items():
-        np.testing.assert_array_equal(values[1:], expected[output], strict=True)
+    images = [random_inputs(source, seed) for seed in range(3)]
+    actual, *_ = run_everywhere(client, onnx_importer.convert(path), images)
+    expected, _ = run(source, images[0])
+    for output, values in actual.items():
+        np.testing.assert_array_equal(values, expected[output], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"),
+    [("kws_dynamic_range", 1e-5), ("movenet_lightning", 0), ("ssd_mobilenet_v1", 0)],
+)
+def test_equals_litert(client, name, tolerance):
+    file = (path := FOLDER / f"{name}.tflite").read_bytes()
+    images = [tflite_runtimes.random_inputs(file, seed) for seed in range(3)]
+    actual, *_ = run_everywhere(client, tflite.convert(path), images)
+    expected = tflite_runtimes.run(file, images[0])
+    for output, values in actual.items():
+        np.testing.assert_allclose(
+            values.ravel(), expected[output].ravel(), 0, tolerance
+        )
 
 
 @pytest.mark.parametrize("name", ["larq_plain", "larq_lce"])

@@ -43,7 +43,7 @@ def detector():
     file.add("WHERE", [large], named(file, "places", [], "int64"))
     # Its shape is unknown, so the node that follows seems malformed.
     boxes = file.add("CUSTOM", [total], named(file, "boxes", []))
-    file.model.operatorCodes[-1].customCode = "TFLite_Detection_PostProcess"
+    file.model.operatorCodes[-1].customCode = "PosenetDecoderOp"
     file.add("RESHAPE", [boxes, file.integers([10, 4])], named(file, "ten", [10, 4]))
     return file.to_bytes()
 
@@ -85,7 +85,7 @@ def test_one_message_lists_every_unsupported_node(command):
         "qconv-import: model.tflite: 3 unsupported nodes:",
         "  RESIZE_BILINEAR at 'large': align_corners with half_pixel_centers",
         "  WHERE at 'places'",
-        "  CUSTOM 'TFLite_Detection_PostProcess' at 'boxes'",
+        "  CUSTOM 'PosenetDecoderOp' at 'boxes'",
         "These flags import the part before them:",
         "  --to=sum --to=rows",
     ]

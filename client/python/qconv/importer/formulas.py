@@ -35,6 +35,7 @@ FORMULAS: dict[str, Sequence[Message]] = {
         *[_TIMES_ARGUMENT, times(0.044715), _plus(1), _TIMES_ARGUMENT],
         *[times(math.sqrt(8 / math.pi)), _SIGMOID, _TIMES_ARGUMENT],
     ],
+    "log": [v1.Activate(function=v1.FUNCTION_LOG)],
     "neg": [times(-1)],
     "reciprocal": [_INVERSE],
     "rsqrt": [_ROOT, _INVERSE],

@@ -20,13 +20,9 @@ KERNEL void run(__global const uchar* restrict input,
     values = LoadFloats(TYPE_FLOAT32, input,
                         (row * input_width + x) * channels + channel, count);
   }
-#if ONNXRUNTIME
-  const uint8 codes = ToBytes(RoundTiesToEven(values / chosen.x),
-                              (int8)((int)chosen.z), 0, 255);
-#else
+  const float8 steps =
+      ONNXRUNTIME ? values / chosen.x : round(values * chosen.y);
   const uint8 codes =
-      ToBytes(RoundTiesToEven(round(chosen.z - 128 + values * chosen.y)),
-              (int8)(128), SYMMETRIC, 255);
-#endif
+      ToBytes(RoundTiesToEven(steps), (int8)((int)chosen.z), SYMMETRIC, 255);
   StoreBytes(codes, output, pixel * channels + channel, count);
 }

@@ -15,7 +15,7 @@ static float4 ScaleFor(float below, float above) {
   const float4 chosen =
       (float4)(scale, 1.f / scale, rint(fmin(below / scale, 255.f)), 0);
 #else
-  const double step = ((double)above + below) / 255;
+  const double step = (double)(above + below) / 255;
   const double zero = 128 + below / step < 127 + above / step
                           ? below / step - 128
                           : 127 - above / step;

@@ -1,11 +1,52 @@
 // Unary. A work item takes eight elements.
 
-// The same operations as ApplyFunction of kernels/cpu/simd/functions.h.
+// These three have the operations of their namesakes in
+// kernels/cpu/simd/functions.h.
+
+static float8 Log(float8 value) {
+  const int8 tiny = value < 0x1p-126f;
+  const uint8 above =
+      as_uint8(select(value, value * 0x1p24f, tiny)) - 0x3F3504F3u;
+  const float8 n = convert_float8((as_int8(above) >> 23) - (tiny & 24));
+  const float8 m = as_float8((above & 0x7FFFFFu) + 0x3F3504F3u);
+  const float8 s = (m - 1.f) / (m + 1.f);
+  const float8 t = s * s;
+  const float8 result =
+      n * 0.693147181f +
+      s * (2.f + t * (0.666666667f +
+                      t * (0.4f + t * (0.285714286f + t * 0.222222222f))));
+  const float8 edge = select(sqrt(value), (float8)(-INFINITY), value == 0.f);
+  return select(edge, result, (value > 0.f) & (value < INFINITY));
+}
+
+static float8 Logistic(float8 value) {
+  const float ps[] = {4.37031012579801e-11f, 1.15627324459942e-07f,
+                      6.08574864600143e-05f, 8.51377133304701e-03f,
+                      2.48287947061529e-01f};
+  const float qs[] = {6.10247389755681e-13f, 5.76102136993427e-09f,
+                      6.29106785017040e-06f, 1.70198817374094e-03f,
+                      1.16817656904453e-01f, 9.93151921023180e-01f};
+  const float8 x = clamp(value, -18.f, 18.f);
+  float8 p = ps[0];
+  float8 q = qs[0];
+#pragma unroll
+  for (int i = 1; i < 5; ++i) p = fma(p, x * x, (float8)(ps[i]));
+#pragma unroll
+  for (int i = 1; i < 6; ++i) q = fma(q, x * x, (float8)(qs[i]));
+  return clamp(x * p / q + 0.5f, 0.f, 1.f);
+}
+
 static float8 ApplyFunction(int function, float8 value) {
   if (function == FUNCTION_SQUARE_ROOT) return sqrt(value);
   if (function == FUNCTION_FLOOR) return floor(value);
   float8 result;
-  if (function == FUNCTION_EXP) {
+  if (function == FUNCTION_LOG) {
+    result = Log(value);
+  } else if (function == FUNCTION_LOGISTIC) {
+    result = Logistic(value);
+  } else if (function == FUNCTION_SILU) {
+    result = value * Logistic(value);
+  } else if (function == FUNCTION_EXP) {
     const float8 bounded = clamp(value, -87.f, 89.f);
     const float8 power =
         Exp(select(bounded, bounded - 0.693147181f, value > 87.f));

@@ -1,4 +1,4 @@
-"""Follows a tensor whose batch of 1 a Squeeze has taken away.
+"""Follows a tensor whose batch of 1 a Squeeze or a Reshape has taken away.
 
 The converted model keeps that axis, so such a tensor has one more than in ONNX.
 """
@@ -40,6 +40,11 @@ def adapt(graph: Graph, node: Node) -> Node:
         return node
     if node.op == "Unsqueeze" and graph.integers(node, 1, "axes") in ([0], [-rank]):
         return node.derived("Identity", node.inputs[:1], node.output)
+    if node.op == "Gather" and not index and not node.attributes.get("axis"):
+        # PyTorch writes as_strided so. Its indices give the batch axis back.
+        indices = graph.constant(node, 1).array
+        if indices.ndim > 1 and len(indices) == 1:
+            return graph.operand(node.changed(axis=1), 1, Constant(indices[0]))
     if node.op in pointwise.OPS and _gains_batch(graph, node, rank):
         return node
     graph.batchless.update(filter(None, node.outputs))
@@ -51,6 +56,8 @@ def adapt(graph: Graph, node: Node) -> Node:
     defaults = _ALONG_AN_AXIS | {"Softmax": default_softmax_axis(node)}
     joins_others = node.op == "Concat" and not graph.batchless.issuperset(node.inputs)
     if node.op not in defaults or joins_others:
-        raise UnsupportedError("its input has lost the batch axis to a Squeeze")
+        raise UnsupportedError(
+            "its input has lost the batch axis to a Squeeze or a Reshape"
+        )
     axis = node.attributes.get("axis", defaults[node.op])
     return node.changed(axis=axis + (axis >= 0))

@@ -14,6 +14,7 @@ from qconv.importer.builder import GraphBuilder
 from qconv.importer.chains import Chain
 from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx import hints
+from qconv.importer.onnx.dynamic import DYNAMIC
 from qconv.importer.onnx.lowering import TYPE_OF
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import (
@@ -58,6 +59,7 @@ class Graph:
         self, builder: GraphBuilder, nodes: Sequence[Node], outputs: Sequence[str]
     ) -> None:
         self.builder = builder
+        self.quantizes_dynamically = any(DYNAMIC in node.attributes for node in nodes)
         self.values: dict[str, Value] = {}
         # Outputs of nodes that could not be converted.
         self.failed: set[str] = set()

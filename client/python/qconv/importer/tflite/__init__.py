@@ -31,6 +31,7 @@ from qconv.importer.tflite import (
     reader,
     reductions,
     signs,
+    spectra,
 )
 from qconv.importer.tflite.folding import fold
 from qconv.importer.tflite.graph import Graph, Runtime
@@ -47,6 +48,7 @@ _CONVERTERS: dict[str, Callable[[Graph, Operator], None]] = {
     **products.CONVERTERS,
     **reductions.CONVERTERS,
     **signs.CONVERTERS,
+    **spectra.CONVERTERS,
 }
 _LEFT_OUT = {
     **dict.fromkeys(["CONV_3D", "CONV_3D_TRANSPOSE"], ONLY_1D_AND_2D),
@@ -101,6 +103,8 @@ def _convert_operator(graph: Graph, op: Operator) -> None:
             require(not tensor.holds_stand_ins, NEEDS_FIXED_SIZE)
         if indices.computes_integers(graph, op):
             indices.convert_in_floats(graph, op, _CONVERTERS)
+        elif op.kind in ("RESHAPE", "SQUEEZE") and op.input(0) in graph.complex_parts:
+            spectra.reshape_complex(graph, op)
         else:
             _CONVERTERS[op.kind](graph, op)
         signs.follow(graph, op)
@@ -192,7 +196,9 @@ def convert(
         model = graph.builder.build([tensor.name for tensor in ends])
         loadable.check(model)
     except UnsupportedNodesError as error:
-        unwritten = {tensor.name for tensor in graph.rearranged}
+        unwritten = {
+            tensor.name for tensor in [*graph.rearranged, *graph.complex_parts]
+        }
         usable = {n for n, t in named.items() if t.data is None and n not in unwritten}
         error.backbone = _backbone(operators, ends, error.refused, usable)
         raise

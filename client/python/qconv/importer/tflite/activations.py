@@ -247,7 +247,7 @@ def extremum(graph: Graph, op: Operator) -> None:
 
 CONVERTERS = {
     **dict.fromkeys(_TABLES, activation),
-    **dict.fromkeys(["ABS", "CEIL", "EXP", "FLOOR", "GELU", "NEG"], by_formula),
+    **dict.fromkeys(["ABS", "CEIL", "EXP", "FLOOR", "GELU", "LOG", "NEG"], by_formula),
     **dict.fromkeys(["POW", "RSQRT", "SQRT", "SQUARE", "TANH"], by_formula),
     **dict.fromkeys(["MAXIMUM", "MINIMUM"], extremum),
 }

@@ -118,6 +118,8 @@ class Graph:
         # Tensors of open size in an arrangement that no tensor of a model has, each
         # as a view of another.
         self.rearranged: dict[Tensor, tuple[Tensor, View]] = {}
+        # The real and imaginary parts of complex tensors, perhaps of another shape.
+        self.complex_parts: dict[Tensor, list[Tensor]] = {}
         self.new_stand_ins = StandIns()
         self._stand_ins: dict[Tensor, Shape] = {}
 

@@ -215,6 +215,13 @@ def _add_dynamic_bias(graph: Graph, x: Tensor, array: Array, output: str) -> boo
     return True
 
 
+def _gated(x: Tensor, gate: Tensor) -> Tensor | None:
+    """`x`, if `gate` is its logistic function."""
+    layer, inputs = gate.origin or (None, [])
+    is_gate = layer == v1.Activate(function=v1.FUNCTION_LOGISTIC)
+    return x if is_gate and inputs[0].name == x.name else None
+
+
 def add_float(graph: Graph, node: Node) -> None:
     x, other, constant_first = _operands(graph, node)
     op = _OPERATORS[node.op]
@@ -228,7 +235,11 @@ def add_float(graph: Graph, node: Node) -> None:
         else:
             traits = x.traits & other.traits
         result = x.like(node.output, shape=_broadcast(x, other), traits=traits)
-        graph.add(v1.Elementwise(op=op), [x, other], result)
+        gated = _gated(x, other) or _gated(other, x)
+        if gated and op == v1.OPERATOR_MULTIPLY:
+            graph.add(v1.Activate(function=v1.FUNCTION_SILU), [gated], result)
+        else:
+            graph.add(v1.Elementwise(op=op), [x, other], result)
         return
 
     array = shrink(other.array, x.shape)

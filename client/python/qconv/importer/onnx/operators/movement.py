@@ -130,7 +130,12 @@ def stated_image(graph: Graph, node: Node, batch: int, image: Shape) -> list[int
 def convert_reshape(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
     require(Sizes.UNKNOWN not in sizes_of(graph, node, 1).kinds, NEEDS_FIXED_SIZE)
-    image = stated_image(graph, node, x.shape[0], x.shape[1:])
+    if x.shape[0] == 1 and x.rank > 1 and sizes_of(graph, node, 1).array.size == 1:
+        # One list of all the elements is the image of a batch of 1.
+        graph.batchless.add(node.output)
+        image = graph.integers(node, 1)
+    else:
+        image = stated_image(graph, node, x.shape[0], x.shape[1:])
     if image.count(-1) == 1:
         count = math.prod(x.fixed_image())
         image[image.index(-1)] = count // max(1, -math.prod(image))

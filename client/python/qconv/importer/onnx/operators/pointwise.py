@@ -26,10 +26,11 @@ from qconv.importer.onnx.values import (
 
 _ON_FLOATS = {"Clip", "HardSigmoid", "HardSwish", "LeakyRelu", "Neg", "Relu", "Sigmoid"}
 _BY_FORMULA = {
-    *["Abs", "Ceil", "Erf", "Exp", "Floor", "Gelu", "Pow", "Reciprocal", "Sqrt", "Tanh"]
+    *["Abs", "Ceil", "Erf", "Exp", "Floor", "Gelu", "Log", "Pow"],
+    *["Reciprocal", "Sqrt", "Tanh"],
 }
 _IN_CURVES = {
-    *["Celu", "Elu", "Log", "Mish", "Not", "Round", "Selu", "Sign", "Softplus"],
+    *["Celu", "Elu", "Mish", "Not", "Round", "Selu", "Sign", "Softplus"],
     *["Softsign", "ThresholdedRelu", "Where"],
 }
 _CAST_TYPES = (FLOAT, HALF, np.dtype(np.int32), np.dtype(np.int64))
@@ -74,7 +75,10 @@ def _add_activation(graph: Graph, node: Node) -> None:
     x, output = graph.tensor(node), node.output
     if x.dtype != FLOAT:
         raise UnsupportedError(f"input 0: got {x.dtype}, expected float32")
-    if node.op in _ACTIVATIONS:
+    if node.op == "Sigmoid" and graph.quantizes_dynamically:
+        # A scale that follows the values magnifies a change of their last bits.
+        graph.add(v1.Activate(function=v1.FUNCTION_LOGISTIC), [x], x.like(output))
+    elif node.op in _ACTIVATIONS:
         graph.add(v1.Activate(activation=_ACTIVATIONS[node.op]), [x], x.like(output))
     elif node.op == "Clip":
         _add_clip(graph, x, *graph.bounds(node), output)
