@@ -151,7 +151,7 @@ def _add_cast(graph: Graph, node: Node) -> None:
         layer = v1.Dequantize(data_type=v1.DATA_TYPE_FLOAT16)
         units = graph.with_affine(x, Affine.of(1, 0, x.dtype))
         graph.add(layer, [units], x.like(node.output, dtype=HALF, affine=None))
-    elif (x.dtype, dtype) == (np.int32, FLOAT) and isinstance(
+    elif (x.dtype, dtype) == (np.dtype(np.int32), FLOAT) and isinstance(
         layer, v1.Conv | v1.FullyConnected
     ):
         # The sums of a ConvInteger or a MatMulInteger, whose scales are 1.
