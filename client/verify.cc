@@ -29,14 +29,13 @@ absl::Status VerifyConvolve(const v1::ConvolveRequest& request,
       Model::Create(SingleLayerModel(input.info, LayerOf(request)), Limits()));
   QCONV_ASSIGN_OR_RETURN(const std::vector<OwnedTensor> outputs,
                          RunReference(model, {input}));
-  return VerifyOutput(output, outputs.front(),
+  QCONV_RETURN_IF_ERROR(CheckKnownFields(output));
+  return VerifyOutput(FromProto(output), outputs.front(),
                       request.has_conv() && IsFloat(input.info.data_type));
 }
 
-absl::Status VerifyOutput(const v1::Tensor& output, const OwnedTensor& expected,
+absl::Status VerifyOutput(const TensorView& actual, const OwnedTensor& expected,
                           bool is_float_convolution) {
-  QCONV_RETURN_IF_ERROR(CheckKnownFields(output));
-  const TensorView actual = FromProto(output);
   if (actual.info.data_type != expected.info.data_type ||
       actual.info.shape != expected.info.shape ||
       actual.info.layout != expected.info.layout ||

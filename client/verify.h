@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "engine/model/reference_run.h"
+#include "engine/tensor/tensor.h"
 #include "qconv/v1/conv_service.pb.h"
 
 namespace qconv {
@@ -16,7 +17,7 @@ absl::Status VerifyConvolve(const v1::ConvolveRequest& request,
                             const v1::Tensor& output);
 
 // The same check, against an output that the reference has already given.
-absl::Status VerifyOutput(const v1::Tensor& output, const OwnedTensor& expected,
+absl::Status VerifyOutput(const TensorView& actual, const OwnedTensor& expected,
                           bool is_float_convolution);
 
 }  // namespace qconv

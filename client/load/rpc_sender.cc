@@ -3,7 +3,6 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
-#include <type_traits>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -27,10 +26,13 @@ Tensors TakeOutputs(v1::ConvolveResponse& reply) {
 }
 
 template <typename Response>
-Outcome Judge(const Sample& sample, absl::StatusOr<Response> reply) {
+Outcome Judge(const Sample& sample, absl::StatusOr<Response> reply,
+              const std::optional<OutputRoom>& room) {
   if (!reply.ok()) return {.status = reply.status()};
   const v1::Stats& stats = reply->stats();
-  return {.mismatch = sample.Verify(TakeOutputs(*reply)),
+  const Tensors outputs = TakeOutputs(*reply);
+  return {.mismatch = room ? SharedTensors::Verify(sample, *room, outputs)
+                           : sample.Verify(outputs),
           .operations = sample.operations,
           .queue_ms = Milliseconds(stats.queue_time()),
           .compute_ms = Milliseconds(stats.compute_time()),
@@ -64,10 +66,12 @@ struct RpcSender::Call {
   template <typename Response>
   void Finish(absl::StatusOr<Response> reply) {
     const Clock::time_point arrival = Clock::now();
-    if constexpr (std::is_same_v<Response, v1::RunResponse>) {
-      if (room) shared->Return(sample, *std::move(room), reply);
-    }
-    Outcome outcome = Judge(sample, std::move(reply));
+    Outcome outcome = Judge(sample, std::move(reply), room);
+    // Unless it has refused the request, the server may still write to the
+    // room.
+    if (room &&
+        (outcome.status.ok() || absl::IsResourceExhausted(outcome.status)))
+      shared->Return(*std::move(room));
     // A request on a stream has no deadline of its own.
     if (stream != nullptr && arrival > deadline && outcome.mismatch.ok() &&
         (outcome.status.ok() || absl::IsCancelled(outcome.status))) {

@@ -1,11 +1,13 @@
 #include "client/load/shared_tensors.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/memory/memory.h"
 #include "absl/status/status.h"
@@ -83,22 +85,22 @@ void SharedTensors::Attach(const Sample& sample, const OutputRoom& room,
   }
 }
 
-void SharedTensors::Return(const Sample& sample, OutputRoom room,
-                           absl::StatusOr<v1::RunResponse>& reply) {
-  // Unless it has refused the request, the server may still write to the room.
-  if (!reply.ok() && !absl::IsResourceExhausted(reply.status())) return;
-  if (reply.ok() && reply->outputs_size() == std::ssize(sample.expected)) {
-    int64_t offset = room.offset;
-    for (int i = 0; i < reply->outputs_size(); ++i) {
-      const std::span<uint8_t> bytes =
-          room.object->values().subspan(offset, sample.expected[i].data.size());
-      reply->mutable_outputs(i)->mutable_data()->assign(
-          reinterpret_cast<const char*>(bytes.data()), bytes.size());
-      // Or a later reply could pass without having been written.
-      std::ranges::fill(bytes, 0);
-      offset += Padded(sample.output_bytes[i]);
-    }
+absl::Status SharedTensors::Verify(const Sample& sample, const OutputRoom& room,
+                                   const Tensors& outputs) {
+  std::vector<std::span<uint8_t>> places;
+  int64_t offset = room.offset;
+  for (size_t i = 0; i < sample.expected.size(); ++i) {
+    places.push_back(
+        room.object->values().subspan(offset, sample.expected[i].data.size()));
+    offset += Padded(sample.output_bytes[i]);
   }
+  absl::Status status = sample.Verify(outputs, places);
+  // Or a later reply could pass without having been written.
+  for (const std::span<uint8_t> bytes : places) std::ranges::fill(bytes, 0);
+  return status;
+}
+
+void SharedTensors::Return(OutputRoom room) {
   const std::scoped_lock lock(mutex_);
   free_rooms_.push_back(std::move(room));
 }

@@ -39,9 +39,12 @@ class SharedTensors {
   void Attach(const Sample& sample, const OutputRoom& room,
               v1::RunRequest& request) const;
 
-  // Takes back `room`. If `sample` is verified, its outputs move into `reply`.
-  void Return(const Sample& sample, OutputRoom room,
-              absl::StatusOr<v1::RunResponse>& reply);
+  // As Sample::Verify, for `outputs` whose bytes are in `room`.
+  static absl::Status Verify(const Sample& sample, const OutputRoom& room,
+                             const Tensors& outputs);
+
+  // The server must be done with `room`.
+  void Return(OutputRoom room);
 
  private:
   SharedTensors(SharedBuffer inputs, int64_t room_bytes)

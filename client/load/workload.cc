@@ -227,15 +227,19 @@ absl::StatusOr<Sample> MakeSample(const Model& model, Tensors inputs,
 
 }  // namespace
 
-absl::Status Sample::Verify(const Tensors& outputs) const {
+absl::Status Sample::Verify(const Tensors& outputs,
+                            std::span<const std::span<uint8_t>> places) const {
   if (expected.empty()) return absl::OkStatus();
   if (outputs.size() != std::ssize(expected)) {
     return absl::DataLossError(absl::StrCat(
         "got ", outputs.size(), " outputs, expected ", expected.size()));
   }
   for (int i = 0; i < outputs.size(); ++i) {
+    QCONV_RETURN_IF_ERROR(CheckKnownFields(outputs[i]));
+    TensorView actual = FromProto(outputs[i]);
+    if (!places.empty()) actual.data = places[i];
     QCONV_RETURN_IF_ERROR(
-        VerifyOutput(outputs[i], expected[i], is_float_convolution));
+        VerifyOutput(actual, expected[i], is_float_convolution));
   }
   return absl::OkStatus();
 }

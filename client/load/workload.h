@@ -4,6 +4,7 @@
 #define QCONV_CLIENT_LOAD_WORKLOAD_H_
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -42,7 +43,9 @@ struct Sample {
   bool is_float_convolution = false;
 
   // An error that says how `outputs` differ from those expected, if any are.
-  absl::Status Verify(const Tensors& outputs) const;
+  // With `places`, their bytes are there.
+  absl::Status Verify(const Tensors& outputs,
+                      std::span<const std::span<uint8_t>> places = {}) const;
 };
 
 struct Workload {
