@@ -12,6 +12,7 @@ cc_library(
         "//engine/ops",
         "//engine/tensor",
         "//kernels/layers",
+        "//kernels/layers:algebra",
         "//kernels/reference",
     ],
 )

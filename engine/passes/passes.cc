@@ -14,6 +14,9 @@ constexpr Pass kPasses[] = {
     {"compose_copies", ComposeCopies},
     {"fold_activations", FoldActivations},
     {"sink_convolutions", SinkConvolutions},
+    {"fold_binary_scales", FoldBinaryScales},
+    {"separate_max_pools", SeparateMaxPools},
+    {"make_unsigned", MakeUnsigned},
 };
 
 void DropUnread(Graph& graph) {

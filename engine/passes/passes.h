@@ -52,6 +52,18 @@ void FoldActivations(Graph& graph);
 // so that a device can claim the two as one step.
 void SinkConvolutions(Graph& graph);
 
+// Moves the scale of a binary convolution's 8-bit output into those of its
+// channels, which saves a division for each element.
+void FoldBinaryScales(Graph& graph);
+
+// Takes a large 8-bit max pool along the rows and then down the columns, so
+// that its time follows the window's side rather than its area.
+void SeparateMaxPools(Graph& graph);
+
+// Keeps inner INT8 tensors as UINT8, 128 higher, wherever the nodes on both
+// sides allow it. An x86 processor multiplies those without a copy.
+void MakeUnsigned(Graph& graph);
+
 }  // namespace qconv
 
 #endif  // QCONV_ENGINE_PASSES_PASSES_H_

@@ -7,6 +7,7 @@
 #include <random>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -217,6 +218,39 @@ TEST_F(PassesTest, AFunctionOfOneTensorBecomesOneTable) {
   EXPECT_THAT(Operations(), ElementsAre("real", "gate", "silu", "y"));
 }
 
+// Every dot product, on channels whose values come near many ties.
+TEST_F(PassesTest, ABinaryLayerLosesItsDivisionAndNoByte) {
+  constexpr int kDepth = 256;
+  constexpr int kOutputs = 64;
+  std::vector<uint8_t> ramp((kDepth + 1) * kDepth, 0x80);
+  for (int pixel = 0; pixel <= kDepth; ++pixel)
+    std::fill_n(ramp.begin() + pixel * kDepth, pixel, 1);
+  input_ = Tensor(Named("x", Info({1, 1, kDepth + 1, kDepth})), ramp);
+  spec_.inputs = {input_.info};
+  int folded = 0;
+  for (int trial = 0; trial < 20; ++trial) {
+    BinaryConvSpec conv;
+    conv.weights =
+        Tensor(Info({kOutputs, 1, 1, kDepth}, Layout::kOhwi, DataType::kBit),
+               std::vector<uint8_t>(kOutputs * kDepth / 8, 0xFF));
+    std::uniform_real_distribution<float> real(-0.1F, 0.1F);
+    for (int channel = 0; channel < kOutputs; ++channel) {
+      const bool ties = trial % 4 == 0;
+      conv.scales.push_back(ties ? 0.025F : real(rng_));
+      conv.offsets.push_back(ties ? 0 : 20 * real(rng_));
+    }
+    conv.output = Quantized();
+    conv.output.data_type = DataType::kInt8;
+    spec_.nodes.clear();
+    Add("y", {"x"}, conv);
+    EXPECT_THAT(Operations(), ElementsAre("", "y"));
+    const Model model = Model::Create(spec_, {}).value();
+    if (std::get<BinaryConv>(model.operations[1].layer).output_scale == 1)
+      ++folded;
+  }
+  EXPECT_GE(folded, 14);
+}
+
 // The parameter is an index into AllPasses(). One past them stands for them
 // all.
 class EachPassTest : public ::testing::TestWithParam<size_t> {};
@@ -225,11 +259,14 @@ TEST_P(EachPassTest, KeepsTheBytesOfRandomNetworks) {
   std::span<const Pass> passes = AllPasses();
   if (GetParam() < passes.size()) passes = passes.subspan(GetParam(), 1);
   const auto outline = [](const Model& model) {
-    std::vector<std::vector<int>> nodes;
-    nodes.reserve(model.operations.size());
-    for (const Operation& operation : model.operations)
-      nodes.push_back(operation.nodes);
-    return nodes;
+    std::vector<std::tuple<std::vector<int>, DataType, float>> operations;
+    for (const Operation& operation : model.operations) {
+      const auto* const binary = std::get_if<BinaryConv>(&operation.layer);
+      operations.emplace_back(operation.nodes,
+                              model.values[operation.output].data_type,
+                              binary == nullptr ? 0 : binary->output_scale);
+    }
+    return operations;
   };
   std::mt19937 rng(GTEST_FLAG_GET(random_seed));
   int rewritten = 0;

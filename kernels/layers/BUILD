@@ -17,7 +17,10 @@ cc_library(
     srcs = ["algebra.cc"],
     hdrs = ["algebra.h"],
     copts = ["-O3"],
-    visibility = ["//kernels:__subpackages__"],
+    visibility = [
+        "//engine/passes:__pkg__",
+        "//kernels:__subpackages__",
+    ],
     deps = [":layers"],
 )
 

@@ -45,6 +45,14 @@ int64_t LargestSum(const Int8Conv& layer, int channel) {
   return weight * 255 + std::abs(int64_t{layer.bias.per_channel[channel]});
 }
 
+bool ValuesAreBelow(const BinaryConv& layer, double bound) {
+  const auto depth = static_cast<double>(layer.shape.depth());
+  return std::ranges::equal(
+      layer.scales, layer.offsets, [&](double scale, double offset) {
+        return depth * std::abs(scale) + std::abs(offset) < bound;
+      });
+}
+
 uint32_t InputMask(const BinaryConv& layer, int word) {
   return ~0U >> std::max(32 * (word + 1) - layer.shape.group_inputs, 0);
 }

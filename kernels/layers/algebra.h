@@ -18,6 +18,10 @@ int64_t TapSum(const Int8Conv& layer, int channel, int64_t tap);
 // A bound on the magnitude of the dot product plus the per-channel bias.
 int64_t LargestSum(const Int8Conv& layer, int channel);
 
+// Whether every scaled dot product, with its offset, is below `bound` in
+// magnitude.
+bool ValuesAreBelow(const BinaryConv& layer, double bound);
+
 // The bits of a tap's `word` that hold weights.
 uint32_t InputMask(const BinaryConv& layer, int word);
 

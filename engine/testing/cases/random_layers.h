@@ -77,9 +77,9 @@ RandomCase RandomDequantize(std::mt19937& rng, const ConvDraw& draw);
 // A model of several nodes, with branches and several outputs, all exact.
 RandomCase RandomChain(std::mt19937& rng);
 
-// A network of 8-bit convolutions, with the pads, tables, float functions,
-// sums, slices and concatenations that passes rewrite and that devices fuse.
-// Its input has up to `side` rows and columns.
+// A network of 8-bit and binary convolutions, with the pads, pools, tables,
+// float functions, sums, slices and concatenations that passes rewrite and that
+// devices fuse. Its input has up to `side` rows and columns.
 RandomCase RandomNetwork(std::mt19937& rng, int side = 7);
 
 }  // namespace qconv::testing

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "engine/graph/spec.h"
+#include "engine/ops/conv/binary_conv.h"
 #include "engine/ops/conv/conv.h"
 #include "engine/ops/elementwise/activate.h"
 #include "engine/ops/elementwise/dequantize.h"
@@ -29,6 +30,7 @@
 #include "engine/ops/operators.h"
 #include "engine/ops/output_spec.h"
 #include "engine/ops/reductions/mean.h"
+#include "engine/ops/reductions/pooling.h"
 #include "engine/tensor/tensor.h"
 #include "engine/testing/cases/case_generator.h"
 #include "engine/testing/cases/random_layers.h"
@@ -118,7 +120,7 @@ class NetworkGenerator : Dice {
 
   Tensor AddBlock() {
     const Tensor x = Recent();
-    switch (Between(0, 11)) {
+    switch (Between(0, 13)) {
       case 0:
         return AddConv(AddPad(x), Channels(), 3, /*pad=*/0);
       case 1:
@@ -142,6 +144,10 @@ class NetworkGenerator : Dice {
         return AddExcitation(x);
       case 9:
         return AddShuffle(x);
+      case 10:
+        return AddPair(Operator::kAdd, AddBinaryConv(x), x);
+      case 11:
+        return AddMaxPool(x);
       default:
         return AddConv(x, Channels(), 3, /*pad=*/1, Pick({1, 1, 2}));
     }
@@ -178,6 +184,33 @@ class NetworkGenerator : Dice {
     const int side = Pick({3, 3, 5});
     return AddConv(x, x.image.channels, side, side / 2, stride,
                    x.image.channels);
+  }
+
+  Tensor AddBinaryConv(const Tensor& x) {
+    const int64_t channels = x.image.channels;
+    BinaryConvSpec conv;
+    conv.weights =
+        Random(DataType::kBit, {channels, 3, 3, channels}, Layout::kOhwi);
+    conv.window.pads = {1, 1, 1, 1};
+    conv.zero_is_positive = OneIn(2);
+    for (int64_t i = 0; i < channels; ++i) {
+      conv.scales.push_back(static_cast<float>(Between(-999, 999)) / 9871);
+      conv.offsets.push_back(static_cast<float>(Between(-999, 999)) / 997);
+    }
+    conv.output = Quantized();
+    return Add("binary", {x}, conv, x.image);
+  }
+
+  Tensor AddMaxPool(const Tensor& x) {
+    const int down = Pick({1, 3, 4, 6});
+    const int across = Pick({1, 3, 4, 6});
+    const int stride = Pick({1, 1, 2});
+    return Add("pool", {x},
+               MaxPoolSpec{.kernel = {2 * down + 1, 2 * across + 1},
+                           .window = {.strides = {stride, stride},
+                                      .pads = {down, across, down, across}}},
+               {(x.image.height - 1) / stride + 1,
+                (x.image.width - 1) / stride + 1, x.image.channels});
   }
 
   Tensor AddPad(const Tensor& x) {
