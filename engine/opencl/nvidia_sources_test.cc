@@ -111,8 +111,8 @@ void ExpectRunnable(const Variant& variant, const testing::RandomCase& test,
   const Dataflow flow = model.Flow();
   const int last = static_cast<int>(model.operations.size()) - 1;
   run.count += lowering->Claim(
-      Task(model, {run.first, last - run.first + 1}, &flow).Followers());
-  const Task task(model, run, &flow);
+      Task(model, {run.first, last - run.first + 1}, flow).Followers());
+  const Task task(model, run, flow);
   tile %= lowering->tile_count();
   SCOPED_TRACE(lowering->KernelName(tile));
   const ProgramSource source = lowering->Source(tile);

@@ -78,7 +78,8 @@ struct Follower {
   // Which of its inputs is the output of the layer before it.
   int own_input = 0;
   // Whether that input is also needed elsewhere, so that a kernel has to store
-  // it. Only a variant that makes blocks is offered such a follower.
+  // it. Only a variant that makes blocks is offered such a follower, unless
+  // that is a Binarize.
   bool keeps_input = false;
 };
 

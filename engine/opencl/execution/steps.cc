@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <utility>
+#include <variant>
 
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
@@ -99,15 +100,16 @@ class StepMaker {
     return failure;
   }
 
-  Task TaskOf(OperationRun run) const { return {*model_, run, &flow_}; }
+  Task TaskOf(OperationRun run) const { return {*model_, run, flow_}; }
 
  private:
   // Whether the operation after `run` may join it.
   bool Continues(OperationRun run) const {
     const int value = model_->operations[run.last()].output;
-    return makes_blocks_
-               ? std::ranges::count(flow_.readers(value), run.end()) == 1
-               : flow_.SoleReader(value) == run.end();
+    if (std::ranges::count(flow_.readers(value), run.end()) != 1) return false;
+    return makes_blocks_ || flow_.SoleReader(value) == run.end() ||
+           std::holds_alternative<Binarize>(
+               model_->operations[run.end()].layer);
   }
 
   // In the order in which they are tried.
@@ -136,12 +138,12 @@ class StepMaker {
     // The host would be far too slow for a convolution.
     if (claim.variant == nullptr &&
         ConvShapeOf(model_->operations[within.first].layer) == nullptr) {
-      return Step{Task(*model_, claim.run)};
+      return Step{TaskOf(claim.run)};
     }
     absl::Status failure =
         absl::UnimplementedError("no variant takes the layer");
     for (; claim.variant != nullptr; claim = NextClaim(within, claim.variant)) {
-      const Task task(*model_, claim.run);
+      const Task task = TaskOf(claim.run);
       auto kernel = Build(*claim.variant, std::move(claim.lowering), task);
       if (kernel.ok()) return Step{task, *std::move(kernel)};
       if (absl::IsCancelled(kernel.status())) return kernel.status();

@@ -15,7 +15,7 @@ bool HasTolerance(const Layer& layer) {
           conv->requantization.activation == Activation::kSigmoid);
 }
 
-Task::Task(const Model& model, OperationRun run, const Dataflow* flow)
+Task::Task(const Model& model, OperationRun run, const Dataflow& flow)
     : model_(&model), run_(run) {
   int previous = -1;
   for (const Operation& operation : operations()) {
@@ -26,8 +26,7 @@ Task::Task(const Model& model, OperationRun run, const Dataflow* flow)
   inputs_ = values_.size();
   for (const Operation& operation : operations()) {
     if (operation.output == output() ||
-        (flow != nullptr &&
-         flow->SoleReader(operation.output) == Dataflow::kNone))
+        flow.SoleReader(operation.output) == Dataflow::kNone)
       values_.push_back(operation.output);
   }
 }

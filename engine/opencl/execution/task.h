@@ -22,9 +22,8 @@ bool HasTolerance(const Layer& layer);
 // A run of operations, each of which reads the one before it.
 class Task {
  public:
-  // `model` must outlive the task. Without its `flow`, each operation must be
-  // the only reader of the one before it.
-  Task(const Model& model, OperationRun run, const Dataflow* flow = nullptr);
+  // `model` must outlive the task.
+  Task(const Model& model, OperationRun run, const Dataflow& flow);
 
   const Model& model() const { return *model_; }
   OperationRun run() const { return run_; }

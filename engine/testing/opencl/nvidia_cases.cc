@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "engine/ops/conv/binary_conv.h"
 #include "engine/ops/conv/conv.h"
 #include "engine/ops/elementwise/elementwise.h"
+#include "engine/ops/elementwise/table.h"
 #include "engine/testing/cases/random_elementwise.h"
 #include "engine/testing/cases/random_reductions.h"
 #include "engine/testing/opencl/block_cases.h"
@@ -116,18 +118,46 @@ RandomCase SumCase(std::mt19937& rng) {
 }
 
 // A binary layer and its shortcut.
-RandomCase BinaryPairCase(std::mt19937& rng) {
+RandomCase ShortcutCase(std::mt19937& rng, int outputs) {
   ConvDraw draw = LargeImages(rng);
   draw.group_inputs = Pick(rng, {40, 64, 128, 512});
-  draw.group_outputs = Pick(rng, {8, 24, 64, 128});
+  draw.group_outputs = outputs;
   draw.stride = 1;
   draw.output_type = Draw(rng, 0, 1) == 0 ? DataType::kInt8 : DataType::kUint8;
   while (true) {
     RandomCase test =
         testing::WithRandomFollower(rng, ModerateBinaryConv(rng, draw));
-    if (test.spec.nodes.back().inputs.size() == 2)
-      return WithTable(rng, std::move(test));
+    if (test.spec.nodes.back().inputs.size() == 2) return test;
   }
+}
+
+RandomCase BinaryPairCase(std::mt19937& rng) {
+  return WithTable(rng, ShortcutCase(rng, Pick(rng, {8, 24, 64, 128})));
+}
+
+// The sum is an output, and the next binary layer reads its signs.
+RandomCase KeptSignsCase(std::mt19937& rng) {
+  const int channels = Pick(rng, {32, 64, 128, 256});
+  RandomCase test = WithTable(rng, ShortcutCase(rng, channels));
+  // The lowest zero point would make every sign +1, which needs no kernel.
+  std::get<TableSpec>(test.spec.nodes.back().layer)
+      .output.quantization.zero_points = {Draw(rng, 1, 127)};
+  RandomCase next =
+      testing::RandomBinaryConv(rng, {.groups = 1,
+                                      .group_inputs = channels,
+                                      .group_outputs = 2,
+                                      .kernel_height = 1,
+                                      .kernel_width = 1,
+                                      .stride = 1,
+                                      .pad = 0,
+                                      .input_type = DataType::kBit,
+                                      .output_type = DataType::kInt32});
+  test.spec.nodes.push_back({.inputs = {test.spec.nodes.back().output},
+                             .output = "next",
+                             .layer = next.spec.nodes.front().layer});
+  test.spec.outputs.emplace_back("next");
+  std::ranges::move(next.storage, std::back_inserter(test.storage));
+  return test;
 }
 
 RandomCase MaxPoolCase(std::mt19937& rng) {
@@ -181,7 +211,8 @@ RandomCase ManyTilesCase(std::mt19937& rng, bool binary) {
       .height = Draw(rng, 220, 260),
       .width = Draw(rng, 220, 260),
       .groups = 1,
-      .group_inputs = binary ? Pick(rng, {32, 64}) : Pick(rng, {3, 16, 64}),
+      .group_inputs =
+          binary ? Pick(rng, {32, 64}) : Pick(rng, {3, 16, 64, 144}),
       .group_outputs = Draw(rng, 3, 8),
       .kernel_height = binary ? 2 : 1,
       .kernel_width = Draw(rng, 1, 2),
@@ -205,6 +236,8 @@ std::vector<Trial> AllTrials() {
       {"int8_mma", "int8_mma", DenseCase, 6},
       {"binary_mma", "binary_mma", BinaryCase, 6},
       {"binary_joined", "binary_wgmma", BinaryPairCase, 4, "+table"},
+      {"binary_kept_signs", "binary_wgmma", KeptSignsCase, 6, "+signs"},
+      {"binary_mma_kept_signs", "binary_mma", KeptSignsCase, 2, "+signs"},
       {"max_pool", "int8_max_pool", MaxPoolCase, 3},
       {"expand_depthwise", "int8_expand_depthwise", ExpansionCase, 8},
       {"bottleneck", "int8_bottleneck", BottleneckCase, 4},

@@ -122,7 +122,10 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
   const uint teams = get_num_groups(0) / SLICES;
   const uint step = teams * (THREADS / 128) * TILE_PIXELS;
   uint first = (warp / 4 * teams + get_group_id(0) / SLICES) * TILE_PIXELS;
-#define PIXEL(tile, row) ((tile) + warp % 4 * 16 + (row))
+  // It goes from the last pixel to the first, and other kernels the other way.
+  // Each then starts on what the one before has left in the level 2 cache.
+  const uint last_tile = (pixels - 1U) / TILE_PIXELS * TILE_PIXELS;
+#define PIXEL(tile, row) (last_tile - (tile) + warp % 4 * 16 + (row))
 #define OWN_RUN (Lane() % 4 * RUN)
   // A warp's rows of the shortcut come through a ring, and their sums leave
   // from the same places.
@@ -187,7 +190,8 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
   PIN_SUMS(sums);
 
   ROLL for (; first < pixels; first += step) {
-    if (STRIDE_Y * STRIDE_X == 1) Prefetch(input, first + step, pixels);
+    if (STRIDE_Y * STRIDE_X == 1)
+      Prefetch(input, last_tile - (first + step), pixels);
 #if OUTPUTS
     int narrow[OUTPUT_PANELS][SUMS];
     UNROLL for (int i = 0; i < OUTPUT_PANELS; ++i)

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -40,6 +41,12 @@ bool TakesOutput(const BinaryConv& layer) {
          std::ranges::all_of(layer.offsets, IsModerate);
 }
 
+// Of the 8-bit inputs, counted from the lowest.
+int LeastPositive(const Binarize& layer) {
+  return layer.zero_point - Lowest(layer.input_type) +
+         (layer.zero_is_positive ? 0 : 1);
+}
+
 class BinaryGemm : public GemmLowering {
  public:
   BinaryGemm(const BinaryConv& layer, Instruction instruction,
@@ -50,6 +57,24 @@ class BinaryGemm : public GemmLowering {
         layer_(layer),
         edge_y_(Edge(layer, shape_.y)),
         edge_x_(Edge(layer, shape_.x)) {}
+
+  // After a shortcut it also takes the signs for the next binary layer.
+  int Claim(std::span<const Follower> followers) override {
+    const int claimed = GemmLowering::Claim(followers);
+    followers = followers.subspan(claimed);
+    if (!joined_.pair || followers.empty() || !followers[0].keeps_input ||
+        shape_.output_channels() % 32 != 0 ||
+        shape_.output_channels() != layout_.channels)
+      return claimed;
+    const auto* const signs = std::get_if<Binarize>(followers[0].layer);
+    if (signs == nullptr || LeastPositive(*signs) == 0) return claimed;
+    signs_ = signs;
+    return claimed + 1;
+  }
+
+  std::string KernelName(int tile) const override {
+    return GemmLowering::KernelName(tile) + (signs_ == nullptr ? "" : "+signs");
+  }
 
   int64_t constant_bytes() const override {
     return packed_bytes() + table_entries() * 4;
@@ -112,6 +137,13 @@ class BinaryGemm : public GemmLowering {
     }
     tables.end()[-4] = std::bit_cast<int32_t>(layer_.output_scale);
     tables.end()[-3] = std::bit_cast<int32_t>(1 / layer_.output_scale);
+    if (signs_ != nullptr) {
+      const auto in_each_byte = [](uint32_t byte) {
+        return static_cast<int32_t>(byte * 0x01010101U);
+      };
+      tables.end()[-2] = in_each_byte(SignBias(signs_->input_type));
+      tables.end()[-1] = in_each_byte(256 - LeastPositive(*signs_));
+    }
     return BytesOf(tables);
   }
 
@@ -123,6 +155,8 @@ class BinaryGemm : public GemmLowering {
     DefineFlags("OUTPUT_FLAGS", terms(), source);
     joined_.Define(table_entries() * 4, source);
     source.Define("BYTE_OUTPUT", Is8Bit(layer_.output_type));
+    source.Define("DIVIDES", layer_.output_scale != 1);
+    source.Define("KEEPS_SIGNS", signs_ != nullptr);
     source.Define("EDGE_Y", edge_y_);
     source.Define("EDGE_X", edge_x_);
     source.Define("BIT_OUTPUT", layer_.output_type == DataType::kBit);
@@ -139,6 +173,7 @@ class BinaryGemm : public GemmLowering {
   const BinaryConv& layer_;
   const int edge_y_;
   const int edge_x_;
+  const Binarize* signs_ = nullptr;
 };
 
 }  // namespace

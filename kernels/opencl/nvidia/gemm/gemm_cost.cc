@@ -78,21 +78,6 @@ double OutputTime(const GemmTiles& tiles, const GemmTile& tile) {
   return time + rates.bookkeeping * tile.warps / 4;
 }
 
-// The work groups that fit a compute unit at once.
-int64_t Residents(const GemmTiles& tiles, const GemmTile& tile) {
-  if (tile.feed == Feed::kStream) return tile.residents;
-  constexpr int64_t kLocalBytes = 228 << 10;
-  constexpr int kForAddresses = 40;
-  const int sums = tile.pixels * tiles.Columns(tile) / (32 * tile.warps);
-  const int addends = tiles.problem().output.paired ? sums / 4 : 0;
-  const int registers =
-      32 * (tile.warps + tile.loader_warps) * (sums + addends + kForAddresses);
-  return std::max<int64_t>(
-      std::min<int64_t>(kLocalBytes / tiles.LocalBytes(tile),
-                        kUnitRegisters / registers),
-      1);
-}
-
 // A little more than the longer of two times that mostly overlap.
 double Overlapped(double a, double b) {
   return std::sqrt(std::hypot(a * a, b * b));
@@ -127,7 +112,7 @@ double MicrosecondsOf(const GemmTiles& tiles, const GemmTile& tile,
   const int64_t groups =
       CeilDiv(tiles.Groups(tile, pixel_step), problem.compute_units);
   const auto waves =
-      static_cast<double>(CeilDiv(groups, Residents(tiles, tile)));
+      static_cast<double>(CeilDiv(groups, tiles.Residents(tile)));
   const double turn = Overlapped(
       static_cast<double>(groups) * std::hypot(loop, output), waves * alone);
   if (!streams) return turn;

@@ -187,8 +187,9 @@ Launch GemmLowering::LaunchFor(int index, const Geometry& geometry,
   const GemmExtent extent = ExtentOf(geometry, batch);
   const int64_t pixel_step = tiles_.PixelStep(tile, extent);
   const size_t items = (tile.warps + tile.loader_warps) * 32;
-  Launch launch = {.global = {tiles_.Groups(tile, pixel_step) * items, 1, 1},
-                   .local = {items, 1, 1}};
+  Launch launch = {
+      .global = {tiles_.LaunchedGroups(tile, pixel_step) * items, 1, 1},
+      .local = {items, 1, 1}};
   if (tile.feed == Feed::kStream) {
     const int64_t input_pixels =
         layout_.pointwise

@@ -211,7 +211,8 @@ bool GemmTiles::Allows(Feed feed) const {
   if (feed == Feed::kTaps) return true;
   // The other outputs take too long to leave few work groups waiting on them.
   const DataType type = problem_.output.type;
-  return problem_.layout.Streams() && (type == DataType::kBit || Is8Bit(type));
+  return problem_.layout.Streams() && !problem_.stages_output() &&
+         (type == DataType::kBit || Is8Bit(type));
 }
 
 bool GemmTiles::any_streams() const {
@@ -264,6 +265,29 @@ bool GemmTiles::HoldsTables(const GemmTile& tile) const {
 int64_t GemmTiles::Groups(const GemmTile& tile, int64_t pixels) const {
   return CeilDiv(pixels, tile.pixels) *
          CeilDiv(problem_.layout.channels, tile.channels);
+}
+
+int64_t GemmTiles::LaunchedGroups(const GemmTile& tile, int64_t pixels) const {
+  if (tile.loader_warps == 0 || tile.feed != Feed::kTaps)
+    return Groups(tile, pixels);
+  // Those that stay keep their channels.
+  const int64_t across = Groups(tile, 1);
+  const int64_t room = problem_.compute_units * Residents(tile);
+  return std::min(Groups(tile, pixels),
+                  std::max<int64_t>(room / across, 1) * across);
+}
+
+int64_t GemmTiles::Residents(const GemmTile& tile) const {
+  if (tile.feed == Feed::kStream) return tile.residents;
+  constexpr int64_t kLocalBytes = 228 << 10;
+  constexpr int kForAddresses = 40;
+  const int sums = tile.pixels * Columns(tile) / (32 * tile.warps);
+  const int addends = problem_.output.paired ? sums / 4 : 0;
+  const int registers =
+      32 * (tile.warps + tile.loader_warps) * (sums + addends + kForAddresses);
+  return std::max<int64_t>(std::min<int64_t>(kLocalBytes / LocalBytes(tile),
+                                             kUnitRegisters / registers),
+                           1);
 }
 
 int64_t GemmTiles::PixelStep(const GemmTile& tile,

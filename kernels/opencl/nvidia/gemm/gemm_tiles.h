@@ -85,6 +85,10 @@ class GemmTiles {
   int64_t PixelStep(const GemmTile& tile, const GemmExtent& extent) const;
   // The work groups that take `pixels` at once.
   int64_t Groups(const GemmTile& tile, int64_t pixels) const;
+  // Fewer, if they stay for more tiles.
+  int64_t LaunchedGroups(const GemmTile& tile, int64_t pixels) const;
+  // The work groups that fit a compute unit at once.
+  int64_t Residents(const GemmTile& tile) const;
   // The channels, and the columns that sum the inputs.
   int Columns(const GemmTile& tile) const;
   // Whether a tile that streams has registers for the output's constants.

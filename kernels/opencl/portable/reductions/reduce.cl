@@ -251,6 +251,7 @@ static void Reduce(__global const uchar* restrict input,
                                           (float8)(reducer.input_scale)));
       }
     } else {
+#pragma unroll 4
       for (uint column = share.slice; column < walk.counts.s3; column += slices)
         sum += STEPS_AT(column);
     }

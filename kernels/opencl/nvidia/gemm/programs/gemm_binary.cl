@@ -7,8 +7,8 @@
 // how many taps miss the image on each side, up to EDGE_Y and EDGE_X. The
 // tables are the scales, the offsets, and each class's constants. For a BIT
 // output a constant has the threshold taken off and is halved. The tables end
-// with four words, of which the first two are an 8-bit output's scale and its
-// reciprocal.
+// with four words: an 8-bit output's scale and its reciprocal, and the two
+// constants of SignsOfBytes.
 
 INLINE int4 InitialSums(global const int* restrict tables, int channel) {
   return 0;
@@ -60,6 +60,20 @@ INLINE uint AppendSign(uint signs, int value) {
   return FunnelRight(value, signs, 31);
 }
 
+// `flips` make the bytes unsigned, and `raise` then carries out of those that
+// are +1.
+INLINE uint SignsOfBytes(const uint words[4], uint flips, uint raise) {
+  uint signs = 0;
+  UNROLL for (int i = RUN / 4 - 1; i >= 0; --i) {
+    const uint bytes = words[i] ^ flips;
+    const uint inner = (bytes & 0x7F7F7F7F) + (raise & 0x7F7F7F7F);
+    const uint carries = (bytes & raise | inner & (bytes | raise)) & 0x80808080;
+    // The product gathers the four bits at its top.
+    signs = FunnelRight(carries * 0x204081, signs, 28);
+  }
+  return signs;
+}
+
 INLINE void StoreRun(DESTINATION output, global const int* restrict tables,
                      local const uchar* lookups, Row row, int group,
                      const int4 sums[RUN / 4], int input_sum,
@@ -78,14 +92,17 @@ INLINE void StoreRun(DESTINATION output, global const int* restrict tables,
   }
   StoreBits(output, row, channel, ~signs);
 #elif BYTE_OUTPUT
-  const float2 unit = *(global const float2*)(tables + LOOKUPS_OFFSET / 4 - 4);
+  const uint4 last = *(global const uint4*)(tables + LOOKUPS_OFFSET / 4 - 4);
   uint words[4];
   UNROLL for (int i = 0; i < RUN / 4; ++i) {
-    words[i] = RoundToBytes(
-        QuotientBy(RealsOf(dots[i], tables, channel + 4 * i), unit.x, unit.y),
-        (OutputTerms){zero_point, low, high, OUTPUT_FLAGS});
+    float4 steps = RealsOf(dots[i], tables, channel + 4 * i);
+    if (DIVIDES) steps = QuotientBy(steps, as_float(last.x), as_float(last.y));
+    words[i] =
+        RoundToBytes(steps, (OutputTerms){zero_point, low, high, OUTPUT_FLAGS});
   }
   StoreBytes(output, lookups, row, group, words, OUTPUT_ARGUMENTS);
+  if (KEEPS_SIGNS)
+    StoreBits(row.signs, row, channel, SignsOfBytes(words, last.z, last.w));
 #else
   if (!row.wanted) return;
   UNROLL for (int i = 0; i < RUN / 4; ++i) {

@@ -2,10 +2,16 @@
 // it has joined.
 
 #if PAIRED
-#define TENSOR_PARAMETERS                                                  \
+#define PAIR_PARAMETERS                                                    \
   global const uchar* restrict input, global const uchar* restrict addend, \
       global uchar* restrict output
+#if KEEPS_SIGNS
+#define TENSOR_PARAMETERS PAIR_PARAMETERS, global uchar* restrict signs
+#define LOAD_ADDENDS(row) (LoadAddends(row, addend), (row)->signs = signs)
+#else
+#define TENSOR_PARAMETERS PAIR_PARAMETERS
 #define LOAD_ADDENDS(row) LoadAddends(row, addend)
+#endif
 
 #define OUTPUT_PARAMETERS \
   int zero_point, int low, int high, PAIR_FIELDS(AS_PARAMETER)

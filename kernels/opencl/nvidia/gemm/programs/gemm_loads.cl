@@ -37,9 +37,10 @@ INLINE Window WindowOf(Geometry geometry, int pixel) {
 }
 
 INLINE Row RowOf(Geometry geometry, local const Window* windows, int in_tile) {
-  const uint pixel = FirstPixel() + in_tile;
+  const uint pixel = geometry.first_pixel + in_tile;
+  // Only binary layers have classes, and those have no loaders.
   return (Row){pixel, pixel < geometry.pixels,
-               POINTWISE ? 0 : windows[in_tile].pixel_class};
+               POINTWISE || LOADER_WARPS ? 0 : windows[in_tile].pixel_class};
 }
 
 // What one work item loads: a slot of every PASS_ROWS-th row.
@@ -55,7 +56,7 @@ INLINE void StartPixelLoader(PixelLoader* loader, Geometry geometry,
   UNROLL for (int pass = 0; pass < PIXEL_PASSES; ++pass) {
     const int i = LoaderRow() + pass * PASS_ROWS;
     loader->windows[pass] =
-        POINTWISE ? WindowOf(geometry, FirstPixel() + i) : windows[i];
+        POINTWISE ? WindowOf(geometry, geometry.first_pixel + i) : windows[i];
   }
 }
 

@@ -51,7 +51,8 @@
 #define GROUPS (WARP_CHANNELS / GROUP_CHANNELS)
 
 typedef struct {
-  int pixels;  // Of the whole batch's output.
+  uint first_pixel;  // Of the tile at hand.
+  int pixels;        // Of the whole batch's output.
   int height;
   int width;
   int pad_top;
@@ -83,7 +84,8 @@ typedef struct {
       DIVISOR_PARAMETERS(image_pixels),                         \
       DIVISOR_PARAMETERS(output_width) LINE_PARAMETERS
 #define GEOMETRY          \
-  {pixels,                \
+  {FirstPixel(),          \
+   pixels,                \
    height,                \
    width,                 \
    pad_top,               \
@@ -200,6 +202,8 @@ typedef struct {
   int pixel_class;
   // The other operand of a joined pair.
   uint addends[GROUPS][4];
+  // The whole tensor of signs, if the kernel KEEPS_SIGNS.
+  global uchar* signs;
 } Row;
 
 // The index in a block's sums of channel `i` of the work item's run in `group`.

@@ -47,7 +47,6 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
   local uint4 memory[(RING_BYTES + ALIGNMENT) / 16];
   const uint stages = ((uint)(size_t)memory + ALIGNMENT - 1) & -ALIGNMENT;
   LOAD_LOOKUPS(lookups, tables);
-  DECLARE_STAGING(staging);
   const Geometry geometry = GEOMETRY;
 
   // The weights in the order of the pieces follow those of gemm.cl.
@@ -116,7 +115,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void run(
 #if BIT_OUTPUT
     StoreSigns(sums[0], pairs, rows, output);
 #else
-    StoreSums(sums, rows, output, staging, tile_tables, lookups,
+    StoreSums(sums, rows, output, /*staging=*/0, tile_tables, lookups,
               OUTPUT_ARGUMENTS);
 #endif
     if (!more) return;
