@@ -37,9 +37,12 @@ class CpuDevice : public Device {
 
   bool preempts() const override { return true; }
 
-  // Under load each thread takes whole images.
+  // Under load each thread takes whole images. Some threads are slower, such as
+  // two that share a core, and at the end of a batch the others wait for them.
   int64_t best_batch_size() const override {
-    return RoundUp(Device::best_batch_size(), info_.parallelism);
+    constexpr int64_t kImagesPerThread = 6;
+    return std::max(RoundUp(Device::best_batch_size(), info_.parallelism),
+                    kImagesPerThread * info_.parallelism);
   }
 
   absl::StatusOr<std::unique_ptr<PreparedModel>> Prepare(

@@ -126,7 +126,7 @@ class CpuModel : public PreparedModel {
 
   static bool SuitsStreams(const Schedule& schedule, int threads,
                            std::span<const Image> images) {
-    return threads > 1 && std::ssize(images) >= threads &&
+    return threads > 1 && 2 * std::ssize(images) > threads &&
            schedule.steps.size() >= kLeastStreamSteps &&
            schedule.layout.size_bytes <= kMaxStreamArenaBytes &&
            !WantsTimes(images);

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "absl/container/inlined_vector.h"
+#include "kernels/cpu/conv/microkernel.h"
 
 namespace qconv::cpu {
 
@@ -60,6 +61,8 @@ struct ImageBuffers {
   // A convolution's driver sets it, from `index`, for its tasks.
   const uint8_t* full_bias = nullptr;
   const std::atomic<bool>* cancelled = nullptr;
+  // Null, or the weights that the thread will need after this convolution.
+  Upcoming* later_weights = nullptr;
   // If set, a convolution owes the follower every element of the output, once.
   // The follower's buffers may name another, which then runs after it.
   const Follower* follower = nullptr;

@@ -1,4 +1,6 @@
+#include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -61,13 +63,14 @@ TEST_P(Int8ConvTest, DepthwiseTileEdges) {
 }
 
 TEST_P(Int8ConvTest, SlidingDepthwise) {
-  for (int i = 0; i < 400; ++i) {
+  for (int i = 0; i < 600; ++i) {
+    const int side = 3 + 2 * Draw(0, 2);
     ASSERT_TRUE(Matches(
         RandomInt8Conv(rng_, {.groups = Draw(1, 140),
                               .group_inputs = 1,
                               .group_outputs = 1,
-                              .kernel_height = 3,
-                              .kernel_width = 3,
+                              .kernel_height = side,
+                              .kernel_width = side,
                               .stride = Draw(1, 2),
                               .dilation = 1,
                               .rounding = i % 2 == 0 ? Rounding::kOnnxRuntime
@@ -97,6 +100,52 @@ TEST_P(Int8ConvTest, EveryKernelWithEveryRounding) {
   }
 }
 
+// Each channel has a scale of its own, and its sums run through 256
+// neighbouring values around a tie.
+TEST_P(Int8ConvTest, FixedPointSumsAroundTies) {
+  constexpr int kChannels = 256;
+  std::vector<uint8_t> input(256);
+  std::iota(input.begin(), input.end(), 0);
+  const std::vector<uint8_t> weights(kChannels, 1);
+  for (int trial = 0; trial < 96; ++trial) {
+    const int shift = 3 - trial / 4;
+    std::vector<int32_t> multipliers;
+    std::vector<int32_t> bias;
+    for (int channel = 0; channel < kChannels; ++channel) {
+      // Those just above a power of two leave a sum just beside a tie.
+      multipliers.push_back((1 << 30) + Draw(0, (1 << Draw(0, 30)) - 1));
+      bias.push_back(
+          static_cast<int32_t>((Draw(-128, 127) + 0.5) /
+                               std::ldexp(multipliers.back(), shift - 31)));
+    }
+    testing::RandomCase test;
+    test.inputs = {{{.data_type = DataType::kUint8,
+                     .shape = {1, 1, 256, 1},
+                     .layout = Layout::kNhwc,
+                     .quantization = {{1}, {128}, {}}},
+                    input}};
+    test.spec = SingleLayerModel(
+        test.inputs[0].info,
+        ConvSpec{.weights = TensorView{{.data_type = DataType::kInt8,
+                                        .shape = {kChannels, 1, 1, 1},
+                                        .layout = Layout::kOhwi,
+                                        .quantization = {.scales = {1}}},
+                                       weights},
+                 .bias =
+                     TensorView{
+                         {.data_type = DataType::kInt32, .shape = {kChannels}},
+                         {reinterpret_cast<const uint8_t*>(bias.data()),
+                          bias.size() * sizeof(int32_t)}},
+                 .output = {.data_type = DataType::kInt8,
+                            .quantization = {.scales = {1}}},
+                 .rounding = trial % 2 == 0 ? Rounding::kGemmlowp
+                                            : Rounding::kTfliteSingle,
+                 .multipliers = multipliers,
+                 .shifts = {shift}});
+    ASSERT_TRUE(Matches(test)) << trial;
+  }
+}
+
 TEST_P(Int8ConvTest, SmallGroupsShareVectors) {
   for (int inputs = 1; inputs <= 9; ++inputs) {
     for (int outputs = 1; outputs <= 17; ++outputs) {
@@ -110,10 +159,11 @@ TEST_P(Int8ConvTest, SmallGroupsShareVectors) {
 TEST_P(Int8ConvTest, GroupsThatFillLines) {
   for (int i = 0; i < 90; ++i) {
     const int size = 4 << i % 3;
-    ASSERT_TRUE(Matches(RandomInt8Conv(rng_, {.groups = Draw(1, 2) * 64 / size,
-                                              .group_inputs = size,
-                                              .group_outputs = size,
-                                              .weight_zero_points = false})));
+    ASSERT_TRUE(
+        Matches(RandomInt8Conv(rng_, {.groups = Draw(32, 140) / size + 1,
+                                      .group_inputs = size,
+                                      .group_outputs = size,
+                                      .weight_zero_points = false})));
   }
   if (kernels().small_groups.name == nullptr) return;
   EXPECT_THAT(kernels_used_, Contains(kernels().small_groups.name));
@@ -127,7 +177,7 @@ TEST_P(Int8ConvTest, ShallowLayersOfWholeVectors) {
         {.height = stem ? Draw(5, 7) : Draw(1, 3),
          .width = Draw(kStreamPixels, 5 * kStreamPixels),
          .groups = 1,
-         .group_inputs = stem ? Draw(1, 3) : Draw(1, 40),
+         .group_inputs = stem ? Draw(1, i % 4 == 0 ? 16 : 3) : Draw(1, 40),
          .group_outputs = 16 * Draw(1, stem ? 4 : 10),
          .kernel_height = stem ? Draw(1, 3) : 1,
          .kernel_width = stem ? Draw(2, 5) : 1,
@@ -159,12 +209,12 @@ TEST_P(Int8ConvTest, WideLayersOf3x3AdjacentTaps) {
 TEST_P(Int8ConvTest, WideSquaresOfAnySize) {
   if (kernels().wide_winograd.name == nullptr) GTEST_SKIP();
   for (int i = 0; i < 12; ++i) {
-    ASSERT_TRUE(Matches(RandomInt8Conv(rng_, {.batch = Draw(1, 2),
-                                              .height = Draw(17, 30),
-                                              .width = Draw(17, 30),
+    ASSERT_TRUE(Matches(RandomInt8Conv(rng_, {.batch = 3,
+                                              .height = Draw(19, 28),
+                                              .width = Draw(19, 28),
                                               .groups = 1,
-                                              .group_inputs = Draw(47, 80),
-                                              .group_outputs = Draw(40, 100),
+                                              .group_inputs = Draw(79, 112),
+                                              .group_outputs = Draw(50, 80),
                                               .kernel_height = 3,
                                               .kernel_width = 3,
                                               .stride = 1,

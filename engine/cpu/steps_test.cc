@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "engine/cpu/drivers/driver.h"
@@ -29,6 +30,22 @@ using StepsTest = KernelTester;
 TEST_P(StepsTest, RandomNetworks) {
   for (int i = 0; i < 150; ++i)
     ASSERT_TRUE(Matches(testing::RandomNetwork(rng_)));
+}
+
+TEST_P(StepsTest, PlanesOfFloatsAreQuantizedWhereTheyLie) {
+  int claimed = 0;
+  for (int i = 0; i < 60; ++i) {
+    const int side = i % 4 == 0 ? 110 : 9;
+    const testing::RandomCase test =
+        testing::RandomQuantize(rng_, {.height = Draw(2, side),
+                                       .width = Draw(side / 2, side),
+                                       .group_inputs = Draw(2, 4),
+                                       .layout = Layout::kNchw});
+    ASSERT_TRUE(Matches(test));
+    const Model model = Model::Create(test.spec, {}).value();
+    if (IsPerTensor(std::get<Quantize>(model.operations[1].layer))) ++claimed;
+  }
+  EXPECT_GT(claimed, 10);
 }
 
 // Bands are claimed only for large images, so these are made by hand.

@@ -5,6 +5,7 @@
 #define QCONV_ENGINE_CPU_CONV_CONV_TASKS_H_
 
 #include <cstdint>
+#include <iterator>
 #include <span>
 
 #include "engine/cpu/conv/conv_tiling.h"
@@ -47,6 +48,24 @@ inline void AimJob(const PackedConv& conv, const ChannelBlock& block,
   job.full_bias =
       image.full_bias == nullptr ? nullptr : image.full_bias + element * 4;
   job.epilogue = &conv.epilogue;
+}
+
+// What to prefetch while the blocks before `end_block` are multiplied: the next
+// `count` blocks' weights, by way of `own`, or else a later layer's. A whole
+// network's weights outgrow a core's caches, and a deep layer would spend a
+// third of its time waiting for them.
+inline Upcoming* WeightsAfter(const PackedConv& conv, int64_t end_block,
+                              int64_t count, const ImageBuffers& image,
+                              Upcoming& own) {
+  const int64_t blocks = std::ssize(conv.blocks);
+  if (end_block == blocks) return image.later_weights;
+  const auto start_of = [&](int64_t block) {
+    return conv.weights.data() + (block < blocks
+                                      ? conv.blocks[block].weights_offset
+                                      : conv.weight_bytes);
+  };
+  own = {start_of(end_block), start_of(end_block + count)};
+  return &own;
 }
 
 // Every task ends with this, which runs the image's followers on what the task

@@ -83,10 +83,8 @@ class MatrixTasks {
       job.tile.pixel_sum_factors =
           &conv_.pixel_sum_factors[block.first_channel];
     }
-    // A thread takes its tasks in order.
-    if (index + 1 < tiling_.task_count()) {
-      SetUpcoming(tiling_.Task(index + 1), job);
-    }
+    Upcoming upcoming;
+    job.tile.upcoming = UpcomingAfter(index, task, upcoming);
     conv_.kernel.matrices->multiply(job);
     RunFollowers(conv_, tiling_, task, image);
   }
@@ -147,9 +145,20 @@ class MatrixTasks {
     job.tile.pixels = strips * kStripPixels;
   }
 
-  // Only where the task reads most of what lies between its first input and its
-  // last.
-  void SetUpcoming(const ConvTask& task, MatrixJob& job) const {
+  // A thread takes its tasks in order.
+  Upcoming* UpcomingAfter(int64_t index, const ConvTask& task,
+                          Upcoming& own) const {
+    if (index + 1 < tiling_.task_count()) {
+      const ConvTask next = tiling_.Task(index + 1);
+      if (next.blocks.first == task.blocks.first) return &(own = InputOf(next));
+    }
+    return WeightsAfter(conv_, task.blocks.end, task.blocks.size(),
+                        images_[task.image], own);
+  }
+
+  // Empty unless the task reads most of what lies between its first input and
+  // its last.
+  Upcoming InputOf(const ConvTask& task) const {
     const auto inputs_of = [](const Axis& axis, Interval outputs) {
       return Interval{axis.InputOf(outputs.first, 0),
                       axis.InputOf(outputs.end - 1, axis.window.taps - 1) + 1}
@@ -157,16 +166,16 @@ class MatrixTasks {
     };
     const Interval rows = inputs_of(tiling_.y, task.rows);
     const Interval columns = inputs_of(tiling_.x, task.columns);
-    if (rows.size() <= 0 || columns.size() <= 0) return;
+    if (rows.size() <= 0 || columns.size() <= 0) return {};
     const int64_t pixels =
         (rows.size() - 1) * tiling_.x.inputs + columns.size();
     const int64_t read = Patch::Staged(tiling_.y, task.rows).size *
                          Patch::Staged(tiling_.x, task.columns).size;
-    if (pixels > 2 * read) return;
+    if (pixels > 2 * read) return {};
     const int64_t first = rows.first * tiling_.x.inputs + columns.first;
     const InputPixels& input = images_[task.image].input;
-    job.upcoming = input.At(first);
-    job.upcoming_bytes = (pixels - 1) * input.stride + conv_.InputPixelBytes();
+    return {input.At(first),
+            input.At(first + pixels - 1) + conv_.InputPixelBytes()};
   }
 
   const PackedConv& conv_;

@@ -54,7 +54,9 @@ bool ConvDriver::PrefersWide(const Geometry& geometry, int64_t images,
              CostOf3x3(packed_, geometry.output, images, threads);
 }
 
-const PackedConv& ConvDriver::Wide() const {
+const PackedConv& ConvDriver::FormFor(const Geometry& geometry, int64_t images,
+                                      int threads) const {
+  if (!PrefersWide(geometry, images, threads)) return packed_;
   std::call_once(packs_wide_, [this] {
     wide_ =
         PackWinograd(std::get<Int8Conv>(layer_), empty_wide_.value().kernel);
@@ -92,8 +94,7 @@ void ConvDriver::Run(const Geometry& geometry,
       image.full_bias = FullBias(layer_, image.index);
     images = biased;
   }
-  const PackedConv& conv =
-      PrefersWide(geometry, std::ssize(images), team.size()) ? Wide() : packed_;
+  const PackedConv& conv = FormFor(geometry, std::ssize(images), team.size());
   const ConvTiling tiling(conv, geometry, std::ssize(images), team.size());
   switch (conv.form) {
     case PackedConv::Form::kDepthwise:

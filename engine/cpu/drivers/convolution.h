@@ -39,6 +39,9 @@ class ConvDriver : public Driver {
            Team team) const override;
 
   const PackedConv& packed() const { return packed_; }
+  // The packing that serves this call.
+  const PackedConv& FormFor(const Geometry& geometry, int64_t images,
+                            int threads) const;
 
   // Whether RunRows takes the layer: it has no full bias, and the window of
   // every row of the output meets the image.
@@ -55,7 +58,6 @@ class ConvDriver : public Driver {
 
  private:
   bool PrefersWide(const Geometry& geometry, int64_t images, int threads) const;
-  const PackedConv& Wide() const;
 
   const Layer& layer_;
   const PackedConv packed_;

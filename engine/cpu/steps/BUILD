@@ -15,6 +15,7 @@ cc_library(
         "//engine/cpu/threads",
         "//engine/graph",
         "//engine/model",
+        "//kernels/cpu",
         "//kernels/layers",
         "//kernels/reference",
         "@conda//:absl",

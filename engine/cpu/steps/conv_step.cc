@@ -1,12 +1,34 @@
 #include "engine/cpu/steps/conv_step.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <iterator>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "engine/cpu/threads/processor.h"
+#include "kernels/cpu/conv/packed_conv.h"
 
 namespace qconv::cpu {
+namespace {
+
+// The first weights of the next convolution after `operation` that has many.
+// Several threads would each start at another part of them.
+Upcoming LaterWeights(const Offer& offer, int operation) {
+  if (offer.threads > 1) return {};
+  for (int next = operation + 1; next < std::ssize(offer.drivers); ++next) {
+    const auto* conv =
+        dynamic_cast<const ConvDriver*>(offer.drivers[next].get());
+    if (conv == nullptr || conv->packed().shape.one_channel_per_group())
+      continue;
+    const PackedConv& packed = conv->FormFor(offer.plan.geometries[next], 1, 1);
+    const int64_t bytes = std::min(packed.weight_bytes, Level2CacheBytes() / 4);
+    return {packed.weights.data(), packed.weights.data() + bytes};
+  }
+  return {};
+}
+
+}  // namespace
 
 std::unique_ptr<ConvStep> ConvStep::Claim(const Offer& offer, int first) {
   const auto* conv =
@@ -18,14 +40,17 @@ std::unique_ptr<ConvStep> ConvStep::Claim(const Offer& offer, int first) {
        ++next) {
     followers.push_back(offer.drivers[next]->AsFollower());
   }
-  return std::make_unique<ConvStep>(first, *conv, std::move(followers));
+  return std::make_unique<ConvStep>(first, *conv, std::move(followers),
+                                    LaterWeights(offer, first));
 }
 
 ConvStep::ConvStep(int first, const ConvDriver& conv,
-                   std::vector<const Follower*> followers)
+                   std::vector<const Follower*> followers,
+                   Upcoming later_weights)
     : Step({first, 1 + static_cast<int>(followers.size())}),
       conv_(conv),
-      followers_(std::move(followers)) {}
+      followers_(std::move(followers)),
+      later_weights_(later_weights) {}
 
 void ConvStep::Run(const Frame& frame, Team team) const {
   const int output = frame.model.operations[run().last()].output;
@@ -37,6 +62,8 @@ void ConvStep::Run(const Frame& frame, Team team) const {
         Link(frame, image, /*first_row=*/0, frame.Destination(output, image),
              std::span(followers).subspan(images.size() * count, count)));
   }
+  Upcoming later_weights = later_weights_;
+  if (team.size() == 1) images.back().later_weights = &later_weights;
   conv_.Run(frame.plan.geometries[run().first], images, team);
 }
 

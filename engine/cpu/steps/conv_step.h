@@ -17,6 +17,7 @@
 #include "engine/cpu/threads/workers.h"
 #include "engine/model/images.h"
 #include "engine/model/views.h"
+#include "kernels/cpu/conv/microkernel.h"
 #include "kernels/reference/reference.h"
 
 namespace qconv::cpu {
@@ -27,7 +28,7 @@ class ConvStep : public Step {
   static std::unique_ptr<ConvStep> Claim(const Offer& offer, int first);
 
   ConvStep(int first, const ConvDriver& conv,
-           std::vector<const Follower*> followers);
+           std::vector<const Follower*> followers, Upcoming later_weights);
 
   const ConvDriver& conv() const { return conv_; }
 
@@ -47,6 +48,7 @@ class ConvStep : public Step {
 
   const ConvDriver& conv_;
   const std::vector<const Follower*> followers_;
+  const Upcoming later_weights_;
 };
 
 }  // namespace qconv::cpu

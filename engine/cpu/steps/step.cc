@@ -4,6 +4,7 @@
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/steps/band_step.h"
 #include "engine/cpu/steps/conv_step.h"
+#include "engine/cpu/steps/planes_step.h"
 #include "engine/model/images.h"
 
 namespace qconv::cpu {
@@ -31,6 +32,7 @@ class LoneStep : public Step {
 std::unique_ptr<Step> Claim(const Offer& offer, int first) {
   if (auto bands = BandStep::Claim(offer, first)) return bands;
   if (auto conv = ConvStep::Claim(offer, first)) return conv;
+  if (auto planes = ClaimPlanes(offer, first)) return planes;
   return std::make_unique<LoneStep>(first, *offer.drivers[first]);
 }
 

@@ -1,6 +1,7 @@
 #include "engine/cpu/threads/processor.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -59,6 +60,12 @@ int UsableCores() {
                            : std::thread::hardware_concurrency();
   return static_cast<int>(
       std::clamp(CgroupCpuQuota().value_or(cores), 1.0, cores));
+}
+
+int64_t Level2CacheBytes() {
+  static const int64_t bytes =
+      std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 0);
+  return bytes;
 }
 
 }  // namespace qconv::cpu

@@ -3,6 +3,7 @@
 #ifndef QCONV_ENGINE_CPU_THREADS_PROCESSOR_H_
 #define QCONV_ENGINE_CPU_THREADS_PROCESSOR_H_
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -19,6 +20,9 @@ std::optional<double> CgroupCpuQuota(const std::filesystem::path& root = "/");
 // The cores in the affinity mask, or the whole cores of the quota if fewer:
 // a thread that is throttled in mid-layer stalls all the others.
 int UsableCores();
+
+// Of one core, or 0 if the system does not say.
+int64_t Level2CacheBytes();
 
 }  // namespace qconv::cpu
 

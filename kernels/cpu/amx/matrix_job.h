@@ -44,9 +44,6 @@ struct MatrixJob {
   // For `sum_pixels`. A line for each step: 1 for a tap's byte, otherwise 0.
   const uint8_t* tap_marks = nullptr;
 
-  // Input that the next job wants. It is prefetched at an even pace.
-  const uint8_t* upcoming = nullptr;
-  int64_t upcoming_bytes = 0;
   // How far ahead of itself the output is prefetched, in bytes.
   int64_t output_lead = 0;
 };

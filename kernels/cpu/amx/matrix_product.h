@@ -27,11 +27,6 @@
 
 namespace qconv::cpu {
 
-// The address need not be valid.
-QCONV_INLINE void PrefetchToLevel2(const uint8_t* base, int64_t offset) {
-  asm volatile("prefetcht1 (%0,%1)" ::"r"(base), "r"(offset));
-}
-
 // Epilogue::Path::kGeneral with the interface of ByteWriter.
 template <typename Simd>
 class GeneralWriter {
@@ -87,7 +82,7 @@ class Drain {
           }
         }
       }
-      PrefetchToLevel2(later_output_, later_offsets_[done_]);
+      PrefetchToLevel2(later_output_ + later_offsets_[done_]);
       writer_.Write(done_, sums);
     }
   }
@@ -170,7 +165,11 @@ class MatrixProduct {
   QCONV_INLINE explicit MatrixProduct(const MatrixJob& job)
       : job_(job),
         drain_share_((kPartPixels + job.steps - 1) / job.steps),
-        fetch_share_(job.upcoming_bytes / kLineBytes / AllSteps(job) + 1) {}
+        upcoming_(job.tile.upcoming == nullptr ? Upcoming{}
+                                               : *job.tile.upcoming),
+        fetch_share_(
+            (upcoming_.end - upcoming_.next) / kLineBytes / AllSteps(job) + 1) {
+  }
 
   QCONV_INLINE static int64_t AllSteps(const MatrixJob& job) {
     return job.steps * ((job.tile.pixels + kPartPixels - 1) / kPartPixels) *
@@ -188,7 +187,7 @@ class MatrixProduct {
     const uint8_t* weights =
         job_.tile.weights + part.channel * job_.steps * kLineBytes;
     const int64_t fetch_share =
-        fetched_ < job_.upcoming_bytes ? fetch_share_ : 0;
+        upcoming_.next < upcoming_.end ? fetch_share_ : 0;
     Drain<Writer> drain(job_, finished);
     unit_.template Zero<0>();
     unit_.template Zero<1>();
@@ -204,8 +203,8 @@ class MatrixProduct {
       QCONV_UNROLL for (int64_t line = 0; line < kPartChannels; ++line) {
         __builtin_prefetch(weights + line * kLineBytes);
       }
-      for (int64_t i = 0; i < fetch_share; ++i, fetched_ += kLineBytes) {
-        PrefetchToLevel2(job_.upcoming, fetched_);
+      for (int64_t i = 0; i < fetch_share; ++i, upcoming_.next += kLineBytes) {
+        PrefetchToLevel2(upcoming_.next);
       }
       drain.Write(drain_share_);
     } while (++offset != end);
@@ -234,24 +233,22 @@ class MatrixProduct {
 
   Unit unit_;
   const MatrixJob& job_;
-  // For each step: the pixels to write, and the lines to prefetch.
+  // The pixels to write for each step.
   const int64_t drain_share_;
+  Upcoming upcoming_;
+  // The lines to prefetch for each step.
   const int64_t fetch_share_;
-  // Bytes of the upcoming input.
-  int64_t fetched_ = 0;
 };
 
 template <typename Unit>
 void MultiplyMatrices(const MatrixJob& job) {
   using Simd = Avx512Simd;
-  switch (job.tile.epilogue->path) {
-    case Epilogue::Path::kFloatScale:
-      return MatrixProduct<Unit, ByteWriter<Simd, FloatScale, 2>>::Run(job);
-    case Epilogue::Path::kFixedPoint:
-      return MatrixProduct<Unit, ByteWriter<Simd, FixedPoint, 2>>::Run(job);
-    default:
-      return MatrixProduct<Unit, GeneralWriter<Simd>>::Run(job);
-  }
+  const Epilogue::Path path = job.tile.epilogue->path;
+  if (path == Epilogue::Path::kGeneral)
+    return MatrixProduct<Unit, GeneralWriter<Simd>>::Run(job);
+  WithScale<Simd>(path, [&]<template <typename> typename Scale>() {
+    MatrixProduct<Unit, ByteWriter<Simd, Scale, 2>>::Run(job);
+  });
 }
 
 template <typename Unit>
@@ -266,6 +263,7 @@ consteval Microkernel MakeMatrixKernel(const char* name) {
           .elements_per_word = 4,
           .lanes = Avx512Simd::kLanes,
           .max_vectors = kPartChannels / Avx512Simd::kLanes,
+          .floors = true,
           .matrices = &kMatrixKernels<Unit>};
 }
 

@@ -58,20 +58,7 @@ void SumStrips(const MatrixJob& job, uint32_t* sums) {
             totals[p], Load<__m512i>(lines + p * job.pixel_step), marks);
       }
     }
-    // Each round adds neighbouring lanes, and so halves the vectors.
-    using U32 = Simd::U32;
-    const U32 even = {0,  2,  4,  6,  8,  10, 12, 14,
-                      16, 18, 20, 22, 24, 26, 28, 30};
-    QCONV_UNROLL for (int round = 1; round <= 4; ++round) {
-      QCONV_UNROLL for (int64_t i = 0; i < kStripPixels >> round; ++i) {
-        const __m512i a = totals[2 * i];
-        const __m512i b = totals[2 * i + 1];
-        totals[i] = _mm512_add_epi32(
-            _mm512_permutex2var_epi32(a, As<__m512i>(even), b),
-            _mm512_permutex2var_epi32(a, As<__m512i>(even + 1), b));
-      }
-    }
-    Store(totals[0], sums + first);
+    Store(Simd::SumEach(totals), sums + first);
   }
 }
 

@@ -37,7 +37,9 @@ class GeneralEpilogue {
     const int element_bytes = ElementBytes(epilogue.output_type);
     for (int64_t p = first; p < first + pixels; ++p) {
       for (int lane = 0; lane < vectors * kLanes; lane += kLanes) {
+        const U32 sum = *sums++;
         const int count = Min(job.channels - lane, kLanes);
+        if (count <= 0) continue;
         const int64_t offset = job.output_offsets[p] + lane * element_bytes;
         U32 full_bias{};
         if (job.full_bias != nullptr) {
@@ -45,7 +47,6 @@ class GeneralEpilogue {
               job.full_bias + offset * (4 / element_bytes), count * 4);
         }
         const int channel = job.first_channel + lane;
-        const U32 sum = *sums++;
         uint8_t* const output = job.output + offset;
         if constexpr (kKind == SumKind::kInteger) {
           FinishInteger(epilogue, channel, sum, full_bias, count, output);

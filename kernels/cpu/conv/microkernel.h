@@ -36,19 +36,29 @@ struct Epilogue {
   enum class Path {
     // Any layer, by way of memory.
     kGeneral,
-    // In registers: kOnnxRuntime with every scale below 1, so that the product
-    // fits an int32.
+    // In registers, to 8 bits: kOnnxRuntime. The terms are the scales, and
+    // every product fits an int32.
     kFloatScale,
-    // In registers: kGemmlowp with every shift negative and every sum below
-    // 2^30 in magnitude, so that it can be doubled.
+    // The same for kGemmlowp. The terms are the multipliers, the right shifts,
+    // and one more than the left shifts, by which no sum overflows.
     kFixedPoint,
+    // The same for both fixed-point roundings, where the kernel `floors`. The
+    // terms are as SplitScale describes them.
+    kSplitScale,
+    // The same for binary layers whose output has the scale 1. The terms are
+    // the scales and the offsets, and every value fits an int32.
+    kFloatAffine,
     // In registers: float sums to FLOAT32, clamped to [low, high].
     kFloatClamp,
     // In registers: mismatches to BIT, 1 where the dot product is not negative.
     kSign,
   };
 
+  static constexpr int kTerms = 3;
+
   Path path = Path::kGeneral;
+  // Tables of 32-bit entries, for the paths that name them.
+  const uint32_t* terms[kTerms] = {};
   DataType output_type = DataType::kInt32;
   Rounding rounding = Rounding::kOnnxRuntime;
   Activation activation = Activation::kNone;
@@ -67,6 +77,13 @@ struct Epilogue {
   const int32_t* bias = nullptr;
   // For kFloat64.
   const double* wide_scales = nullptr;
+};
+
+// Memory that a later job will read. Kernels bring it to the level 2 cache at
+// an even pace, from the front.
+struct Upcoming {
+  const uint8_t* next = nullptr;
+  const uint8_t* end = nullptr;
 };
 
 // One block of output channels at a list of pixels that use the same taps.
@@ -91,6 +108,8 @@ struct TileJob {
   const uint8_t* weights = nullptr;
   int64_t weight_row_step = 0;
   int64_t weight_column_step = 0;
+  // May be null.
+  Upcoming* upcoming = nullptr;
 
   // Exactly `channels` channels are written.
   int first_channel = 0;
@@ -170,6 +189,10 @@ struct Microkernel {
   bool within_groups = false;
   // Whether source bytes are signed, for a processor that cannot mix signs.
   bool signed_source = false;
+  // Whether its floats can round down, as Epilogue::Path::kSplitScale needs.
+  bool floors = false;
+  // The largest side of the taps that `slide` takes.
+  int slide_side = 0;
   // For Winograd's form, the side of a square of outputs. That of its inputs,
   // weights and products is two more, and their terms go column by column.
   int square_side = 0;
@@ -186,10 +209,10 @@ struct Microkernel {
                      uint32_t* sums) = nullptr;
   // Depthwise kernels. Converts as `convert` does.
   void (*interleave)(const InterleaveJob& job) = nullptr;
-  // Depthwise kernels on integers: `interleave` and `multiply` in one, for 3x3
-  // taps that are adjacent in `input`, a stride there of 1 or 2, and an
-  // epilogue in registers. It uses neither the destination nor the source and
-  // its walk.
+  // Depthwise kernels on integers: `interleave` and `multiply` in one, for a
+  // square of 3, 5 or 7 taps a side that are adjacent in `input`, a stride
+  // there of 1 or 2, and an epilogue in registers. Of the source and its walk
+  // it uses only `words`, which is that side.
   void (*slide)(const InterleaveJob& input, int stride,
                 const TileJob& job) = nullptr;
   // Dense kernels on bytes: a faster `multiply` for shallow layers. May be
@@ -244,7 +267,7 @@ struct KernelSet {
   // Bytes by signed bytes. Unset without an exact instruction for that.
   KernelPair bytes;
   // The same, for groups of one, two or four words and as many outputs as
-  // inputs, in whole blocks. Vector v has the block's channels v, 4 + v and so
+  // inputs. Vector v has the block's channels v, 4 + v and so
   // on, and each reads its own group's words. May be unset.
   Microkernel small_groups;
   // `bytes` on a matrix unit, for the layers that suit it. Usually unset.

@@ -93,6 +93,12 @@ std::optional<PackedConv> Pack(const BinaryConv& layer,
       .scales = packed.scales.data(),
       .offsets = packed.offsets.data(),
       .output_scale = layer.output_scale};
+  if (Is8Bit(layer.output_type) && layer.output_scale == 1 &&
+      ValuesAreBelow(layer, 0x1p30)) {
+    packed.PackTerms(Epilogue::Path::kFloatAffine, [&](int channel) {
+      return FloatTerms(layer.scales[channel], layer.offsets[channel]);
+    });
+  }
   return packed;
 }
 

@@ -7,8 +7,12 @@
 // first is sum(x * w) - zw * sum(x), or else the kernel has 16-bit elements.
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <vector>
 
 #include "kernels/cpu/conv/pack.h"
@@ -18,34 +22,85 @@
 namespace qconv::cpu {
 namespace {
 
-bool SumsAreBelow(const Int8Conv& layer, int64_t bound) {
-  for (int channel = 0; channel < layer.shape.output_channels(); ++channel) {
-    if (LargestSum(layer, channel) >= bound) return false;
-  }
-  return true;
+// Whether `holds(channel, largest_sum)` for every channel. The bound is a
+// function, as it takes a pass over the weights.
+template <typename Holds>
+bool ForEveryChannel(const Int8Conv& layer, Holds holds) {
+  return std::ranges::all_of(
+      std::views::iota(0, layer.shape.output_channels()), [&](int channel) {
+        return holds(channel, [&] {
+          return static_cast<double>(LargestSum(layer, channel));
+        });
+      });
 }
 
-Epilogue::Path ChoosePath(const Int8Conv& layer) {
+void PackFloatScale(const Int8Conv& layer, PackedConv& packed) {
+  const std::vector<float>& scales = layer.requantization.scales;
+  if (!ForEveryChannel(layer, [&](int c, auto largest_sum) {
+        return scales[c] < 1 || largest_sum() * scales[c] < 0x1p30;
+      })) {
+    return;
+  }
+  packed.PackTerms(Epilogue::Path::kFloatScale,
+                   [&](int c) { return FloatTerms(scales[c]); });
+}
+
+void PackSplitScale(const Int8Conv& layer, PackedConv& packed) {
   const Requantization& output = layer.requantization;
-  if (!Is8Bit(output.output_type) || !layer.bias.full.empty()) {
-    return Epilogue::Path::kGeneral;
+  const auto scale_of = [&](int c, int32_t bits) {
+    return std::ldexp(static_cast<double>(output.multipliers[c] & bits),
+                      output.shifts[c] - 31);
+  };
+  if (!ForEveryChannel(layer, [&](int c, auto largest_sum) {
+        const int shift = output.shifts[c];
+        constexpr double kExactSum = 0x1p23;
+        const bool saturates = kExactSum * scale_of(c, ~0) > 257;
+        return (saturates || largest_sum() <= kExactSum) &&
+               (shift <= 0 || std::ldexp(largest_sum() + 128, shift) < 0x1p30);
+      })) {
+    return;
   }
-  if (output.rounding == Rounding::kOnnxRuntime &&
-      std::ranges::max(output.scales) < 1) {
-    return Epilogue::Path::kFloatScale;
+  packed.PackTerms(Epilogue::Path::kSplitScale, [&](int c) {
+    const bool rounds_twice =
+        output.rounding == Rounding::kGemmlowp && output.shifts[c] < 0;
+    return FloatTerms(static_cast<float>(scale_of(c, ~127)),
+                      static_cast<float>(scale_of(c, 127)),
+                      rounds_twice ? std::ldexp(0.5F, output.shifts[c]) : 0);
+  });
+}
+
+void PackFixedPoint(const Int8Conv& layer, PackedConv& packed) {
+  const Requantization& output = layer.requantization;
+  const auto up = [&](int c) { return std::max(output.shifts[c], 0) + 1; };
+  if (!ForEveryChannel(layer, [&](int c, auto largest_sum) {
+        return std::ldexp(largest_sum() + 1, up(c)) <= 0x1p31;
+      })) {
+    return;
   }
+  packed.PackTerms(Epilogue::Path::kFixedPoint, [&](int c) {
+    return std::bit_cast<ChannelTerms>(std::array{
+        output.multipliers[c], std::max(-output.shifts[c], 0), up(c)});
+  });
+}
+
+// Gives the epilogue the fastest path in registers that is exact, if any is.
+void PackPath(const Int8Conv& layer, PackedConv& packed) {
+  const Requantization& output = layer.requantization;
+  if (!Is8Bit(output.output_type) || !layer.bias.full.empty()) return;
+  if (output.rounding == Rounding::kOnnxRuntime) PackFloatScale(layer, packed);
+  if (IsFixedPoint(output.rounding) && packed.kernel.floors)
+    PackSplitScale(layer, packed);
   if (output.rounding == Rounding::kGemmlowp &&
-      std::ranges::max(output.shifts) < 0 && SumsAreBelow(layer, 1 << 30)) {
-    return Epilogue::Path::kFixedPoint;
+      packed.epilogue.path == Epilogue::Path::kGeneral) {
+    PackFixedPoint(layer, packed);
   }
-  return Epilogue::Path::kGeneral;
 }
 
 bool SuitsSmallGroups(const ConvShape& shape, const Microkernel& kernel) {
   const int size = shape.group_inputs;
   return kernel.multiply != nullptr && size == shape.group_outputs &&
          (size == 4 || size == 8 || size == 16) &&
-         shape.output_channels() % (kernel.max_vectors * kernel.lanes) == 0;
+         shape.output_channels() > 2 * kernel.lanes;
 }
 
 void PackEpilogue(const Int8Conv& layer, PackedConv& packed) {
@@ -58,8 +113,7 @@ void PackEpilogue(const Int8Conv& layer, PackedConv& packed) {
   if (output.rounding == Rounding::kFloat64) {
     packed.wide_scales = packed.Table(output.wide_scales);
   }
-  packed.epilogue = {.path = ChoosePath(layer),
-                     .output_type = output.output_type,
+  packed.epilogue = {.output_type = output.output_type,
                      .rounding = output.rounding,
                      .activation = output.activation,
                      .range = output.range,
@@ -69,6 +123,7 @@ void PackEpilogue(const Int8Conv& layer, PackedConv& packed) {
                      .right_shifts = packed.right_shifts.data(),
                      .bias = packed.bias.data(),
                      .wide_scales = packed.wide_scales.data()};
+  PackPath(layer, packed);
 }
 
 // The type of input whose bytes `kernel` multiplies as they are.
@@ -97,6 +152,7 @@ void Fill(const Int8Conv& layer, bool sums_pixels, PackedConv& packed) {
   const bool bytes = packed.kernel.elements_per_word == kWordBytes;
   packed.input_type = layer.input_type;
   packed.reads_input_in_place = bytes &&
+                                packed.form != PackedConv::Form::kDenseRows &&
                                 layer.input_type == SourceType(packed.kernel) &&
                                 shape.input_channels() % kWordBytes == 0;
   packed.padding.assign(std::max(shape.input_channels(), kMaxBlockChannels),

@@ -79,10 +79,12 @@ double CostOf3x3(const PackedConv& conv, const ImageShape& output,
   const int64_t side = conv.kernel.square_side;
   const double per_word = conv.kernel.elements_per_word;
   if (side == 0) {
-    // Taps in the padding are skipped.
+    // Taps in the padding are skipped. On a Xeon, Winograd's trips through the
+    // level 2 cache take a fifth more than the estimate below.
+    constexpr double kMargin = 1.2;
     return static_cast<double>((3 * output.height - 2) *
                                (3 * output.width - 2) * images) /
-           per_word / threads;
+           per_word / threads / kMargin;
   }
   // Fitted on Zen 5. Weights beyond the level 2 cache cost each task as much as
   // so many squares do, and the others are for each term of a square.

@@ -10,6 +10,9 @@
 namespace qconv::cpu {
 namespace {
 
+// On Zen 5 deeper layers gain nothing from Microkernel::stream.
+constexpr int64_t kMostStreamWords = 48;
+
 PackedConv::Form ChooseForm(const ConvShape& shape, const Microkernel& kernel) {
   if (kernel.interleave != nullptr) return PackedConv::Form::kDepthwise;
   if (kernel.within_groups) return PackedConv::Form::kSmallGroups;
@@ -17,7 +20,13 @@ PackedConv::Form ChooseForm(const ConvShape& shape, const Microkernel& kernel) {
   if (kernel.transform != nullptr) return PackedConv::Form::kWinograd;
   const bool leaves_gaps =
       shape.x.taps > 1 && shape.group_inputs % kernel.elements_per_word != 0;
-  return kernel.convert != nullptr && shape.groups == 1 && leaves_gaps
+  // A register tile of one vector has too few sums to keep the multipliers
+  // busy.
+  const bool streams_better = kernel.stream != nullptr && shape.x.taps > 1 &&
+                              shape.output_channels() == kernel.lanes &&
+                              shape.depth() <= kMostStreamWords * kWordBytes;
+  return kernel.convert != nullptr && shape.groups == 1 &&
+                 (leaves_gaps || streams_better)
              ? PackedConv::Form::kDenseRows
              : PackedConv::Form::kDense;
 }
@@ -57,6 +66,7 @@ PackedConv::PackedConv(const ConvShape& shape, const Microkernel& kernel,
     if (form == Form::kDepthwise) {
       block.words = shape.x.taps;
     } else if (form == Form::kSmallGroups) {
+      block.vectors = kernel.max_vectors;
       block.first_word = block.first_channel / per_word;
       block.words = shape.group_inputs / per_word;
     } else if (form == Form::kTapGroups) {
@@ -103,7 +113,7 @@ void PackedConv::MarkTaps() {
 }
 
 int64_t PackedConv::SizeBytes() const {
-  constexpr int kTables = 8;
+  constexpr int kTables = 8 + Epilogue::kTerms;
   const int64_t tables = kTables + (shape.y.taps + 1) * (shape.x.taps + 1);
   const auto block_bytes =
       static_cast<int64_t>(blocks.size() * sizeof(ChannelBlock));
@@ -114,9 +124,8 @@ int64_t PackedConv::SizeBytes() const {
 }
 
 void PackedConv::PackStreamWeights() {
-  // Of a 48 KiB level 1 cache. On Zen 5 deeper layers gain nothing.
+  // Of a 48 KiB level 1 cache.
   constexpr int64_t kMostBytes = 32 << 10;
-  constexpr int64_t kMostWords = 48;
   const int64_t words = rows() * blocks.front().words;
   const bool pointwise =
       shape.taps() == 1 && shape.y.pad_before + shape.y.pad_after +
@@ -126,7 +135,7 @@ void PackedConv::PackStreamWeights() {
       shape.groups != 1 || !pixel_sum_factors.empty() ||
       !(pointwise || form == Form::kDenseRows) ||
       shape.output_channels() % kernel.lanes != 0 ||
-      weight_bytes > kMostBytes || words > kMostWords) {
+      weight_bytes > kMostBytes || words > kMostStreamWords) {
     return;
   }
   const int64_t pixel_bytes = int64_t{shape.output_channels()} * kWordBytes;

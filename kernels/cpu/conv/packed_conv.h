@@ -4,6 +4,8 @@
 #define QCONV_KERNELS_CPU_CONV_PACKED_CONV_H_
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -39,12 +41,20 @@ struct TapRange {
   int size() const { return end - first; }
 };
 
+// One channel's entry of each of Epilogue::terms.
+using ChannelTerms = std::array<uint32_t, Epilogue::kTerms>;
+
+inline ChannelTerms FloatTerms(float first, float second = 0, float third = 0) {
+  return std::bit_cast<ChannelTerms>(std::array{first, second, third});
+}
+
 struct PackedConv {
   enum class Form {
     // Rows and columns are those of the kernel; words run over channels.
     kDense,
-    // For a channel count that would leave each tap's last word part empty:
-    // there is one column, whose words run over a whole row of taps.
+    // For a channel count that would leave each tap's last word part empty,
+    // or for a stream: there is one column, whose words run over a whole row of
+    // taps.
     kDenseRows,
     // A row is a word's worth of kernel rows, and has one column, whose words
     // run over the kernel's columns.
@@ -64,9 +74,10 @@ struct PackedConv {
 
   // Whether Microkernel::slide runs it.
   bool slides() const {
-    return kernel.slide != nullptr && shape.y.taps == 3 && shape.x.taps == 3 &&
-           shape.x.dilation == 1 && shape.x.stride <= 2 &&
-           epilogue.path != Epilogue::Path::kGeneral;
+    const int side = shape.x.taps;
+    return side >= 3 && side <= kernel.slide_side && side % 2 == 1 &&
+           shape.y.taps == side && shape.x.dilation == 1 &&
+           shape.x.stride <= 2 && epilogue.path != Epilogue::Path::kGeneral;
   }
 
   int rows() const;
@@ -107,6 +118,20 @@ struct PackedConv {
     std::ranges::copy(values, table.begin());
     if (!values.empty()) Repeat(std::span(table), values.size());
     return table;
+  }
+
+  // Gives the epilogue a path in registers. `terms_of(channel)` returns its
+  // ChannelTerms.
+  template <typename TermsOf>
+  void PackTerms(Epilogue::Path path, TermsOf terms_of) {
+    epilogue.path = path;
+    for (int i = 0; i < Epilogue::kTerms; ++i) {
+      std::vector<uint32_t> entries(shape.output_channels());
+      for (int channel = 0; channel < shape.output_channels(); ++channel)
+        entries[channel] = terms_of(channel)[i];
+      terms[i] = Table(entries);
+      epilogue.terms[i] = terms[i].data();
+    }
   }
 
   // The memory that it holds once it is filled.
@@ -162,6 +187,7 @@ struct PackedConv {
 
   // Points into the tables below, which a move leaves in place.
   Epilogue epilogue;
+  AlignedVector<uint32_t> terms[Epilogue::kTerms];
   AlignedVector<float> scales;
   AlignedVector<float> offsets;
   AlignedVector<int32_t> multipliers;

@@ -45,6 +45,13 @@ struct ProductTile {
     return Product::MaxPixels(vectors);
   }
 
+  // Other weights are few, or slow to multiply.
+  static constexpr bool kPrefetches =
+      !kDepthwise && Product::kSumKind != SumKind::kMismatches;
+  // The bytes that are prefetched for each byte of a run. Eight tiles then
+  // bring a whole block's weights, about as fast as one core can.
+  static constexpr int kPace = Simd::kLanes >= 16 ? 8 : 2;
+
   template <int kPixels, int kVectors>
   [[gnu::noinline]] static void Run(const TileJob& job, int64_t first,
                                     int64_t end) {
@@ -55,16 +62,7 @@ struct ProductTile {
       QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
         sources[p] = job.source + job.source_offsets[first + p];
       }
-      for (int row = 0; row < job.rows; ++row) {
-        int column = 0;
-        do {
-          AddRun(job, sources,
-                 row * job.source_row_step + column * job.source_column_step,
-                 job.weights + row * job.weight_row_step +
-                     column * job.weight_column_step,
-                 sums);
-        } while (!kDepthwise && ++column < job.columns);
-      }
+      AddRuns(job, sources, sums);
       FinishTile<Simd, Product::kSumKind>(job, first, sums);
     }
   }
@@ -88,16 +86,44 @@ struct ProductTile {
     }
   }
 
-  template <int kPixels, int kVectors>
+  // With kAhead it prefetches from the job's `upcoming`, while there is any.
+  template <bool kAhead = kPrefetches, int kPixels, int kVectors>
+  QCONV_INLINE static void AddRuns(const TileJob& job,
+                                   const uint8_t* const (&sources)[kPixels],
+                                   U32 (&sums)[kPixels][kVectors]) {
+    if constexpr (kAhead) {
+      if (job.upcoming == nullptr || job.upcoming->next >= job.upcoming->end)
+        return AddRuns<false>(job, sources, sums);
+    }
+    for (int row = 0; row < job.rows; ++row) {
+      int column = 0;
+      do {
+        AddRun<kAhead>(
+            job, sources,
+            row * job.source_row_step + column * job.source_column_step,
+            job.weights + row * job.weight_row_step +
+                column * job.weight_column_step,
+            sums);
+      } while (!kDepthwise && ++column < job.columns);
+    }
+  }
+
+  template <bool kAhead, int kPixels, int kVectors>
   QCONV_INLINE static void AddRun(const TileJob& job,
                                   const uint8_t* const (&sources)[kPixels],
                                   int64_t offset, const uint8_t* run_weights,
                                   U32 (&sums)[kPixels][kVectors]) {
     const int64_t step = kDepthwise ? job.source_word_step : kWordBytes;
     const int64_t end = offset + job.words * step;
+    const uint8_t* ahead = nullptr;
+    if constexpr (kAhead) {
+      ahead = job.upcoming->next - offset * kPace;
+      job.upcoming->next = ahead + end * kPace;
+    }
     do {
       // Keeps one index for all pixels, where the compiler would step each.
       asm("" : "+r"(offset));
+      if constexpr (kAhead) PrefetchToLevel2(ahead + offset * kPace);
       U32 weights[Product::kMasked ? 2 * kVectors : kVectors];
       QCONV_UNROLL for (U32& vector : weights) {
         vector = Load<U32>(run_weights);

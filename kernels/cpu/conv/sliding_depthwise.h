@@ -105,13 +105,11 @@ void Slide(const InterleaveJob& input, int stride, const TileJob& job) {
     }
   }
   using Window = SlidingWindow<Product, kVectors>;
-  constexpr void (*kRuns[2][2])(const InterleaveJob&, const TileJob&) = {
-      {Window::template Run<FloatScale, 1>,
-       Window::template Run<FloatScale, 2>},
-      {Window::template Run<FixedPoint, 1>,
-       Window::template Run<FixedPoint, 2>}};
-  kRuns[job.epilogue->path == Epilogue::Path::kFixedPoint][stride - 1](input,
-                                                                       job);
+  WithScale<typename Product::Simd>(
+      job.epilogue->path, [&]<template <typename> typename Scale>() {
+        if (stride == 1) return Window::template Run<Scale, 1>(input, job);
+        Window::template Run<Scale, 2>(input, job);
+      });
 }
 
 }  // namespace qconv::cpu

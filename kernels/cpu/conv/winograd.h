@@ -71,6 +71,7 @@ struct Winograd {
     TileJob term = job;
     term.pixels = job.pixels / (kOutputs * kOutputs);
     term.output = job.products;
+    term.rows = 1;
     for (int i = 0; i < kSide * kSide; ++i) {
       RunJob<Winograd>(term);
       term.source += job.source_column_step;
@@ -94,8 +95,8 @@ struct Winograd {
         sources[p] = job.source + job.source_offsets[first + p];
         QCONV_UNROLL for (U32& sum : sums[p]) sum = U32{};
       }
-      ProductTile<Product, false>::AddRun(job, sources, 0, job.weights, sums);
       uint8_t* const output = job.output + first * kMaxVectors * Simd::kBytes;
+      ProductTile<Product, false>::AddRuns(job, sources, sums);
       QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
         QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
           Store(sums[p][v], output + (p * kMaxVectors + v) * Simd::kBytes);

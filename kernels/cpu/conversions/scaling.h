@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include "kernels/cpu/conv/general_epilogue.h"
 #include "kernels/cpu/conv/microkernel.h"
@@ -29,33 +30,59 @@ QCONV_INLINE void WithInputType(DataType type, Function function) {
   }
 }
 
-template <typename Simd>
-void BinarizePixels(const Binarize& layer, int64_t pixels, int64_t channels,
-                    const uint8_t* input, uint8_t* output) {
-  // The highest input that is -1.
-  constexpr float kBelowZero = -std::numeric_limits<float>::denorm_min();
-  auto highest = static_cast<float>(layer.zero_point);
-  if (layer.zero_is_positive) {
-    highest = IsFloat(layer.input_type) ? kBelowZero : highest - 1;
+// `signs_from(i)` gives the bits of kCount elements of the input from the i-th,
+// of which any past its end are ignored.
+template <int kCount, typename SignsFrom>
+QCONV_INLINE void PackSigns(int64_t pixels, int64_t channels, uint8_t* output,
+                            SignsFrom signs_from) {
+  using Word = std::conditional_t<(kCount > 32), uint64_t, uint32_t>;
+  constexpr int kBits = 8 * sizeof(Word);
+  if (channels % 32 == 0) {
+    channels *= pixels;
+    pixels = 1;
   }
-  const auto threshold = Splat<typename Simd::F32>(highest);
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    for (int64_t channel = 0; channel < channels; channel += kBits) {
+      const int count = Min<int64_t>(channels - channel, kBits);
+      Word bits = 0;
+      // A whole vector, into the next pixel, is quicker than part of one.
+      for (int bit = 0; bit < count; bit += kCount)
+        bits |= Word{signs_from(pixel * channels + channel + bit)} << bit;
+      const int bytes = count > 32 ? 2 * kWordBytes : kWordBytes;
+      StoreFirst(bits & ~Word{0} >> (kBits - count), bytes, output);
+      output += bytes;
+    }
+  }
+}
+
+template <typename Simd>
+void BinarizePixels(const Binarize& shared_layer, int64_t pixels,
+                    int64_t channels, const uint8_t* input, uint8_t* output) {
+  const Binarize layer = shared_layer;  // The stores could alias the original.
   const int64_t total = pixels * channels;
-  WithInputType(layer.input_type, [=]<DataType kType>() mutable {
-    for (int64_t pixel = 0; pixel < total; pixel += channels) {
-      for (int64_t first = pixel; first < pixel + channels; first += 32) {
-        const int count = Min<int64_t>(pixel + channels - first, 32);
-        uint32_t bits = 0;
-        for (int lane = 0; lane < count; lane += Simd::kLanes) {
-          // A whole vector, into the next pixel, is quicker than part of one.
-          const int64_t i = first + lane;
-          const auto values =
-              LoadFloats<Simd>(input + i * ElementBytes(kType), kType,
-                               Min<int64_t>(total - i, Simd::kLanes));
-          bits |= Simd::BitsWhereAbove(values, threshold) << lane;
-        }
-        Store(bits & ~0U >> (32 - count), output);
-        output += kWordBytes;
-      }
+  WithInputType(layer.input_type, [=]<DataType kType>() {
+    if constexpr (IsFloat(kType)) {
+      // The highest input that is -1.
+      const auto highest = Splat<typename Simd::F32>(
+          layer.zero_is_positive ? -std::numeric_limits<float>::denorm_min()
+                                 : 0.F);
+      PackSigns<Simd::kLanes>(pixels, channels, output, [=](int64_t i) {
+        return Simd::BitsWhereAbove(
+            LoadFloats<Simd>(input + i * ElementBytes(kType), kType,
+                             Min<int64_t>(total - i, Simd::kLanes)),
+            highest);
+      });
+    } else {
+      using I8 = Simd::I8;
+      constexpr int8_t kFlip = kType == DataType::kUint8 ? -128 : 0;
+      const auto zero =
+          Splat<I8>(static_cast<int8_t>(layer.zero_point + kFlip));
+      PackSigns<Simd::kBytes>(pixels, channels, output, [=](int64_t i) {
+        const I8 bytes = LoadFirst<I8>(input + i, total - i) ^ kFlip;
+        const auto above = Simd::BitsWhereAbove(bytes, zero);
+        if (!layer.zero_is_positive) return above;
+        return static_cast<decltype(above)>(~Simd::BitsWhereAbove(zero, bytes));
+      });
     }
   });
 }

@@ -48,7 +48,7 @@ QCONV_INLINE void MapFloats(ElementRuns runs, DataType input_type,
                             DataType output_type, const Function& function) {
   const int input_bytes = ElementBytes(input_type);
   const int output_bytes = ElementBytes(output_type);
-  const auto map = [&](int64_t i, int count) __attribute__((always_inline)) {
+  const auto map = [&](int64_t i, int count) QCONV_INLINE_LAMBDA {
     constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
     const F32 result =
         function(LoadFloats<Simd>(runs.a + i * input_bytes, input_type, count),

@@ -17,7 +17,8 @@ namespace {
 
 struct ByteProduct : ProductOf<Avx512Simd, SumKind::kInteger, 4> {
   using U8 = Simd::U8;
-  static constexpr auto kSlide = SlideLines;
+  static constexpr auto kSlide = SlideByteLines;
+  static constexpr int kSlideSide = 7;
   static constexpr auto kStream = StreamLines;
 
   QCONV_INLINE static U32 Accumulate(U32 sum, U32 source, U32 weights) {
@@ -42,24 +43,28 @@ struct ByteProduct : ProductOf<Avx512Simd, SumKind::kInteger, 4> {
   }
 
   static void SumPixels(const TileJob& job, int64_t run_bytes, uint32_t* sums) {
-    const auto sum_bytes = [](U8 bytes) {
-      return _mm512_sad_epu8(As<__m512i>(bytes), __m512i{});
-    };
-    for (int p = 0; p < job.pixels; ++p) {
-      __m512i total{};
+    for (int first = 0; first < job.pixels; first += Simd::kLanes) {
+      const int64_t* const offsets = job.source_offsets + first;
+      const int count = Min(job.pixels - first, Simd::kLanes);
+      __m512i totals[Simd::kLanes] = {};
       for (int row = 0; row < job.rows; ++row) {
         for (int column = 0; column < job.columns; ++column) {
-          const uint8_t* const run = job.source + job.source_offsets[p] +
-                                     row * job.source_row_step +
+          const uint8_t* const run = job.source + row * job.source_row_step +
                                      column * job.source_column_step;
-          int64_t i = 0;
-          for (; i + Simd::kBytes < run_bytes; i += Simd::kBytes) {
-            total += sum_bytes(Load<U8>(run + i));
+          for (int64_t i = 0; i < run_bytes; i += Simd::kBytes) {
+            const int64_t bytes = Min<int64_t>(run_bytes - i, Simd::kBytes);
+            QCONV_UNROLL for (int p = 0; p < Simd::kLanes; ++p) {
+              totals[p] = As<__m512i>(
+                  Accumulate(As<U32>(totals[p]),
+                             As<U32>(LoadBytes(
+                                 run + i + offsets[Min(p, count - 1)], bytes)),
+                             Splat<U32>(0x01010101U)));
+            }
           }
-          total += sum_bytes(LoadBytes(run + i, run_bytes - i));
         }
       }
-      sums[p] = static_cast<uint32_t>(_mm512_reduce_add_epi64(total));
+      _mm512_mask_storeu_epi32(sums + first, Simd::FirstMask(count),
+                               Simd::SumEach(totals));
     }
   }
 
@@ -87,6 +92,9 @@ struct ByteProduct : ProductOf<Avx512Simd, SumKind::kInteger, 4> {
 };
 
 struct ShortProduct : ShortElements<Avx512Simd> {
+  static constexpr auto kSlide = SlideShortLines;
+  static constexpr int kSlideSide = 5;
+
   QCONV_INLINE static U32 Accumulate(U32 sum, U32 source, U32 weights) {
     asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(source), "vm"(weights));
     return sum;
@@ -104,6 +112,7 @@ constinit const Microkernel kAvx512VnniGroupKernel = {
     .lanes = Avx512Simd::kLanes,
     .max_vectors = 4,
     .within_groups = true,
+    .floors = true,
     .multiply = MultiplySmallGroups,
     .convert = ByteProduct::ConvertRun};
 

@@ -20,6 +20,7 @@ consteval Microkernel MakeKernel(const char* name) {
           .lanes = Product::Simd::kLanes,
           .max_vectors = Product::kMaxVectors,
           .masked = Product::kMasked,
+          .floors = Floors<typename Product::Simd>,
           .multiply = RunJob<ProductTile<Product, kDepthwise>>};
 }
 
@@ -40,8 +41,10 @@ consteval KernelPair MakeKernelPair(const char* dense_name,
   pair.depthwise.interleave = Interleave<Product>;
   if constexpr (requires { Product::kSlide; }) {
     pair.depthwise.slide = Product::kSlide;
+    pair.depthwise.slide_side = Product::kSlideSide;
   } else if constexpr (Product::kSumKind == SumKind::kInteger) {
     pair.depthwise.slide = Slide<Product>;
+    pair.depthwise.slide_side = 3;
   }
   if constexpr (requires { Product::kStream; })
     pair.dense.stream = Product::kStream;
@@ -56,6 +59,7 @@ consteval Microkernel MakeWinogradKernel(const char* name) {
           .lanes = Product::Simd::kLanes,
           .max_vectors = Form::kMaxVectors,
           .signed_source = Form::kSignedSource,
+          .floors = Floors<typename Product::Simd>,
           .square_side = kOutputs,
           .multiply = Form::Multiply,
           .transform = Form::Transform};

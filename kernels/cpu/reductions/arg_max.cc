@@ -61,7 +61,7 @@ class Search {
     for (int64_t line = 0; line < job_.lines; line += kLanes) {
       const int count =
           static_cast<int>(Min<int64_t>(job_.lines - line, kLanes));
-      const Best best = job_.step == 1 ? Along<kLanes>(line) : Across(line);
+      const Best best = job_.step == 1 ? Along(line, count) : Across(line);
       I32 indices = best.ranks() ^ rank_flip_;
       // A line of nothing but NaN.
       if constexpr (kFloats) indices = best.key == INT32_MIN ? 0 : indices;
@@ -77,10 +77,12 @@ class Search {
 
  private:
   // The vector of elements from `at` on, which have `indices` in their lines.
+  // With kInside it is known to be readable.
+  template <bool kInside = false>
   QCONV_INLINE Best Read(int64_t at, I32 indices) const {
     // Reading past the lines is faster than a partial load.
     const I32 keys =
-        job_.readable - at >= kLanes
+        kInside || job_.readable - at >= kLanes
             ? Keys(at, kLanes, indices)
             : Keys(at, static_cast<int>(job_.readable - at), indices);
     return Best::Of(keys, indices ^ rank_flip_);
@@ -108,28 +110,37 @@ class Search {
     return best;
   }
 
-  // The lanes are shared evenly, and in order, by kCount lines from `first` on.
-  // Halving them together takes fewer shuffles than reducing each line alone.
-  template <int kCount>
-  QCONV_INLINE Best Along(int64_t first) const {
-    if constexpr (kCount > 1) {
-      constexpr auto kAll = std::make_integer_sequence<int, kLanes>();
-      const Best a = Along<kCount / 2>(first);
-      const Best b = Along<kCount / 2>(first + kCount / 2);
-      return Unzip<0>(a, b, kAll).Or(Unzip<1>(a, b, kAll));
-    } else {
-      Best best;
-      if (first >= job_.lines) return best;
-      I32 indices;
-      for (int i = 0; i < kLanes; ++i) indices[i] = i;
-      for (int index = 0; index < job_.length; index += kLanes) {
-        Best read = Read(first * job_.length + index, indices);
+  // The same for `count` lines whose elements are neighbours.
+  QCONV_INLINE Best Along(int64_t first, int count) const {
+    return (first + kLanes) * job_.length + kLanes <= job_.readable
+               ? Along<true>(first, kLanes)
+               : Along<false>(first, count);
+  }
+
+  template <bool kInside>
+  QCONV_INLINE Best Along(int64_t first, int count) const {
+    Best lines[kLanes];
+    I32 indices;
+    for (int i = 0; i < kLanes; ++i) indices[i] = i;
+    for (int index = 0; index < job_.length; index += kLanes) {
+      int64_t at = first * job_.length + index;
+      for (int line = 0; line < count; ++line, at += job_.length) {
+        Best read = Read<kInside>(at, indices);
         read.key = indices < job_.length ? read.key : INT32_MIN;
-        best = best.Or(read);
-        indices += kLanes;
+        lines[line] = lines[line].Or(read);
       }
-      return best;
+      indices += kLanes;
     }
+    // Halving them together takes fewer shuffles than reducing each line alone.
+    constexpr auto kAll = std::make_integer_sequence<int, kLanes>();
+    QCONV_UNROLL for (int left = kLanes / 2; left > 0; left /= 2) {
+      QCONV_UNROLL for (int64_t i = 0; i < left; ++i) {
+        const Best a = lines[2 * i];
+        const Best b = lines[2 * i + 1];
+        lines[i] = Unzip<0>(a, b, kAll).Or(Unzip<1>(a, b, kAll));
+      }
+    }
+    return lines[0];
   }
 
   const ArgMaxJob job_;

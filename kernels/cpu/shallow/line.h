@@ -1,4 +1,4 @@
-// What the kernels of lines.h share.
+// What the kernels of shallow.h share.
 
 #ifndef QCONV_KERNELS_CPU_SHALLOW_LINE_H_
 #define QCONV_KERNELS_CPU_SHALLOW_LINE_H_
@@ -35,7 +35,7 @@ QCONV_INLINE __m512i ToBytes(const Line& sums,
                              const Scale (&scales)[Line::kVectors],
                              ByteRange range) {
   using U8 = Avx512Simd::U8;
-  const auto shorts = [&](int v) __attribute__((always_inline)) {
+  const auto shorts = [&](int v) QCONV_INLINE_LAMBDA {
     return _mm512_adds_epi16(
         _mm512_packs_epi32(
             As<__m512i>(scales[v].Round(sums.vectors[v])),

@@ -9,8 +9,10 @@
 
 namespace qconv::cpu {
 
-// Microkernel::slide.
-void SlideLines(const InterleaveJob& input, int stride, const TileJob& job);
+// Microkernel::slide, for up to 7x7 bytes and 5x5 16-bit elements.
+void SlideByteLines(const InterleaveJob& input, int stride, const TileJob& job);
+void SlideShortLines(const InterleaveJob& input, int stride,
+                     const TileJob& job);
 
 // Microkernel::stream.
 void StreamLines(const StreamJob& job);

@@ -1,12 +1,13 @@
-// 3x3 depthwise layers, as in sliding_depthwise.h, but in the order of lanes
+// Depthwise layers, as in sliding_depthwise.h, but in the order of lanes
 // that the unpack instructions leave and the packs undo: quarter q of vector v
 // holds channels 16q + 4v to 16q + 4v + 3. The tables are put in that order
 // once for each job, which saves four shuffles for each line. A block of at
-// most 32 channels does two rows at once, one in each half of the vectors.
+// most 32 or 16 channels does two or four rows at once, side by side.
 
 #include <immintrin.h>
 
 #include <cstdint>
+#include <utility>
 
 #include "kernels/cpu/conv/epilogue.h"
 #include "kernels/cpu/conv/staging.h"
@@ -17,16 +18,13 @@ namespace qconv::cpu {
 namespace {
 
 using Simd = Avx512Simd;
-constexpr int kTaps = 3;
-// Of InterleaveJob::row_offsets, for each output row.
-constexpr int kListedRows = 4;
 
 // From `count` vectors of 32-bit entries, one for each channel.
-template <bool kPaired>
+template <int kRows>
 QCONV_INLINE Line Reordered(const void* table, int count) {
   const auto vector = [&](int q) {
     return Load<__m512i>(static_cast<const uint8_t*>(table) +
-                         Min(kPaired ? q % 2 : q, count - 1) * Simd::kBytes);
+                         Min(q % (4 / kRows), count - 1) * Simd::kBytes);
   };
   const __m512i low[] = {_mm512_shuffle_i32x4(vector(0), vector(1), 0x44),
                          _mm512_shuffle_i32x4(vector(2), vector(3), 0x44)};
@@ -38,162 +36,256 @@ QCONV_INLINE Line Reordered(const void* table, int count) {
            As<Line::U32>(_mm512_shuffle_i32x4(high[0], high[1], 0xDD))}};
 }
 
-QCONV_INLINE Line Add(Line sums, const Line& words, const Line& weights) {
-  QCONV_UNROLL for (int v = 0; v < Line::kVectors; ++v) {
-    sums.vectors[v] =
-        AddProducts(sums.vectors[v], words.vectors[v], weights.vectors[v]);
-  }
-  return sums;
+// Words of a byte of each argument, in that order.
+QCONV_INLINE Line Zipped(__m512i a, __m512i b, __m512i c, __m512i d) {
+  const __m512i upper[] = {_mm512_unpacklo_epi8(a, b),
+                           _mm512_unpackhi_epi8(a, b)};
+  const __m512i lower[] = {_mm512_unpacklo_epi8(c, d),
+                           _mm512_unpackhi_epi8(c, d)};
+  return {{As<Line::U32>(_mm512_unpacklo_epi16(upper[0], lower[0])),
+           As<Line::U32>(_mm512_unpackhi_epi16(upper[0], lower[0])),
+           As<Line::U32>(_mm512_unpacklo_epi16(upper[1], lower[1])),
+           As<Line::U32>(_mm512_unpackhi_epi16(upper[1], lower[1]))}};
 }
 
-// The taps of one output row, or of two.
-template <bool kPaired, bool kSigned>
-class Rows {
- public:
-  QCONV_INLINE Rows(const InterleaveJob& input, int64_t row, int64_t other_row)
-      : first_(input, row * kListedRows),
-        second_(input, other_row * kListedRows),
-        mask_(Simd::FirstMask(input.channels)) {}
+// Each kind of words has the instruction that multiplies them, and makes a line
+// of them from the bytes of `count` rows. Their other elements meet zero
+// weights.
 
-  QCONV_INLINE Line Read(int64_t column_offset) const {
-    const uint8_t* first[kTaps];
-    const uint8_t* second[kTaps];
-    first_.At(column_offset, first);
-    if constexpr (kPaired) second_.At(column_offset, second);
-    __m512i taps[kTaps];
-    QCONV_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
-      if constexpr (kPaired) {
-        taps[tap] = _mm512_inserti64x4(
-            _mm512_castsi256_si512(_mm256_maskz_loadu_epi8(mask_, first[tap])),
-            _mm256_maskz_loadu_epi8(mask_, second[tap]), 1);
-      } else {
-        taps[tap] = _mm512_maskz_loadu_epi8(mask_, first[tap]);
-      }
-      if constexpr (kSigned) taps[tap] ^= _mm512_set1_epi8(-128);
-    }
-    const __m512i upper[] = {_mm512_unpacklo_epi8(taps[0], taps[1]),
-                             _mm512_unpackhi_epi8(taps[0], taps[1])};
-    // The fourth byte of a word meets a zero weight.
-    const __m512i lower[] = {_mm512_unpacklo_epi8(taps[2], taps[2]),
-                             _mm512_unpackhi_epi8(taps[2], taps[2])};
-    return {{As<Line::U32>(_mm512_unpacklo_epi16(upper[0], lower[0])),
-             As<Line::U32>(_mm512_unpackhi_epi16(upper[0], lower[0])),
-             As<Line::U32>(_mm512_unpacklo_epi16(upper[1], lower[1])),
-             As<Line::U32>(_mm512_unpackhi_epi16(upper[1], lower[1]))}};
+struct ByteWords {
+  static constexpr int kElements = 4;
+
+  QCONV_INLINE static Line::U32 Accumulate(Line::U32 sum, Line::U32 source,
+                                           Line::U32 weights) {
+    return AddProducts(sum, source, weights);
   }
 
-  QCONV_INLINE void Write(__m512i bytes, uint8_t* first,
-                          uint8_t* second) const {
-    if constexpr (kPaired) {
-      _mm256_mask_storeu_epi8(first, mask_, _mm512_castsi512_si256(bytes));
-      _mm256_mask_storeu_epi8(second, mask_,
+  QCONV_INLINE static Line Of(const __m512i* rows, int count) {
+    const __m512i a = rows[0];
+    const __m512i b = rows[Min(1, count - 1)];
+    const __m512i c = count > 2 ? rows[2] : a;
+    const __m512i d = count > 2 ? rows[count - 1] : b;
+    return Zipped(a, b, c, d);
+  }
+};
+
+struct ShortWords {
+  static constexpr int kElements = 2;
+
+  QCONV_INLINE static Line::U32 Accumulate(Line::U32 sum, Line::U32 source,
+                                           Line::U32 weights) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(source), "vm"(weights));
+    return sum;
+  }
+
+  QCONV_INLINE static Line Of(const __m512i* rows, int count) {
+    return Zipped(rows[0], __m512i{}, rows[count - 1], __m512i{});
+  }
+};
+
+// The taps and the outputs of kRows rows.
+template <int kSide, int kRows>
+class Rows {
+ public:
+  // From `row` on; past the last, that repeats. The input's `groups` count
+  // rows, and it has `listed` row offsets for each.
+  template <int... kIndex>
+  QCONV_INLINE Rows(const InterleaveJob& input, const TileJob& job, int listed,
+                    int64_t row, std::integer_sequence<int, kIndex...>)
+      : height_(input.groups),
+        taps_{{input, Min(row + kIndex, height_ - 1) * listed}...},
+        outputs_{job.output +
+                 job.output_offsets[Min(row + kIndex, height_ - 1) *
+                                    (job.pixels / height_)]...},
+        mask_(Simd::FirstMask(input.channels)),
+        is_signed_(input.input_type == DataType::kInt8) {}
+
+  QCONV_INLINE void Read(int64_t column_offset, __m512i (&taps)[kSide]) const {
+    const uint8_t* sources[kRows][kSide];
+    QCONV_UNROLL for (int row = 0; row < kRows; ++row) taps_[row].At(
+        column_offset, sources[row]);
+    QCONV_UNROLL for (int tap = 0; tap < kSide; ++tap) {
+      if constexpr (kRows == 1) {
+        taps[tap] = _mm512_maskz_loadu_epi8(mask_, sources[0][tap]);
+      } else {
+        const auto half = [&](int row) QCONV_INLINE_LAMBDA {
+          if constexpr (kRows == 2)
+            return _mm256_maskz_loadu_epi8(mask_, sources[row][tap]);
+          else
+            return _mm256_set_m128i(
+                _mm_maskz_loadu_epi8(mask_, sources[row + 1][tap]),
+                _mm_maskz_loadu_epi8(mask_, sources[row][tap]));
+        };
+        taps[tap] = _mm512_inserti64x4(_mm512_castsi256_si512(half(0)),
+                                       half(kRows / 2), 1);
+      }
+    }
+    if (!is_signed_) [[likely]]
+      return;
+    QCONV_UNROLL for (__m512i& tap : taps) tap ^= _mm512_set1_epi8(-128);
+  }
+
+  QCONV_INLINE void Write(__m512i bytes, int64_t offset) const {
+    if constexpr (kRows == 1) {
+      _mm512_mask_storeu_epi8(outputs_[0] + offset, mask_, bytes);
+    } else if constexpr (kRows == 2) {
+      _mm256_mask_storeu_epi8(outputs_[0] + offset, mask_,
+                              _mm512_castsi512_si256(bytes));
+      _mm256_mask_storeu_epi8(outputs_[1] + offset, mask_,
                               _mm512_extracti64x4_epi64(bytes, 1));
     } else {
-      _mm512_mask_storeu_epi8(first, mask_, bytes);
+      const __m128i parts[] = {_mm512_castsi512_si128(bytes),
+                               _mm512_extracti32x4_epi32(bytes, 1),
+                               _mm512_extracti32x4_epi32(bytes, 2),
+                               _mm512_extracti32x4_epi32(bytes, 3)};
+      QCONV_UNROLL for (int row = 0; row < kRows; ++row)
+          _mm_mask_storeu_epi8(outputs_[row] + offset, mask_, parts[row]);
     }
   }
 
  private:
-  const TapRows<kTaps> first_;
-  const TapRows<kTaps> second_;
+  const int64_t height_;
+  const TapRows<kSide> taps_[kRows];
+  uint8_t* const outputs_[kRows];
   const uint64_t mask_;
+  const bool is_signed_;
 };
 
-// The epilogue's tables for one block, reordered.
-struct Tables {
-  Line scales;
-  Line right_shifts;
-  Line multipliers;
+// Epilogue::terms for one block, reordered.
+struct Terms {
+  Line lines[Epilogue::kTerms];
   // MultiplyHighRounded reads one entry more.
   int32_t slack = 0;
 };
 
-template <template <typename> typename Scale, bool kPaired>
-QCONV_INLINE void ReorderScales(const TileJob& job, int vectors, Tables& tables,
-                                Scale<Simd> (&scales)[Line::kVectors]) {
-  const Epilogue& original = *job.epilogue;
-  const int channel = job.first_channel;
-  tables.scales = Reordered<kPaired>(original.scales + channel, vectors);
-  tables.right_shifts =
-      Reordered<kPaired>(original.right_shifts + channel, vectors);
-  tables.multipliers =
-      Reordered<kPaired>(original.multipliers + channel, vectors);
-  Epilogue reordered;
-  reordered.scales = reinterpret_cast<const float*>(&tables.scales);
-  reordered.right_shifts =
-      reinterpret_cast<const int32_t*>(&tables.right_shifts);
-  reordered.multipliers = reinterpret_cast<const int32_t*>(&tables.multipliers);
-  QCONV_UNROLL for (int v = 0; v < Line::kVectors; ++v) {
-    scales[v] = Scale<Simd>::Of(reordered, v * Simd::kLanes);
-  }
-}
+template <typename Words, template <typename> typename Scale, int kSide,
+          int kStride, int kRows>
+class Window {
+  // A column of taps takes so many words.
+  static constexpr int kGroups =
+      (kSide + Words::kElements - 1) / Words::kElements;
+  // The outputs that a column can belong to.
+  static constexpr int kOpen = (kSide + kStride - 1) / kStride;
+  using Sums = Line[kOpen];
 
-template <template <typename> typename Scale, int kStride, bool kPaired,
-          bool kSigned>
-[[gnu::noinline]] void Run(const InterleaveJob& shared_input,
-                           const TileJob& job) {
-  const InterleaveJob input = shared_input;  // Stores could alias the original.
-  const int vectors = (job.channels + Simd::kLanes - 1) / Simd::kLanes;
-  Tables tables;
-  Scale<Simd> scales[Line::kVectors];
-  ReorderScales<Scale, kPaired>(job, vectors, tables, scales);
-  const Line initial = Reordered<kPaired>(job.initial, vectors);
-  Line weights[kTaps];
-  QCONV_UNROLL for (int x = 0; x < kTaps; ++x) {
-    weights[x] =
-        Reordered<kPaired>(job.weights + x * vectors * Simd::kBytes, vectors);
-  }
-  const ByteRange range = ByteRangeOf(job.epilogue->range);
-  const int64_t width = job.pixels / input.groups;
-  const int64_t pixel_bytes =
-      width > 1 ? job.output_offsets[1] - job.output_offsets[0] : 0;
+ public:
+  [[gnu::noinline]] static void Run(const InterleaveJob& shared_input,
+                                    const TileJob& job) {
+    // Stores could alias the original.
+    InterleaveJob input = shared_input;
+    input.groups /= kGroups;
+    const int vectors = (job.channels + Simd::kLanes - 1) / Simd::kLanes;
+    const Window window(job, vectors);
+    Terms terms;
+    Scale<Simd> scales[Line::kVectors];
+    ReorderScales(job, vectors, terms, scales);
+    const ByteRange range = ByteRangeOf(job.epilogue->range);
+    const int64_t pixel_bytes =
+        job.pixels > input.groups
+            ? job.output_offsets[1] - job.output_offsets[0]
+            : 0;
 
-  for (int64_t row = 0; row < input.groups; row += kPaired ? 2 : 1) {
-    const int64_t other_row = kPaired ? Min(row + 1, input.groups - 1) : row;
-    const Rows<kPaired, kSigned> rows(input, row, other_row);
-    uint8_t* output = job.output + job.output_offsets[row * width];
-    const int64_t other_output =
-        job.output_offsets[other_row * width] - job.output_offsets[row * width];
-    const int64_t* next = input.column_offsets;
-    const int64_t* const end = next + input.columns;
-    // The output that the next column completes, and the one after it.
-    Line current = Add(initial, rows.Read(*next++), weights[0]);
-    Line following;
-    if constexpr (kStride == 1) {
-      const Line column = rows.Read(*next++);
-      current = Add(current, column, weights[1]);
-      following = Add(initial, column, weights[0]);
+    for (int64_t row = 0; row < input.groups; row += kRows) {
+      const Rows<kSide, kRows> rows(input, job, kGroups * Words::kElements, row,
+                                    std::make_integer_sequence<int, kRows>());
+      int64_t output = 0;
+      const int64_t* next = input.column_offsets;
+      const int64_t* const end = next + input.columns;
+      Sums sums = {};
+      QCONV_UNROLL for (int x = 0; x < kSide - kStride; ++x)
+          window.AddColumn(rows, *next++, x, sums);
+      do {
+        QCONV_UNROLL for (int x = kSide - kStride; x < kSide; ++x)
+            window.AddColumn(rows, *next++, x, sums);
+        rows.Write(ToBytes(sums[0], scales, range), output);
+        output += pixel_bytes;
+        QCONV_UNROLL for (int i = 1; i < kOpen; ++i) sums[i - 1] = sums[i];
+      } while (next != end);
     }
-    do {
-      if constexpr (kStride == 2)
-        current = Add(current, rows.Read(*next++), weights[1]);
-      const Line column = rows.Read(*next++);
-      rows.Write(ToBytes(Add(current, column, weights[2]), scales, range),
-                 output, output + other_output);
-      output += pixel_bytes;
-      if constexpr (kStride == 1) current = Add(following, column, weights[1]);
-      (kStride == 1 ? following : current) = Add(initial, column, weights[0]);
-    } while (next != end);
   }
+
+ private:
+  QCONV_INLINE Window(const TileJob& job, int vectors)
+      : initial_(Reordered<kRows>(job.initial, vectors)) {
+    QCONV_UNROLL for (int i = 0; i < kGroups * kSide; ++i) {
+      weights_[i / kSide][i % kSide] =
+          Reordered<kRows>(job.weights + i * vectors * Simd::kBytes, vectors);
+    }
+  }
+
+  QCONV_INLINE static void ReorderScales(
+      const TileJob& job, int vectors, Terms& terms,
+      Scale<Simd> (&scales)[Line::kVectors]) {
+    Epilogue reordered;
+    QCONV_UNROLL for (int i = 0; i < Epilogue::kTerms; ++i) {
+      terms.lines[i] =
+          Reordered<kRows>(job.epilogue->terms[i] + job.first_channel, vectors);
+      reordered.terms[i] = reinterpret_cast<const uint32_t*>(&terms.lines[i]);
+    }
+    QCONV_UNROLL for (int v = 0; v < Line::kVectors; ++v) {
+      scales[v] = Scale<Simd>::Of(reordered, v * Simd::kLanes);
+    }
+  }
+
+  // Adds the column that is tap `x` of the first of `sums` to each that it
+  // belongs to.
+  QCONV_INLINE void AddColumn(const Rows<kSide, kRows>& rows, int64_t offset,
+                              int x, Sums& sums) const {
+    __m512i taps[kSide];
+    rows.Read(offset, taps);
+    if (x % kStride == 0) sums[x / kStride] = initial_;
+    QCONV_UNROLL for (int group = 0; group < kGroups; ++group) {
+      const int first = group * Words::kElements;
+      const Line words =
+          Words::Of(taps + first, Min(kSide - first, Words::kElements));
+      QCONV_UNROLL for (int i = 0; i <= x / kStride; ++i) {
+        QCONV_UNROLL for (int v = 0; v < Line::kVectors; ++v) {
+          sums[i].vectors[v] =
+              Words::Accumulate(sums[i].vectors[v], words.vectors[v],
+                                weights_[group][x - i * kStride].vectors[v]);
+        }
+      }
+    }
+  }
+
+  const Line initial_;
+  Line weights_[kGroups][kSide];
+};
+
+// Larger windows would run out of registers for the addresses of more rows.
+template <typename Words, template <typename> typename Scale, int kSide,
+          int kStride, int kRows = kSide == 3 ? 4 : 2>
+void SlideAt(const InterleaveJob& input, const TileJob& job) {
+  if constexpr (kRows > 1) {
+    if (job.channels * kRows > Line::kBytes || input.groups < kRows)
+      return SlideAt<Words, Scale, kSide, kStride, kRows / 2>(input, job);
+  }
+  Window<Words, Scale, kSide, kStride, kRows>::Run(input, job);
 }
 
-template <template <typename> typename Scale, int kStride>
-void Run(const InterleaveJob& input, const TileJob& job) {
-  constexpr void (*kRuns[2][2])(const InterleaveJob&, const TileJob&) = {
-      {Run<Scale, kStride, false, false>, Run<Scale, kStride, false, true>},
-      {Run<Scale, kStride, true, false>, Run<Scale, kStride, true, true>}};
-  kRuns[job.channels <= Line::kBytes / 2][input.input_type == DataType::kInt8](
-      input, job);
+template <typename Words, int kSide>
+void Slide(const InterleaveJob& input, int stride, const TileJob& job) {
+  if constexpr (kSide > 3) {
+    if (job.words < kSide) return Slide<Words, kSide - 2>(input, stride, job);
+  }
+  WithScale<Simd>(job.epilogue->path,
+                  [&]<template <typename> typename Scale>() {
+                    if (stride == 1)
+                      return SlideAt<Words, Scale, kSide, 1>(input, job);
+                    SlideAt<Words, Scale, kSide, 2>(input, job);
+                  });
 }
 
 }  // namespace
 
-void SlideLines(const InterleaveJob& input, int stride, const TileJob& job) {
-  constexpr void (*kRuns[2][2])(const InterleaveJob&, const TileJob&) = {
-      {Run<FloatScale, 1>, Run<FloatScale, 2>},
-      {Run<FixedPoint, 1>, Run<FixedPoint, 2>}};
-  kRuns[job.epilogue->path == Epilogue::Path::kFixedPoint][stride - 1](input,
-                                                                       job);
+void SlideByteLines(const InterleaveJob& input, int stride,
+                    const TileJob& job) {
+  Slide<ByteWords, 7>(input, stride, job);
+}
+
+void SlideShortLines(const InterleaveJob& input, int stride,
+                     const TileJob& job) {
+  Slide<ShortWords, 5>(input, stride, job);
 }
 
 }  // namespace qconv::cpu

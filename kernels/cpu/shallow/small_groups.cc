@@ -44,13 +44,16 @@ QCONV_INLINE void AddTap(const TileJob& job,
                          const uint8_t* const (&sources)[kCount],
                          int64_t offset, const uint8_t* weights,
                          U32 (&sums)[kCount][Line::kVectors]) {
+  const auto mask =
+      static_cast<__mmask16>(Simd::FirstMask(job.channels / kWordBytes));
   I32 lanes = kLanes & -static_cast<int>(job.words);
   for (int64_t word = 0; word < job.words; ++word, lanes += 1) {
     auto factors = Load<Line>(weights + word * sizeof(Line));
     QCONV_UNROLL for (U32& vector : factors.vectors) asm("" : "+v"(vector));
     QCONV_UNROLL for (int p = 0; p < kCount; ++p) {
-      const auto source = As<U32>(_mm512_permutevar_ps(
-          Load<__m512>(sources[p] + offset), As<__m512i>(lanes)));
+      const auto source = As<U32>(
+          _mm512_permutevar_ps(_mm512_maskz_loadu_ps(mask, sources[p] + offset),
+                               As<__m512i>(lanes)));
       QCONV_UNROLL for (int v = 0; v < Line::kVectors; ++v) {
         sums[p][v] = AddProducts(sums[p][v], source, factors.vectors[v]);
       }

@@ -135,20 +135,17 @@ class Streamer {
   const int64_t channels_;
 };
 
-template <template <typename> typename Scale>
-void Stream(const StreamJob& job) {
-  if (job.vectors % 4 == 0) return Streamer<Scale, 1>::Run(job);
-  if (job.vectors % 2 == 0) return Streamer<Scale, 2>::Run(job);
-  Streamer<Scale, 4>::Run(job);
-}
-
 }  // namespace
 
 void StreamLines(const StreamJob& job) {
-  if (job.epilogue->path == Epilogue::Path::kFixedPoint) {
-    return Stream<FixedPoint>(job);
-  }
-  Stream<FloatScale>(job);
+  WithScale<Simd>(job.epilogue->path,
+                  [&]<template <typename> typename Scale>() {
+                    if (job.vectors % 4 == 0)
+                      return Streamer<Scale, 1>::Run(job);
+                    if (job.vectors % 2 == 0)
+                      return Streamer<Scale, 2>::Run(job);
+                    Streamer<Scale, 4>::Run(job);
+                  });
 }
 
 }  // namespace qconv::cpu

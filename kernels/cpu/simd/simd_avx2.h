@@ -74,6 +74,9 @@ struct Avx2Simd : VectorTypes<8> {
   QCONV_INLINE static uint32_t BitsWhereAbove(F32 a, F32 b) {
     return _mm256_movemask_ps(As<__m256>(a > b));
   }
+  QCONV_INLINE static uint32_t BitsWhereAbove(I8 a, I8 b) {
+    return _mm256_movemask_epi8(As<__m256i>(a > b));
+  }
 
   QCONV_INLINE static F32 MultiplyAdd(F32 a, F32 b, F32 c) {
     return _mm256_fmadd_ps(a, b, c);

@@ -14,6 +14,8 @@ namespace qconv::cpu {
 struct Avx512Simd : VectorTypes<16> {
   using Halves = Vector<uint16_t, kLanes>;
 
+  static constexpr int kRoundDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+
   // At most 24 sums. More than 8 pixels would not leave each a register for
   // its address.
   static constexpr int kMaxVectors = 4;
@@ -29,6 +31,23 @@ struct Avx512Simd : VectorTypes<16> {
   QCONV_INLINE static __m512i TransposeWords(__m512i words) {
     const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     return _mm512_permutexvar_epi32(As<__m512i>(order), words);
+  }
+
+  // Lane i of the result is the sum of the lanes of vectors[i].
+  QCONV_INLINE static __m512i SumEach(__m512i (&vectors)[kLanes]) {
+    // Each round adds neighbouring lanes, and so halves the vectors.
+    const U32 even = {0,  2,  4,  6,  8,  10, 12, 14,
+                      16, 18, 20, 22, 24, 26, 28, 30};
+    QCONV_UNROLL for (int round = 1; round <= 4; ++round) {
+      QCONV_UNROLL for (int64_t i = 0; i < kLanes >> round; ++i) {
+        const __m512i a = vectors[2 * i];
+        const __m512i b = vectors[2 * i + 1];
+        vectors[i] = _mm512_add_epi32(
+            _mm512_permutex2var_epi32(a, As<__m512i>(even), b),
+            _mm512_permutex2var_epi32(a, As<__m512i>(even + 1), b));
+      }
+    }
+    return vectors[0];
   }
 
   QCONV_INLINE static I32 RoundToInt(F32 value) {
@@ -100,9 +119,22 @@ struct Avx512Simd : VectorTypes<16> {
   QCONV_INLINE static uint32_t BitsWhereAbove(F32 a, F32 b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ);
   }
+  QCONV_INLINE static uint64_t BitsWhereAbove(I8 a, I8 b) {
+    return _mm512_cmpgt_epi8_mask(As<__m512i>(a), As<__m512i>(b));
+  }
 
   QCONV_INLINE static F32 MultiplyAdd(F32 a, F32 b, F32 c) {
     return _mm512_fmadd_ps(a, b, c);
+  }
+
+  // These two are for SplitScale. The first is fused, and rounds down.
+  QCONV_INLINE static F32 MultiplyAddDown(F32 a, F32 b, F32 c) {
+    return _mm512_fmadd_round_ps(a, b, c, kRoundDown);
+  }
+  QCONV_INLINE static I32 RoundTiesUp(F32 value) {
+    return As<I32>(_mm512_cvt_roundps_epi32(
+        _mm512_add_round_ps(value, _mm512_set1_ps(0.5F), kRoundDown),
+        kRoundDown));
   }
 
   QCONV_INLINE static F32 FromHalves(Halves halves) {

@@ -61,6 +61,13 @@ struct PortableSimd : VectorTypes<4> {
   QCONV_INLINE static uint32_t BitsWhereAbove(F32 a, F32 b) {
     return LaneBits(a > b);
   }
+  QCONV_INLINE static uint16_t BitsWhereAbove(I8 a, I8 b) {
+    // The product gathers a bit of each byte in its top one.
+    const auto bits = (As<Vector<uint64_t, 2>>(a > b) & 0x0101010101010101U) *
+                          0x0102040810204080U >>
+                      56;
+    return static_cast<uint16_t>(bits[0] | bits[1] << 8);
+  }
   QCONV_INLINE static uint32_t LaneBits(I32 comparison) {
     const I32 bits = comparison & I32{1, 2, 4, 8};
     return bits[0] | bits[1] | bits[2] | bits[3];

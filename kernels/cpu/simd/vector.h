@@ -13,6 +13,7 @@
 #include <cstring>
 
 #define QCONV_INLINE [[gnu::always_inline]] inline
+#define QCONV_INLINE_LAMBDA __attribute__((always_inline))
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define QCONV_UNROLL _Pragma("GCC unroll 32")
 
@@ -31,6 +32,7 @@ struct VectorTypes {
   static constexpr int kLanes = kLaneCount;
   static constexpr int kBytes = 4 * kLanes;
   using U8 = Vector<uint8_t, kBytes>;
+  using I8 = Vector<int8_t, kBytes>;
   using I32 = Vector<int32_t, kLanes>;
   // Sums are unsigned, because they may wrap.
   using U32 = Vector<uint32_t, kLanes>;
@@ -79,6 +81,11 @@ QCONV_INLINE void StoreFirst(V value, int64_t bytes, void* destination) {
   if (bytes >= int64_t{sizeof(V)}) return Store(value, destination);
   const V copy = value;  // So that `value` itself need not live in memory.
   std::memcpy(destination, &copy, bytes % sizeof(V));
+}
+
+// The address need not be valid.
+QCONV_INLINE void PrefetchToLevel2(const uint8_t* address) {
+  __builtin_prefetch(address, /*rw=*/0, /*locality=*/2);
 }
 
 // Min, Max and Clamp keep a NaN in their first argument.
