@@ -23,7 +23,7 @@ FloatRange FindRange(const uint8_t* floats, int64_t count) {
   constexpr int kVectors = 4;
   F32 lows[kVectors] = {};
   F32 highs[kVectors] = {};
-  const auto take = [&](int v, F32 values) __attribute__((always_inline)) {
+  const auto take = [&](int v, F32 values) QCONV_INLINE_LAMBDA {
     lows[v] = Min(lows[v], values);
     highs[v] = Max(highs[v], values);
   };
@@ -86,8 +86,7 @@ void ScalePixels(const SumsJob& shared_job) {
   const bool chained = job.layer->chained;
   const Activation activation = job.layer->activation;
   const auto zero_point = static_cast<uint32_t>(job.chosen.zero_point);
-  const auto scale = [&](int64_t first, int c,
-                         int bytes) __attribute__((always_inline)) {
+  const auto scale = [&](int64_t first, int c, int bytes) QCONV_INLINE_LAMBDA {
     const U32 raw = LoadFirst<U32>(job.input + (first + c) * 4, bytes);
     const F32 sums = Convert<F32>(
         As<I32>(raw - zero_point * LoadFirst<U32>(job.weight_sums + c, bytes)));
