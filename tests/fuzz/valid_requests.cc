@@ -299,6 +299,86 @@ constexpr std::string_view kGraphs[] = {
     R"pb(nodes {
            inputs: "a"
            output: "b"
+           dequantize {}
+         }
+         nodes {
+           inputs: "b"
+           output: "c"
+           conv {
+             weights {
+               data_type: DATA_TYPE_INT8
+               shape: [ 5, 3, 3, 8 ]
+               layout: LAYOUT_OHWI
+             }
+             dynamic_quantization: DYNAMIC_QUANTIZATION_ONNXRUNTIME
+           }
+         }
+         nodes {
+           inputs: "c"
+           output: "d"
+           layer_norm {
+             scales: [ 1, 2, 3, 4, 5 ]
+             offsets: [ 0, 1, 0, 1, 0 ]
+           }
+         }
+         nodes {
+           inputs: "d"
+           output: "e"
+           activate { function: FUNCTION_SILU }
+         }
+         nodes {
+           inputs: "e"
+           output: "h"
+           cast { data_type: DATA_TYPE_INT32 }
+         })pb",
+    R"pb(nodes {
+           inputs: "a"
+           output: "b"
+           slice {
+             starts: [ 0, 0, 0 ]
+             ends: [ 6, 7, -1 ]
+           }
+         }
+         nodes {
+           inputs: [ "b", "a" ]
+           output: "h"
+           mat_mul { output { quantization { scales: 300 } } }
+         })pb",
+    R"pb(nodes {
+           inputs: "a"
+           output: "b"
+           gather {
+             axis: 3
+             indices {
+               data_type: DATA_TYPE_INT32
+               shape: [ 1, 5, 1 ]
+             }
+           }
+         }
+         nodes {
+           inputs: "b"
+           output: "c"
+           rearrange {
+             splits { sizes: [ -1, 3 ] }
+             splits { sizes: 7 }
+             splits { sizes: 5 }
+             joins { factors: 0 }
+             joins { factors: [ 2, 1, 3 ] }
+           }
+         }
+         nodes {
+           inputs: [ "c", "c" ]
+           output: "h"
+           detect_boxes {
+             anchors: [ 0, 0, 1, 1, 1, 1, 2, 2 ]
+             divisors: [ 10, 10, 5, 5 ]
+             max_overlap: 0.5
+             max_detections: 3
+           }
+         })pb",
+    R"pb(nodes {
+           inputs: "a"
+           output: "b"
            pad {
              before: [ 0, 1, 1, 0 ]
              after: [ 0, 1, 1, 0 ]
