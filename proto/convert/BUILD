@@ -26,6 +26,7 @@ cc_test(
         "//base",
         "//engine/model",
         "//engine/tensor",
+        "//kernels/layers",
         "//tests/support:vectors",
         "@conda//:absl",
         "@conda//:gtest_main",

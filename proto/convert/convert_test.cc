@@ -11,6 +11,7 @@
 #include "engine/tensor/errors.h"
 #include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
+#include "kernels/layers/types.h"
 #include "tests/support/vectors.h"
 
 namespace qconv::testing {
@@ -44,16 +45,47 @@ std::string_view TextOf(int number) {
   return Text(static_cast<Enum>(number));
 }
 
+// No message spells these two, so the engine has no text for them.
+std::string_view FunctionText(int number) {
+  using enum FloatFunction;
+  const std::map<FloatFunction, std::string_view> texts = {
+      {kSquareRoot, "SQUARE_ROOT"},
+      {kFloor, "FLOOR"},
+      {kExp, "EXP"},
+      {kErf, "ERF"},
+      {kLog, "LOG"},
+      {kLogistic, "LOGISTIC"},
+      {kSilu, "SILU"}};
+  return texts.at(static_cast<FloatFunction>(number));
+}
+
+std::string_view DynamicQuantizationText(int number) {
+  using enum DynamicQuantization;
+  const std::map<DynamicQuantization, std::string_view> texts = {
+      {kOnnxRuntime, "ONNXRUNTIME"},
+      {kLiteRtSymmetric, "LITERT_SYMMETRIC"},
+      {kLiteRtAsymmetric, "LITERT_ASYMMETRIC"},
+      {kLiteRtChained, "LITERT_CHAINED"}};
+  return texts.at(static_cast<DynamicQuantization>(number));
+}
+
 // A cast converts an enum, so both sides must number their values alike. Every
 // enum of the files that a model is made of has to be listed.
 TEST(ConvertTest, EnumsAgree) {
   const std::map<std::string_view, std::string_view (*)(int)> texts = {
-      {"Activation", TextOf<Activation>},   {"Arithmetic", TextOf<Arithmetic>},
-      {"AutoPad", TextOf<AutoPad>},         {"BitOrder", TextOf<BitOrder>},
-      {"Coordinates", TextOf<Coordinates>}, {"DataType", TextOf<DataType>},
-      {"Layout", TextOf<Layout>},           {"Nearest", TextOf<Nearest>},
-      {"Operator", TextOf<Operator>},       {"PadMode", TextOf<PadMode>},
+      {"Activation", TextOf<Activation>},
+      {"Arithmetic", TextOf<Arithmetic>},
+      {"AutoPad", TextOf<AutoPad>},
+      {"BitOrder", TextOf<BitOrder>},
+      {"Coordinates", TextOf<Coordinates>},
+      {"DataType", TextOf<DataType>},
+      {"Layout", TextOf<Layout>},
+      {"Nearest", TextOf<Nearest>},
+      {"Operator", TextOf<Operator>},
+      {"PadMode", TextOf<PadMode>},
       {"Rounding", TextOf<Rounding>},
+      {"Function", FunctionText},
+      {"DynamicQuantization", DynamicQuantizationText},
   };
   const auto& model = *v1::Model::descriptor()->file();
   size_t checked = 0;
