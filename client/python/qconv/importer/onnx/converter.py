@@ -32,10 +32,10 @@ from qconv.importer.onnx import (
 )
 from qconv.importer.onnx.graph import Graph, UnknownInputError
 from qconv.importer.onnx.operators import (
-    linear,
     open_sizes,
     windows,
 )
+from qconv.importer.onnx.operators.products import linear
 from qconv.importer.onnx.operators.table import LEFT_OUT, OPERATORS
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, HALF, Affine, Constant, Tensor

@@ -21,11 +21,9 @@ from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape
 from qconv.importer.tflite import (
     activations,
     convolutions,
-    detection,
     dilations,
     elementwise,
     indices,
-    larq,
     movement,
     products,
     reader,
@@ -33,6 +31,7 @@ from qconv.importer.tflite import (
     signs,
     spectra,
 )
+from qconv.importer.tflite.custom import detection, larq
 from qconv.importer.tflite.folding import fold
 from qconv.importer.tflite.graph import Graph, Runtime
 from qconv.importer.tflite.reader import Operator, Subgraph, Tensor

@@ -5,11 +5,8 @@ from qconv.importer.onnx import constants, lowering
 from qconv.importer.onnx.dynamic import DYNAMIC
 from qconv.importer.onnx.operators import (
     arithmetic,
-    conv_transpose,
     gathering,
     joining,
-    linear,
-    matrices,
     movement,
     pointwise,
     qonnx,
@@ -18,6 +15,7 @@ from qconv.importer.onnx.operators import (
     resize,
     windows,
 )
+from qconv.importer.onnx.operators.products import conv_transpose, linear, matrices
 from qconv.importer.onnx.operators.sequences import Converter, also_in_1d
 
 _QUANTIZER = f"axis block_size output_dtype precision saturate {lowering.TYPE_OF}"

@@ -10,9 +10,11 @@ from qconv.importer.errors import require
 from qconv.importer.onnx.dynamic import DYNAMIC
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators import arithmetic
-from qconv.importer.onnx.operators.linear import convert_product
 from qconv.importer.onnx.operators.movement import move, moved, transpose
-from qconv.importer.onnx.operators.tensor_products import convert_tensor_product
+from qconv.importer.onnx.operators.products.linear import convert_product
+from qconv.importer.onnx.operators.products.tensor_products import (
+    convert_tensor_product,
+)
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, Constant, Tensor
 

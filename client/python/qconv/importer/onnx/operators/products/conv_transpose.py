@@ -9,8 +9,8 @@ from qconv.importer.errors import require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import TO_OTHER_LAYOUT
 from qconv.importer.onnx.operators import windows
-from qconv.importer.onnx.operators.linear import convert_product
 from qconv.importer.onnx.operators.movement import move
+from qconv.importer.onnx.operators.products.linear import convert_product
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import NCHW, NHWC, Affine, Constant, Tensor
 from qconv.importer.sizes import SAME, spans

@@ -11,8 +11,9 @@ from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.dynamic import DYNAMIC
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import layout_of
-from qconv.importer.onnx.operators import binary, windows
+from qconv.importer.onnx.operators import windows
 from qconv.importer.onnx.operators.arithmetic import scale_and_offset
+from qconv.importer.onnx.operators.products import binary
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, NHWC, Affine, Constant, Tensor, Traits
 

@@ -1,0 +1,1 @@
+"""Custom operators, which TFLite's schema does not describe."""
