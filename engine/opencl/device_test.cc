@@ -114,7 +114,8 @@ TEST_F(DeviceTest, RunsALayerWithoutAKernelOnTheReference) {
                              {"floats", "floats"},
                              "squares",
                              ElementwiseSpec{.op = Operator::kMultiply}});
-  test.spec.outputs = {"squares"};
+  // As an output it stays INT8, which the rig's copying kernel needs.
+  test.spec.outputs = {"output", "squares"};
   Variant only_convolutions = kGood;
   only_convolutions.lower = [](const Layer& layer, const DeviceTraits& device) {
     return ConvShapeOf(layer) != nullptr ? kGood.lower(layer, device) : nullptr;
