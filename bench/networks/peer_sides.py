@@ -17,6 +17,8 @@ TORCH = "torch"
 IN_STREAMS = " in streams"
 # A peer with its own arithmetic can only give outputs like ours.
 _LEAST_CORRELATION = 0.95
+# What an exact one keeps where only its softmax is a step off.
+_SOFTMAX_CORRELATION = 0.99999
 
 
 def correlation(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
@@ -92,10 +94,14 @@ class Peers:
     def _compare(
         self, name: str, ours: Sequence[Array], theirs: Sequence[Array], is_exact: bool
     ) -> None:
-        if is_exact:
-            for a, b in zip(ours, theirs, strict=True):
-                # A runtime is free to order the operations on floats.
-                if not agree(np.ravel(b), np.ravel(a), is_exact=False):
-                    raise BenchmarkError(f"an output differs from that of {name}")
+        pairs = zip(ours, theirs, strict=True)
+        # A runtime is free to order the operations on floats.
+        if is_exact and not all(agree(b.ravel(), a.ravel(), False) for a, b in pairs):
+            # Its softmax may be a step from ours.
+            nodes = self._engine.model.nodes
+            has_softmax = any(node.HasField("softmax") for node in nodes)
+            if not has_softmax or correlation(ours, theirs) < _SOFTMAX_CORRELATION:
+                raise BenchmarkError(f"an output differs from that of {name}")
+            self.notes.append(f"a few elements differ from those of {name}")
         elif (alike := correlation(ours, theirs)) < _LEAST_CORRELATION:
             self.notes.append(f"an output of {name} correlates {alike:.2f} with ours")

@@ -9,7 +9,7 @@ import functools
 import graphlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,44 +18,13 @@ import torch
 from runtimes import Array
 from torch import Tensor
 from torch.nn import functional
+from torch_functions import ACTIVATIONS, CURVES, FUNCTIONS, GATED, OPERATORS, Function
 from turns import Turn
 
 import qconv
 from qconv import v1
 
-_Function = Callable[..., Tensor]
-
 _LOWEST: dict[int, int] = {v1.DATA_TYPE_INT8: -128, v1.DATA_TYPE_UINT8: 0}
-_ACTIVATIONS: dict[int, _Function] = {
-    v1.ACTIVATION_RELU: functional.relu,
-    v1.ACTIVATION_RELU6: functional.relu6,
-    v1.ACTIVATION_HARD_SWISH: functional.hardswish,
-    v1.ACTIVATION_SIGMOID: torch.sigmoid,
-}
-_OPERATORS: dict[int, _Function] = {
-    v1.OPERATOR_ADD: torch.add,
-    v1.OPERATOR_SUBTRACT: torch.sub,
-    v1.OPERATOR_MULTIPLY: torch.mul,
-    v1.OPERATOR_PRELU: lambda x, slope: torch.where(x < 0, x * slope, x),
-}
-# x times a gate of x is one function in PyTorch.
-_GATED: dict[_Function | None, _Function] = {
-    torch.sigmoid: functional.silu,
-    functional.hardsigmoid: functional.hardswish,
-}
-_CURVES: list[_Function] = [
-    *_ACTIVATIONS.values(),
-    functional.hardsigmoid,
-    functional.silu,
-    functional.gelu,
-    functional.mish,
-    functional.elu,
-    functional.softplus,
-    torch.tanh,
-    torch.erf,
-    torch.exp,
-    torch.square,
-]
 _TO_OIHW = {v1.LAYOUT_OHWI: (0, 3, 1, 2), v1.LAYOUT_HWIO: (3, 2, 0, 1)}
 _PAD_VALUES = {v1.PAD_MODE_MINUS_ONE: -1, v1.PAD_MODE_PLUS_ONE: 1}
 
@@ -64,7 +33,7 @@ _PAD_VALUES = {v1.PAD_MODE_MINUS_ONE: -1, v1.PAD_MODE_PLUS_ONE: 1}
 class _Value:
     """A tensor of real numbers, with the axes that the model gives it."""
 
-    function: _Function | None
+    function: Function | None
     operands: tuple["_Value", ...]
     # What it is for the sample inputs, which fixes every size.
     example: Tensor
@@ -106,12 +75,12 @@ def _channel_axis(layout: int) -> int:
     return 1 if layout in (v1.LAYOUT_NCHW, v1.LAYOUT_NC4HW4) else -1
 
 
-def _then(x: _Value, function: _Function, *others: _Value) -> _Value:
+def _then(x: _Value, function: Function, *others: _Value) -> _Value:
     example = function(*(value.example for value in (x, *others)))
     return replace(x, function=function, operands=(x, *others), example=example)
 
 
-def _on_images(x: _Value, function: _Function) -> _Value:
+def _on_images(x: _Value, function: Function) -> _Value:
     return _then(x, lambda t: _from_nchw(function(_to_nchw(t, x.layout)), x.layout))
 
 
@@ -122,7 +91,7 @@ def _as_output(x: _Value, output: v1.OutputSpec, activation: int = 0) -> _Value:
     quantization = output.quantization if stated else x.quantization
     x = replace(x, data_type=data_type, quantization=quantization)
     if activation:
-        return _then(x, _ACTIVATIONS[activation])
+        return _then(x, ACTIVATIONS[activation])
     if data_type not in _LOWEST:
         return x
     lowest = _LOWEST[data_type]
@@ -156,7 +125,7 @@ def _slide(
     x: _Value,
     window: v1.Window,
     kernel: Sequence[int],
-    function: _Function,
+    function: Function,
     fill: float | None = None,
 ) -> _Value:
     """Pads by a kernel of its own only for a `fill`, or where the sides differ."""
@@ -315,7 +284,7 @@ class Graph:
         return _relabel(x, floats)
 
     def _elementwise(self, layer: v1.Elementwise, x: _Value, *others: _Value) -> _Value:
-        function = _OPERATORS[layer.op]
+        function = OPERATORS[layer.op]
         if layer.HasField("constant"):
             codes = qconv.to_array(layer.constant)
             constant = self._place(_real(codes, layer.constant.quantization))
@@ -323,8 +292,8 @@ class Graph:
             y = _then(x, lambda t: function(*(t, constant)[::order]))
             return _as_output(y, layer.output, layer.activation)
         for a, b in ((x, others[0]), (others[0], x)):
-            if function is torch.mul and b.function in _GATED and b.operands == (a,):
-                return _relabel(_then(a, _GATED[b.function]), layer.output)
+            if function is torch.mul and b.function in GATED and b.operands == (a,):
+                return _relabel(_then(a, GATED[b.function]), layer.output)
         y = _then(x, function, *others)
         if function is torch.mul and not layer.activation and y.example.min() >= 0:
             return _relabel(y, layer.output)
@@ -338,14 +307,14 @@ class Graph:
         slope = float(entries[0] / points[0]) if points[0] < 0 else 0
         offset, gain = np.polynomial.polynomial.polyfit(points, entries, 1).tolist()
         constant = self._place(offset)
-        curves: list[_Function] = [
+        curves: list[Function] = [
             _same,
-            *_CURVES,
+            *CURVES,
             functools.partial(functional.leaky_relu, negative_slope=slope),
             lambda t: torch.add(constant.to(t), t, alpha=gain),
         ]
 
-        def error(curve: _Function) -> float:
+        def error(curve: Function) -> float:
             sampled = curve(torch.tensor(points)).numpy()
             return float(
                 abs(sampled.clip(entries.min(), entries.max()) - entries).max()
@@ -362,8 +331,10 @@ class Graph:
         return replace(y, function=curve, example=curve(x.example))
 
     def _activate(self, layer: v1.Activate, x: _Value) -> _Value:
+        if layer.function:
+            x = _then(x, FUNCTIONS[layer.function])
         if layer.activation:
-            x = _then(x, _ACTIVATIONS[layer.activation])
+            x = _then(x, ACTIVATIONS[layer.activation])
         bounds = {k: getattr(layer, k) for k in ("min", "max") if layer.HasField(k)}
         return _then(x, functools.partial(torch.clamp, **bounds)) if bounds else x
 
@@ -378,7 +349,7 @@ class Graph:
             functional.max_pool2d, kernel_size=kernel, ceil_mode=layer.ceil_mode
         )
         y = _slide(x, layer.window, kernel, pool)
-        return _then(y, _ACTIVATIONS[layer.activation]) if layer.activation else y
+        return _then(y, ACTIVATIONS[layer.activation]) if layer.activation else y
 
     def _average_pool(self, layer: v1.AveragePool, x: _Value) -> _Value:
         pool = functools.partial(
@@ -388,7 +359,7 @@ class Graph:
             count_include_pad=layer.count_padding,
         )
         y = _relabel(_slide(x, layer.window, layer.kernel, pool), layer.output)
-        return _then(y, _ACTIVATIONS[layer.activation]) if layer.activation else y
+        return _then(y, ACTIVATIONS[layer.activation]) if layer.activation else y
 
     def _mean(self, layer: v1.Mean, x: _Value) -> _Value:
         axes = list(layer.axes)
@@ -401,6 +372,24 @@ class Graph:
             x = _then(x, lambda t: t * layer.beta)
         axis = _channel_axis(x.layout)
         return _relabel(_then(x, lambda t: t.softmax(axis)), layer.output)
+
+    def _mat_mul(self, layer: v1.MatMul, x: _Value, other: _Value) -> _Value:
+        return _relabel(_then(x, torch.matmul, other), layer.output)
+
+    def _layer_norm(self, layer: v1.LayerNorm, x: _Value) -> _Value:
+        axis = _channel_axis(x.layout)
+        shape = [x.example.shape[axis]]
+        terms = [
+            self._place(np.full(shape, list(values) or default))
+            for values, default in ((layer.scales, 1.0), (layer.offsets, 0.0))
+        ]
+        epsilon = layer.epsilon if layer.HasField("epsilon") else 1e-5
+
+        def norm(t: Tensor) -> Tensor:
+            y = functional.layer_norm(t.movedim(axis, -1), shape, *terms, epsilon)
+            return y.movedim(-1, axis)
+
+        return _relabel(_then(x, norm), layer.output)
 
     def _concatenate(self, layer: v1.Concatenate, x: _Value, *others: _Value) -> _Value:
         y = _then(x, lambda *parts: torch.cat(parts, layer.axis), *others)
