@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "engine/graph/spec.h"
 #include "engine/opencl/opencl_device.h"
+#include "engine/ops/movement/slice.h"
 #include "engine/ops/movement/transpose.h"
 #include "engine/tensor/tensor.h"
 #include "engine/testing/cases/random_layers.h"
@@ -56,6 +57,20 @@ TEST_F(MovementNodesTest, LargeArgMax) {
   for (int i = 0; i < 40; ++i) {
     ASSERT_TRUE(
         Matches(Portable(), testing::RandomArgMax(rng_, {.elements = 60'000})));
+  }
+}
+
+// Several work items share a long run that is not of whole words.
+TEST_F(MovementNodesTest, SlicesOfLongOddRows) {
+  for (const int64_t width : {33, 34, 91, 1025, 1027}) {
+    const TensorInfo info = {.data_type = DataType::kUint8,
+                             .shape = {3, 5, width}};
+    std::vector<uint8_t> bytes(ByteSize(info));
+    for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(rng_());
+    testing::RandomCase test;
+    test.inputs = {{info, bytes}};
+    test.spec = SingleLayerModel(info, SliceSpec{{0, 1}, {5, width - 2}});
+    ASSERT_TRUE(Matches(Portable(), test)) << width;
   }
 }
 

@@ -48,6 +48,20 @@ RandomCase DenseCase(std::mt19937& rng) {
   return Int8Case(rng, draw);
 }
 
+// An integer layer with a 32-bit output.
+RandomCase WordsCase(std::mt19937& rng) {
+  ConvDraw draw = LargeImages(rng);
+  draw.group_inputs = Pick(rng, {3, 16, 24, 64, 160});
+  draw.output_type =
+      Draw(rng, 0, 1) == 0 ? DataType::kInt32 : DataType::kFloat32;
+  while (true) {
+    RandomCase test = Int8Case(rng, draw);
+    if (std::get<ConvSpec>(test.spec.nodes[0].layer).activation !=
+        Activation::kHardSwish)
+      return test;
+  }
+}
+
 // An 8-bit output needs numbers that are far from overflow.
 RandomCase ModerateBinaryConv(std::mt19937& rng, const ConvDraw& draw) {
   RandomCase test = testing::RandomBinaryConv(rng, draw);
@@ -226,6 +240,8 @@ std::vector<Trial> AllTrials() {
   const std::vector<Family> families = {
       {"int8_wgmma", "int8_wgmma", DenseCase, 20},
       {"int8_wgmma_groups", "int8_wgmma", GroupedCase, 8},
+      {"int8_wgmma_words", "int8_wgmma", WordsCase, 8},
+      {"int8_mma_words", "int8_mma", WordsCase, 2},
       {"int8_mma_groups", "int8_mma", GroupedCase, 2},
       {"binary_wgmma", "binary_wgmma", BinaryCase, 10},
       {"binary_signs", "binary_wgmma", SignsCase, 4},

@@ -14,9 +14,14 @@ constexpr int kTables = 4;
 // Read past the last table by the spare channels of the widest tile.
 constexpr int kSlackEntries = 256;
 
+bool HasFixedPoint(const Int8Conv& layer) {
+  return Is8Bit(layer.requantization.output_type) &&
+         layer.requantization.rounding == Rounding::kGemmlowp;
+}
+
 bool HasWideRange(const Int8Conv& layer) {
   const Requantization& output = layer.requantization;
-  if (output.rounding != Rounding::kGemmlowp) return false;
+  if (!HasFixedPoint(layer)) return false;
   for (int channel = 0; channel < layer.shape.output_channels(); ++channel) {
     if (output.shifts[channel] >= 0 || LargestSum(layer, channel) >= 1 << 30)
       return true;
@@ -84,10 +89,10 @@ std::vector<uint8_t> Int8Output::Tables() const {
       bias -= layer_.input_zero_point * TapSum(layer_, channel, tap);
     }
     tables[channel] = static_cast<int32_t>(bias);
-    if (output.rounding == Rounding::kGemmlowp) {
+    if (HasFixedPoint(layer_)) {
       tables[pitch_ + channel] = output.multipliers[channel];
       tables[2 * pitch_ + channel] = -output.shifts[channel];
-    } else {
+    } else if (output.output_type != DataType::kInt32) {
       tables[pitch_ + channel] = std::bit_cast<int32_t>(output.scales[channel]);
     }
     tables[3 * pitch_ + channel] = -layer_.weight_zero_points[channel];
@@ -97,8 +102,8 @@ std::vector<uint8_t> Int8Output::Tables() const {
 
 OutputTerms Int8Output::terms() const {
   const Requantization& output = layer_.requantization;
-  OutputTerms terms = TermsOf(output.output_type, output.range,
-                              output.rounding == Rounding::kGemmlowp);
+  OutputTerms terms =
+      TermsOf(output.output_type, output.range, HasFixedPoint(layer_));
   terms.wide_range = wide_range_;
   return terms;
 }

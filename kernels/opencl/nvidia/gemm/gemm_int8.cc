@@ -13,6 +13,13 @@
 namespace qconv::opencl::nvidia {
 namespace {
 
+bool HasWordOutput(const Int8Conv& layer) {
+  const Requantization& stage = layer.requantization;
+  return ElementBytes(stage.output_type) == 4 && layer.bias.full.empty() &&
+         stage.activation != Activation::kHardSwish &&
+         stage.activation != Activation::kSigmoid;
+}
+
 class Int8Gemm : public GemmLowering {
  public:
   Int8Gemm(const Int8Conv& layer, const Int8Output& output,
@@ -22,6 +29,7 @@ class Int8Gemm : public GemmLowering {
                       .input_sums = output.input_sums(),
                       .tables = output.tables_used()},
                      instruction, device),
+        stage_(layer.requantization),
         output_(output) {}
 
   int64_t constant_bytes() const override {
@@ -41,6 +49,10 @@ class Int8Gemm : public GemmLowering {
  private:
   std::string_view DefineOutput(SourceBuilder& source) const override {
     output_.Define(joined_, source);
+    source.Define("BYTE_OUTPUT", Is8Bit(stage_.output_type));
+    source.Define("FLOAT_OUTPUT", stage_.output_type == DataType::kFloat32);
+    source.Define("RELU", stage_.activation == Activation::kRelu);
+    source.Define("RELU6", stage_.activation == Activation::kRelu6);
     return kGemmInt8Source;
   }
 
@@ -48,6 +60,7 @@ class Int8Gemm : public GemmLowering {
     output_.AppendScalars(joined_, scalars);
   }
 
+  const Requantization& stage_;
   const Int8Output output_;
 };
 
@@ -57,7 +70,8 @@ std::unique_ptr<Lowering> LowerInt8Gemm(const Layer& layer,
                                         const DeviceTraits& device,
                                         Instruction instruction) {
   const auto* const conv = std::get_if<Int8Conv>(&layer);
-  if (conv == nullptr || !Int8Output::Takes(*conv)) return nullptr;
+  if (conv == nullptr || !(Int8Output::Takes(*conv) || HasWordOutput(*conv)))
+    return nullptr;
   const GemmLayout layout(conv->shape, conv->input_type);
   if (!layout.Addressable()) return nullptr;
   const Int8Output output(*conv, layout.channels);

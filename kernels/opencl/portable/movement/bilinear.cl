@@ -85,14 +85,19 @@ static float8 BlendFloats(float8 a, float8 b, float8 c, float8 d, Neighbours y,
              d);
 }
 
+// What a row's left corner is held as. In fixed point that is the bits of its
+// blend with the right one, which a float holds exactly.
+static float8 Held(float8 left, float8 right, Neighbours x) {
+  if (METHOD != METHOD_FIXED_POINT) return left;
+  return as_float8(convert_int8(left * x.low_weight + right * x.high_weight));
+}
+
 // In steps from the zero point. `rounding` is a BlendRounding.
 static int8 BlendBytes(float8 a, float8 b, float8 c, float8 d, Neighbours y,
                        Neighbours x, float scale, int2 rounding) {
   if (METHOD == METHOD_FIXED_POINT) {
-    // A float holds a blend along one axis exactly.
     const int8 sum =
-        convert_int8(a * x.low_weight + b * x.high_weight) * (int)y.low_weight +
-        convert_int8(c * x.low_weight + d * x.high_weight) * (int)y.high_weight;
+        as_int8(a) * (int)y.low_weight + as_int8(c) * (int)y.high_weight;
     return (sum + select((int8)(rounding.x), (int8)(rounding.y), sum)) >>
            2 * BLEND_BITS;
   }
@@ -138,12 +143,12 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
   for (uint i = 0; i < row_count; ++i) {
     const Neighbours y = rows[i];
     if (y.low != held.x) {
-      a = y.low == held.y ? c : CORNER(y.low, x.low);
       b = y.low == held.y ? d : CORNER(y.low, x.high);
+      a = y.low == held.y ? c : Held(CORNER(y.low, x.low), b, x);
     }
     if (y.high != held.y) {
-      c = CORNER(y.high, x.low);
       d = CORNER(y.high, x.high);
+      c = Held(CORNER(y.high, x.low), d, x);
     }
     held = (int2)(y.low, y.high);
     const uint to =

@@ -115,12 +115,22 @@ Launch LaunchOf(const StridedCopy& layer, const Geometry& geometry,
 
   std::vector<int64_t> scalars = {0, 0, 0, 0,
                                   layer.first_element * bytes / unit};
-  if (run > unit) scalars.insert(scalars.end(), {run / unit, 1});
+  // As the kernel's RUN_ITEMS.
+  constexpr int64_t kRunItems = 16;
+  const bool shares_runs =
+      unit < 4 && run >= 2 * kRunItems * unit && run <= 64 * kRunItems * unit;
+  if (shares_runs) {
+    scalars[1] = run / unit;
+  } else if (run > unit) {
+    scalars.insert(scalars.end(), {run / unit, 1});
+  }
   for (const auto& [size, stride] : axes) {
     scalars.insert(scalars.end(), {size, stride / unit});
   }
   scalars.resize(kCopyScalars);
-  return UnitLaunch(unit, output_bytes, std::move(scalars));
+  return UnitLaunch(
+      unit, shares_runs ? output_bytes / run * kRunItems * unit : output_bytes,
+      std::move(scalars));
 }
 
 Launch LaunchOf(const OpenCopy& layer, const Geometry& geometry,

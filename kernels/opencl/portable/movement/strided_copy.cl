@@ -8,8 +8,12 @@
 // If `images` is not 0, units would be single bytes. A work item then gathers a
 // word of each of GATHERED_IMAGES, so that its divisions serve them all. An
 // image of the output has `inner_words`, and the axes leave out the batch.
+//
+// If only `inner_words` is not 0, that is the units of a run, which the axes
+// leave out. RUN_ITEMS work items share each, and its divisions.
 
 #define GATHERED_IMAGES 8
+#define RUN_ITEMS 16
 
 #define ALONG(size, stride)       \
   if (size != 0) {                \
@@ -55,6 +59,15 @@ __kernel void run(__global const uchar* restrict input,
           (uchar4)(image[bytes[0]], image[bytes[1]], image[bytes[2]],
                    image[bytes[3]]);
     }
+    return;
+  }
+  if (row_words == 0 && inner_words != 0) {
+    const uint run = to / RUN_ITEMS;
+    uint from = first;
+    uint rest = run;
+    ALONG_ALL
+    for (uint i = to % RUN_ITEMS; i < inner_words; i += RUN_ITEMS)
+      MoveUnit(input, from + i, output, run * inner_words + i, unit_bytes);
     return;
   }
   const uint word = row_words == 0 ? to : to / row_words;

@@ -1,5 +1,5 @@
-// LayerNorm. Eight neighbouring work items share a pixel, and each has one of
-// its partial sums.
+// LayerNorm. A TEAM of work items shares a pixel: eight, each with one of its
+// partial sums, or one with them all.
 
 static float StoredAt(__global const uchar* data, uint index) {
   if (INPUT_TYPE == TYPE_FLOAT32) return ((__global const float*)data)[index];
@@ -7,12 +7,34 @@ static float StoredAt(__global const uchar* data, uint index) {
                                  : (float)data[index];
 }
 
-#define REAL(channel)                                               \
-  ((StoredAt(input, first + (channel)) - (float)input_zero_point) * \
-   as_float(input_scale))
-#define TOTAL(s)                           \
-  (((s)[0] + (s)[4] + ((s)[2] + (s)[6])) + \
-   ((s)[1] + (s)[5] + ((s)[3] + (s)[7])))
+static float8 StoredOctet(__global const uchar* data, uint index, uint count) {
+  return INPUT_TYPE == TYPE_FLOAT32
+             ? LoadFloats(TYPE_FLOAT32, data, index, count)
+             : convert_float8(Load8Bit(INPUT_TYPE, data, index, count));
+}
+
+#define REAL_OF(stored) \
+  (((stored) - (float)input_zero_point) * as_float(input_scale))
+#define REAL(channel) REAL_OF(StoredAt(input, first + (channel)))
+#define REALS(channel, count) \
+  REAL_OF(StoredOctet(input, first + (channel), count))
+#define TOTAL(s) ((s.s0 + s.s4 + (s.s2 + s.s6)) + (s.s1 + s.s5 + (s.s3 + s.s7)))
+
+// A work item's share of an octet, and how the team gathers its partial sums.
+#if TEAM == 1
+#define SHARE(type) type##8
+#define SHARE_AT(channel) REALS(channel, 8)
+#define GATHER(all, own, shared) all = own
+#define WIDEN convert_double8
+#else
+#define SHARE(type) type
+#define SHARE_AT(channel) REAL((channel) + member)
+#define GATHER(all, own, shared) \
+  shared[item] = own;            \
+  barrier(CLK_LOCAL_MEM_FENCE);  \
+  all = vload8(item / 8, shared)
+#define WIDEN (double)
+#endif
 
 KERNEL void run(__global const uchar* restrict input,
                 __global uchar* restrict output,
@@ -25,40 +47,38 @@ KERNEL void run(__global const uchar* restrict input,
   __local float squares[WORK_ITEMS];
 
   // Spare teams repeat the last pixel, as they have to reach the barriers.
-  const uint pixel = get_global_id(0) / 8;
+  const uint pixel = get_global_id(0) / TEAM;
   const uint first = min(pixel, pixels - 1) * channels;
   const uint item = get_local_id(0);
-  const uint member = item % 8;
+  const uint member = item % TEAM;
   const uint grouped = channels / 8 * 8;
 
-  double sum = 0;
+  SHARE(double) own_sum = 0;
 #pragma unroll 4
-  for (uint c = member; c < grouped; c += 8) sum += REAL(c);
-  sums[item] = sum;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  sum = TOTAL(sums + item - member);
+  for (uint c = 0; c < grouped; c += 8) own_sum += WIDEN(SHARE_AT(c));
+  double8 all_sums;
+  GATHER(all_sums, own_sum, sums);
+  double sum = TOTAL(all_sums);
   for (uint c = grouped; c < channels; ++c) sum += REAL(c);
   const float mean = (float)(sum / channels);
 
-  float square = 0;
+  SHARE(float) own_square = 0;
 #pragma unroll 4
-  for (uint c = member; c < grouped; c += 8)
-    square = fma(REAL(c) - mean, REAL(c) - mean, square);
-  squares[item] = square;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  square = TOTAL(squares + item - member);
+  for (uint c = 0; c < grouped; c += 8) {
+    const SHARE(float) distance = SHARE_AT(c) - mean;
+    own_square = fma(distance, distance, own_square);
+  }
+  float8 all_squares;
+  GATHER(all_squares, own_square, squares);
+  float square = TOTAL(all_squares);
   for (uint c = grouped; c < channels; ++c)
     square = fma(REAL(c) - mean, REAL(c) - mean, square);
   const float factor = 1.f / sqrt(square / (float)channels + as_float(epsilon));
 
-  for (uint c = member * 8; c < (pixel < pixels ? channels : 0); c += 64) {
+  for (uint c = member * 8; c < (pixel < pixels ? channels : 0);
+       c += 8 * TEAM) {
     const uint count = min(channels - c, 8u);
-    const float8 stored =
-        INPUT_TYPE == TYPE_FLOAT32
-            ? LoadFloats(TYPE_FLOAT32, input, first + c, count)
-            : convert_float8(Load8Bit(INPUT_TYPE, input, first + c, count));
-    const float8 reals =
-        (stored - (float)input_zero_point) * as_float(input_scale);
+    const float8 reals = REALS(c, count);
     const float8 results = fma((reals - mean) * factor, vload8(0, scales + c),
                                vload8(0, offsets + c));
 #if QUANTIZES

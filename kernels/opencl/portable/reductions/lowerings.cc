@@ -322,10 +322,15 @@ std::unique_ptr<Lowering> Lower(const MatMul& layer,
 
 std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
                                 const DeviceTraits& device) {
-  const auto launch = [&layer](const Geometry& geometry, int64_t batch) {
+  // Each member of a team repeats the divisions and the square root.
+  constexpr int64_t kMostChannelsAlone = 96;
+  const int team = std::ssize(layer.scales) <= kMostChannelsAlone
+                       ? 1
+                       : LayerNorm::kPartialSums;
+  const auto launch = [&layer, team](const Geometry& geometry, int64_t batch) {
     const int64_t pixels = batch * geometry.input.pixels();
     return LinearLaunch(
-        pixels * LayerNorm::kPartialSums, kWorkItems,
+        pixels * team, kWorkItems,
         {pixels, geometry.input.channels, layer.input_zero_point,
          BitsOf(layer.input_scale), BitsOf(layer.epsilon),
          BitsOf(layer.output_scale), layer.range.zero_point, layer.range.min,
@@ -334,7 +339,8 @@ std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
   return LowerPlain({.name = "layer_norm",
                      .needs = Needs::kDoubles,
                      .defines = {Enumerator("INPUT_TYPE", layer.input_type),
-                                 {"QUANTIZES", Is8Bit(layer.output_type)}},
+                                 {"QUANTIZES", Is8Bit(layer.output_type)},
+                                 {"TEAM", team}},
                      .files = {kLayerNormCl},
                      .constants = {ViewOf(layer.scales), ViewOf(layer.offsets)},
                      .launch = launch},

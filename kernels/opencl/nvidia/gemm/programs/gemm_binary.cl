@@ -104,20 +104,11 @@ INLINE void StoreRun(DESTINATION output, global const int* restrict tables,
   if (KEEPS_SIGNS)
     StoreBits(row.signs, row, channel, SignsOfBytes(words, last.z, last.w));
 #else
-  if (!row.wanted) return;
   UNROLL for (int i = 0; i < RUN / 4; ++i) {
     const int first = channel + 4 * i;
-    const int4 values =
-        FLOAT_OUTPUT ? as_int4(RealsOf(dots[i], tables, first)) : dots[i];
-    global int* to = (global int*)output + (row.pixel * CHANNELS + first);
-    if (CHANNELS % 4 == 0) {
-      if (first < CHANNELS) *(global int4*)to = values;
-    } else {
-      if (first < CHANNELS) to[0] = values.x;
-      if (first + 1 < CHANNELS) to[1] = values.y;
-      if (first + 2 < CHANNELS) to[2] = values.z;
-      if (first + 3 < CHANNELS) to[3] = values.w;
-    }
+    StoreWords(
+        output, row, first,
+        FLOAT_OUTPUT ? as_int4(RealsOf(dots[i], tables, first)) : dots[i]);
   }
 #endif
 }

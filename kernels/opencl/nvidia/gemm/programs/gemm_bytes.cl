@@ -1,5 +1,5 @@
-// A GEMM's arguments, and how it stores 8-bit outputs through the layers that
-// it has joined.
+// A GEMM's arguments, and how it stores its outputs: 8-bit ones through the
+// layers that it has joined.
 
 #if PAIRED
 #define PAIR_PARAMETERS                                                    \
@@ -78,4 +78,19 @@ INLINE void StoreBytes(DESTINATION output, local const uchar* lookups, Row row,
     }
   }
 #endif
+}
+
+// Four channels from `first` of a 32-bit output.
+INLINE void StoreWords(global uchar* restrict output, Row row, int first,
+                       int4 values) {
+  if (!row.wanted) return;
+  global int* to = (global int*)output + (row.pixel * CHANNELS + first);
+  if (CHANNELS % 4 == 0) {
+    if (first < CHANNELS) *(global int4*)to = values;
+  } else {
+    if (first < CHANNELS) to[0] = values.x;
+    if (first + 1 < CHANNELS) to[1] = values.y;
+    if (first + 2 < CHANNELS) to[2] = values.z;
+    if (first + 3 < CHANNELS) to[3] = values.w;
+  }
 }

@@ -9,6 +9,14 @@ INLINE int4 InitialSums(global const int* restrict tables, int channel) {
 // What StoreRun needs to know of a pixel.
 INLINE int ClassOf(Geometry geometry, Corner corner) { return 0; }
 
+// For a 32-bit output, whose activation is a RELU, a RELU6 or none.
+INLINE int4 WordsOf(int4 totals, int4 scales) {
+  if (!FLOAT_OUTPUT) return RELU ? max(totals, 0) : totals;
+  float4 reals = ExactProduct(convert_float4(totals), as_float4(scales));
+  if (RELU || RELU6) reals = reals < 0 ? 0 : reals;
+  return as_int4(RELU6 ? (reals > 6 ? 6 : reals) : reals);
+}
+
 // Stores the work item's run in `group` of one pixel, if that is wanted.
 INLINE void StoreRun(DESTINATION output, global const int* restrict tables,
                      local const uchar* lookups, Row row, int group,
@@ -22,10 +30,16 @@ INLINE void StoreRun(DESTINATION output, global const int* restrict tables,
     if (INPUT_SUMS)
       total +=
           as_uint4(TableEntries(tables, FACTOR_TABLE, first)) * (uint)input_sum;
+#if !BYTE_OUTPUT
+    StoreWords(
+        output, row, first,
+        WordsOf(as_int4(total), TableEntries(tables, SCALE_TABLE, first)));
+#endif
     words[i] =
         Requantize(as_int4(total), TableEntries(tables, SCALE_TABLE, first),
                    TableEntries(tables, SHIFT_TABLE, first),
                    (OutputTerms){zero_point, low, high, OUTPUT_FLAGS});
   }
-  StoreBytes(output, lookups, row, group, words, OUTPUT_ARGUMENTS);
+  if (BYTE_OUTPUT)
+    StoreBytes(output, lookups, row, group, words, OUTPUT_ARGUMENTS);
 }
