@@ -14,7 +14,7 @@ pixi=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.pixi/envs/default" && pwd -P)
 # A package's record lists its files.
 files=$(find "$libraries" -maxdepth 1 -type f -printf '"lib/%f"\n')
 mapfile -t records < <(grep -lF "$files" "$pixi"/conda-meta/*.json)
-records+=("$pixi"/conda-meta/{cli11,indicators,opencl-headers}-[0-9]*.json)
+records+=("$pixi"/conda-meta/{cli11,indicators,libboost-headers,opencl-headers}-[0-9]*.json)
 
 for record in "${records[@]}"; do
   package=$(basename "${record%-*}")
