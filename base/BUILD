@@ -50,3 +50,30 @@ cc_library(
     hdrs = ["read_file.h"],
     deps = ["@conda//:absl"],
 )
+
+cc_library(
+    name = "text_file",
+    srcs = ["text_file.cc"],
+    hdrs = ["text_file.h"],
+    deps = [
+        ":base",
+        ":read_file",
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_test(
+    name = "text_file_test",
+    size = "small",
+    srcs = ["text_file_test.cc"],
+    deps = [
+        ":text_file",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_library(
+    name = "top_indices",
+    hdrs = ["top_indices.h"],
+)

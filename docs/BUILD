@@ -2,6 +2,8 @@
 filegroup(
     name = "server_manual",
     srcs = [
+        "http.md",
+        "model-folder.md",
         "monitoring.md",
         "overload.md",
         "security.md",

@@ -39,7 +39,7 @@ namespace qconv {
 enum class Retention {
   kLayer,    // In a cache of its own, which clients do not see.
   kCreated,  // In models(), until it is deleted or evicted.
-  kPinned,   // In models(), for good.
+  kPinned,   // In models(), until its SetVersions leaves it out.
 };
 
 // What it borrows must live until its callback is called.

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/flags/flag.h"
@@ -42,17 +43,20 @@ const qconv::server::DefaultLimits& Defaults() {
 }
 
 // Where the XDG Base Directory Specification puts it, or nowhere.
-std::string DefaultCacheDir() {
+std::string DefaultCacheDir(std::string_view name) {
   const char* const cache = std::getenv("XDG_CACHE_HOME");
-  if (cache != nullptr && *cache == '/') return absl::StrCat(cache, "/qconv");
+  if (cache != nullptr && *cache == '/') return absl::StrCat(cache, "/", name);
   const char* const home = std::getenv("HOME");
-  return home == nullptr ? "" : absl::StrCat(home, "/.cache/qconv");
+  return home == nullptr ? "" : absl::StrCat(home, "/.cache/", name);
 }
 
 }  // namespace
 
 ABSL_FLAG(std::string, listen, qconv::server::Options().listen,
           "HOST:PORT, where port 0 takes a free one, or unix:PATH.");
+ABSL_FLAG(
+    std::string, http_listen, "",
+    "HOST:PORT for the Open Inference Protocol over HTTP. Empty serves none.");
 ABSL_FLAG(int, threads, 0,
           "Threads that compute. 0 follows the affinity mask and the cgroup's "
           "CPU quota.");
@@ -60,8 +64,19 @@ ABSL_FLAG(std::string, instruction_set, "",
           absl::StrCat("One of ",
                        absl::StrJoin(qconv::CpuInstructionSets(), ", "),
                        ". Empty takes the best that the processor has."));
-ABSL_FLAG(std::string, model_dir, "",
-          "A folder whose .qconv files are served under their stems.");
+ABSL_FLAG(
+    std::string, model_dir, "",
+    "A folder of NAME.qconv, NAME.onnx, NAME.tflite or NAME/VERSION/model.* "
+    "to serve. SIGHUP reads it again.");
+ABSL_FLAG(absl::Duration, model_dir_poll, absl::ZeroDuration(),
+          "How often --model_dir is read again, such as 10s. 0 is never.");
+ABSL_FLAG(std::string, importer, qconv::server::ImportOptions().program,
+          "The program that converts ONNX and TFLite files.");
+ABSL_FLAG(std::string, import_cache_dir, DefaultCacheDir("qconv-imports"),
+          "Keeps converted models. Empty keeps none.");
+ABSL_FLAG(int64_t, import_cache_bytes,
+          qconv::server::ImportOptions().cache_bytes,
+          "The size of --import_cache_dir.");
 ABSL_FLAG(absl::Duration, shutdown_delay, absl::ZeroDuration(),
           "How long new calls are still served after SIGTERM or SIGINT, while "
           "health says NOT_SERVING.");
@@ -82,9 +97,9 @@ ABSL_FLAG(std::string, tls_client_ca, "",
           "PEM certificates, one of which must have signed each client's.");
 ABSL_FLAG(std::string, token_file, "",
           "Bearer tokens, one a line, that may run and read.");
-ABSL_FLAG(
-    std::string, admin_token_file, "",
-    "Bearer tokens that may also create, name, delete and inspect models.");
+ABSL_FLAG(std::string, admin_token_file, "",
+          "Bearer tokens that may also create, name, delete, load and inspect "
+          "models.");
 
 ABSL_FLAG(bool, shared_memory, false,
           "Let clients pass tensors in POSIX shared memory. --listen must be a "
@@ -104,7 +119,7 @@ ABSL_FLAG(bool, log_requests, false,
 ABSL_FLAG(bool, opencl, true, "Whether to look for OpenCL devices.");
 ABSL_FLAG(bool, require_device, false,
           "Fail at start if there is no OpenCL device.");
-ABSL_FLAG(std::string, opencl_cache_dir, DefaultCacheDir(),
+ABSL_FLAG(std::string, opencl_cache_dir, DefaultCacheDir("qconv"),
           "Keeps built kernels and the tuner's choices. Empty keeps none.");
 ABSL_FLAG(int64_t, opencl_cache_bytes, qconv::OpenClOptions().cache_bytes,
           "The size of --opencl_cache_dir.");
@@ -202,6 +217,11 @@ Options OptionsFromFlags() {
       .opencl = OpenClFromFlags(),
       .require_device = GetFlag(FLAGS_require_device),
       .model_dir = GetFlag(FLAGS_model_dir),
+      .model_dir_poll =
+          absl::ToChronoNanoseconds(GetFlag(FLAGS_model_dir_poll)),
+      .import = {.program = GetFlag(FLAGS_importer),
+                 .cache_dir = GetFlag(FLAGS_import_cache_dir),
+                 .cache_bytes = GetFlag(FLAGS_import_cache_bytes)},
       .engine = {.limits = {.model_bytes = GetFlag(FLAGS_max_model_bytes),
                             .output_bytes = GetFlag(FLAGS_max_output_bytes),
                             .intermediate_bytes =
@@ -235,6 +255,7 @@ Options OptionsFromFlags() {
                         .max_bytes = GetFlag(FLAGS_max_shared_memory_bytes),
                         .max_regions =
                             GetFlag(FLAGS_max_shared_memory_regions)},
+      .http_listen = GetFlag(FLAGS_http_listen),
       .metrics_listen = GetFlag(FLAGS_metrics_listen),
       .max_connection_age =
           absl::ToChronoMilliseconds(GetFlag(FLAGS_max_connection_age)),
@@ -261,9 +282,12 @@ int Serve() {
       !metrics.empty()) {
     std::cout << "metrics on " << metrics << '\n';
   }
+  if (const std::string http = (*server)->http_address(); !http.empty()) {
+    std::cout << "HTTP on " << http << '\n';
+  }
   std::cout << std::flush;
 
-  StopSignal::Await();
+  while (StopSignal::Await() == StopSignal::kReload) (*server)->ReloadModels();
   (*server)->Shutdown(grace);
   return EXIT_SUCCESS;
 }
@@ -273,7 +297,8 @@ int Serve() {
 
 int main(int argc, char** argv) {
   absl::SetProgramUsageMessage(
-      "serves quantized convolutions over gRPC. A flag can also come from the "
+      "serves quantized convolutions over gRPC and HTTP. A flag can also come "
+      "from the "
       "environment, as QCONV_<FLAG IN CAPITALS>.");
   absl::FlagsUsageConfig usage;
   usage.version_string = [] {

@@ -25,10 +25,13 @@
 #include "grpcpp/server_builder.h"
 #include "server/auth/credentials.h"
 #include "server/auth/tokens.h"
+#include "server/http/http_server.h"
 #include "server/inference/inference_service.h"
 #include "server/listen_address.h"
 #include "server/monitoring/call_record.h"
 #include "server/monitoring/metrics.h"
+#include "server/repository/model_folder.h"
+#include "server/repository/version_loader.h"
 #include "server/rpc/conv_service.h"
 #include "server/rpc/model_loader.h"
 #include "server/shared_memory/shared_memory.h"
@@ -47,11 +50,13 @@ absl::Status CheckAddresses(const Options& options) {
         absl::StrCat("--listen is ", Quoted(options.listen),
                      "; expected HOST:PORT or unix:PATH"));
   }
-  if (!options.metrics_listen.empty() &&
-      !IsHostAndPort(options.metrics_listen)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--metrics_listen is ", Quoted(options.metrics_listen),
-                     "; expected HOST:PORT"));
+  for (const auto& [flag, address] :
+       {std::pair("--http_listen", options.http_listen),
+        std::pair("--metrics_listen", options.metrics_listen)}) {
+    if (!address.empty() && !IsHostAndPort(address)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(flag, " is ", Quoted(address), "; expected HOST:PORT"));
+    }
   }
   return absl::OkStatus();
 }
@@ -83,6 +88,11 @@ absl::Status CheckOptions(const Options& options) {
        std::chrono::floor<std::chrono::microseconds>(options.shutdown_delay)
            .count(),
        0, kHourInMicroseconds},
+      {"model_dir_poll, in milliseconds,",
+       std::chrono::floor<std::chrono::milliseconds>(options.model_dir_poll)
+           .count(),
+       options.model_dir_poll.count() == 0 ? 0 : 1, kInt},
+      {"import_cache_bytes", options.import.cache_bytes, 0, kLarge},
       {"max_streams", calls.streams, 1, kInt},
       {"max_stream_requests", calls.stream_requests, 1, kInt},
       {"max_model_bytes", engine.limits.model_bytes, 1, kLarge},
@@ -146,6 +156,11 @@ void LimitConnectionAge(const Options& options, grpc::ServerBuilder& builder) {
       static_cast<int>(options.max_connection_age_grace.count()));
 }
 
+void WarnIfExposed(std::string_view address, const SecurityOptions& security) {
+  const std::string exposure = ExposureWarning(address, security);
+  LOG_IF(WARNING, !exposure.empty()) << exposure;
+}
+
 class GrpcServer final : public Server {
  public:
   GrpcServer(const Options& options, Tokens tokens,
@@ -159,12 +174,16 @@ class GrpcServer final : public Server {
             options.calls, ledger_, [this] { engine_.DropCancelled(); },
             [this] { return engine_.HeldBytes(); }),
         loader_(engine_, transport_.decoders()),
+        versions_(engine_, loader_, transport_.memory(),
+                  options.calls.message_bytes, options.import),
+        folder_(options.model_dir, engine_.models(), versions_),
         shutdown_delay_(options.shutdown_delay) {
     AddCatalogRpcs(engine_, loader_, shared_memory_, transport_);
     AddRunRpcs(engine_, loader_, shared_memory_, transport_);
     AddMetadataRpcs(engine_, options.engine.batch, shared_memory_, ready_,
                     transport_);
     AddInferRpcs(engine_, shared_memory_, transport_);
+    AddRepositoryRpcs(engine_.models(), folder_, transport_);
     AddRegionRpcs(shared_memory_, transport_);
   }
 
@@ -187,10 +206,7 @@ class GrpcServer final : public Server {
                                  {engine_, transport_.requests(),
                                   transport_.memory(), transport_.streams()}));
     }
-    if (!options.model_dir.empty()) {
-      QCONV_RETURN_IF_ERROR(loader_.LoadDirectory(options.model_dir,
-                                                  options.calls.message_bytes));
-    }
+    QCONV_RETURN_IF_ERROR(folder_.Start(options.model_dir_poll));
     static std::once_flag once;
     std::call_once(once, [] {
       grpc::EnableDefaultHealthCheckService(true);
@@ -222,12 +238,22 @@ class GrpcServer final : public Server {
     }
     QCONV_RETURN_IF_ERROR(shared_memory_.Start(address_));
     ready_ = true;
-    const std::string exposure = ExposureWarning(address_, options.security);
-    LOG_IF(WARNING, !exposure.empty()) << exposure;
+    WarnIfExposed(address_, options.security);
+    if (options.http_listen.empty()) return absl::OkStatus();
+    QCONV_ASSIGN_OR_RETURN(
+        http_, HttpServer::Start({options.http_listen, options.security,
+                                  options.engine.limits.output_bytes,
+                                  options.max_connection_age},
+                                 transport_));
+    WarnIfExposed(http_->address(), options.security);
     return absl::OkStatus();
   }
 
   std::string address() const override { return address_; }
+
+  std::string http_address() const override {
+    return http_ == nullptr ? "" : http_->address();
+  }
 
   std::string metrics_address() const override {
     return metrics_endpoint_ == nullptr ? "" : metrics_endpoint_->address();
@@ -235,17 +261,22 @@ class GrpcServer final : public Server {
 
   CallUsage usage() const override { return transport_.usage(); }
 
+  void ReloadModels() override { folder_.Reload(); }
+
   void Shutdown(std::chrono::nanoseconds grace) override {
     if (server_ == nullptr) return;
     ready_ = false;
     server_->GetHealthCheckService()->Shutdown();
     std::this_thread::sleep_for(shutdown_delay_);
+    versions_.Stop();
+    if (http_ != nullptr) http_->Drain();
     // Ends once every call is done, so nothing uses the members afterwards.
     const auto stopped = std::async(std::launch::async, [this, grace] {
       server_->Shutdown(std::chrono::system_clock::now() + grace);
     });
     const Time deadline = Clock::Steady().Now() + grace;
     transport_.Drain(deadline);
+    http_.reset();
     // Health watches and reflection streams never end by themselves.
     if (stopped.wait_for(kLingerTime) == std::future_status::timeout) {
       transport_.Drain(deadline);  // A last call may have slipped in.
@@ -264,9 +295,12 @@ class GrpcServer final : public Server {
   std::atomic<bool> ready_ = false;
   Transport transport_;
   ModelLoader loader_;
+  VersionLoader versions_;
+  ModelFolder folder_;
   std::unique_ptr<MetricsEndpoint> metrics_endpoint_;
   std::chrono::nanoseconds shutdown_delay_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<HttpServer> http_;
   std::string address_;
 };
 

@@ -16,6 +16,7 @@
 #include "engine/options.h"
 #include "server/admission/call_limits.h"
 #include "server/auth/security_options.h"
+#include "server/repository/options.h"
 #include "server/shared_memory/options.h"
 
 namespace qconv::server {
@@ -28,13 +29,17 @@ struct Options {
   // Unset leaves OpenCL unloaded.
   std::optional<OpenClOptions> opencl;
   bool require_device = false;
-  // Its .qconv files are served under their stems. May be empty.
+  // May be empty.
   std::string model_dir;
+  // Zero is never.
+  std::chrono::nanoseconds model_dir_poll{0};
+  ImportOptions import;
   EngineOptions engine;
   CallLimits calls;
   SecurityOptions security;
   SharedMemoryOptions shared_memory;
-  // HOST:PORT, where port 0 takes a free one. Empty serves no metrics.
+  // These two are HOST:PORT, where port 0 takes a free one, or empty for off.
+  std::string http_listen;
   std::string metrics_listen;
   // Zero lets connections live for good.
   std::chrono::milliseconds max_connection_age{0};
@@ -56,10 +61,14 @@ class Server {
 
   // Where it listens, with the port that was really bound.
   virtual std::string address() const = 0;
-  // The same for metrics, or empty.
+  // The same for HTTP and for metrics, or empty.
+  virtual std::string http_address() const = 0;
   virtual std::string metrics_address() const = 0;
 
   virtual CallUsage usage() const = 0;
+
+  // Reads `model_dir` again, in the background.
+  virtual void ReloadModels() = 0;
 
   // Turns health to NOT_SERVING and serves on for `shutdown_delay`. Then
   // refuses new calls, gives accepted requests `grace` to finish and cancels

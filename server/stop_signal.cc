@@ -20,13 +20,14 @@ constexpr std::chrono::milliseconds kAfterGrace{1250};
 // Negative until the server serves.
 constinit std::atomic<std::chrono::nanoseconds> allowed_time{
     std::chrono::nanoseconds(-1)};
-constinit std::atomic<bool> received = false;
+constinit std::atomic<StopSignal::Wish> wish = StopSignal::kNone;
 
 [[noreturn]] void EndProcessAfter(const sigset_t& signals) {
-  int signal = 0;
-  sigwait(&signals, &signal);
-  received = true;
-  received.notify_all();
+  for (int signal = SIGHUP; signal == SIGHUP;) {
+    sigwait(&signals, &signal);
+    wish = signal == SIGHUP ? StopSignal::kReload : StopSignal::kStop;
+    wish.notify_all();
+  }
   if (const std::chrono::nanoseconds time = allowed_time; time.count() >= 0) {
     std::this_thread::sleep_for(time + kAfterGrace);
     LOG(WARNING) << "exiting while a device is still at work";
@@ -38,11 +39,11 @@ constinit std::atomic<bool> received = false;
 }  // namespace
 
 void StopSignal::Watch() {
-  for (const int signal : {SIGHUP, SIGPIPE})
-    static_cast<void>(std::signal(signal, SIG_IGN));
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   // Blocked in every thread, so that only sigwait receives them.
   sigset_t signals;
   sigemptyset(&signals);
+  sigaddset(&signals, SIGHUP);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
@@ -53,6 +54,9 @@ void StopSignal::BeginServing(std::chrono::nanoseconds patience) {
   allowed_time = patience;
 }
 
-void StopSignal::Await() { received.wait(false); }
+StopSignal::Wish StopSignal::Await() {
+  wish.wait(kNone);
+  return wish.exchange(kNone);
+}
 
 }  // namespace qconv::server

@@ -7,9 +7,12 @@
 
 namespace qconv::server {
 
-// SIGTERM and SIGINT stop the process. SIGHUP and SIGPIPE are ignored.
+// SIGTERM and SIGINT stop the process. SIGHUP asks for a reload, and SIGPIPE is
+// ignored.
 class StopSignal {
  public:
+  enum Wish { kNone, kReload, kStop };
+
   // Call it before any thread starts. Until BeginServing no client waits for
   // anything, so a signal ends the process at once.
   static void Watch();
@@ -19,7 +22,8 @@ class StopSignal {
   // stopped.
   static void BeginServing(std::chrono::nanoseconds patience);
 
-  static void Await();
+  // Signals that come while nobody waits count as one.
+  static Wish Await();
 };
 
 }  // namespace qconv::server

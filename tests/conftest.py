@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import generate_stubs
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = Path(os.environ.get("QCONV_BAZEL_BIN", ROOT / "bazel-bin")).resolve()
 TIMEOUT_SECONDS = 60
+HTTP = "--http_listen=127.0.0.1:0"
 
 # Otherwise ONNX Runtime reports to an outside server, from its import on.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -22,23 +24,60 @@ generate_stubs.generate()
 
 
 @pytest.fixture(scope="session")
-def serve():
-    """`with serve(*flags)` gives the address of a server, which must exit cleanly."""
+def launch():
+    """`with launch(*flags)` gives a server, which must exit cleanly.
+
+    That is its process, with the addresses `target` and, if it has one, `http`.
+    """
 
     @contextmanager
-    def start(*flags):
+    def start(*flags, **options):
         command = [PROGRAMS / "server/qconv_server", "--listen=127.0.0.1:0", *flags]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, **options
+        ) as server:
             try:
                 line = server.stdout.readline()
                 assert line.startswith("listening on "), "the server did not start"
-                yield line.split()[-1]
+                server.target = line.split()[-1]
+                if HTTP in flags:
+                    server.http = server.stdout.readline().split()[-1]
+                yield server
                 server.terminate()
                 assert server.wait(TIMEOUT_SECONDS) == 0
             finally:
                 server.kill()
 
     return start
+
+
+@pytest.fixture(scope="session")
+def serve(launch):
+    """`with serve(*flags)` gives only the address."""
+
+    @contextmanager
+    def start(*flags):
+        with launch(*flags) as server:
+            yield server.target
+
+    return start
+
+
+@pytest.fixture
+def importer(tmp_path_factory):
+    """This checkout's qconv-import. Each run adds a line to `runs` beside it."""
+    program = tmp_path_factory.mktemp("importer") / "qconv-import"
+    program.write_text(
+        f"""#!{sys.executable}
+import sys
+sys.path.insert(0, {str(ROOT / "client/python")!r})
+print("run", file=open({str(program.with_name("runs"))!r}, "a"), flush=True)
+from qconv.importer.command import main
+sys.exit(main())
+"""
+    )
+    program.chmod(0o755)
+    return program
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/id_form.h"
 #include "base/status_macros.h"
@@ -20,6 +22,15 @@ absl::Status CheckNameCount(std::string_view field, std::string_view name,
 }
 
 }  // namespace
+
+std::optional<int64_t> ParseVersionNumber(std::string_view text) {
+  int64_t number = 0;
+  if (absl::SimpleAtoi(text, &number) && number >= 0 &&
+      absl::StrCat(number) == text) {
+    return number;
+  }
+  return std::nullopt;
+}
 
 absl::Status CheckModelName(std::string_view field, std::string_view name) {
   if (std::ssize(name) > kMaxModelNameBytes) {
@@ -71,6 +82,75 @@ absl::StatusOr<ModelHandle> ModelStore::Find(const ModelReference& reference) {
   return entry->second.model;
 }
 
+absl::StatusOr<ModelVersion> ModelStore::FindVersion(
+    const ModelReference& reference) {
+  const std::lock_guard lock(mutex_);
+  QCONV_ASSIGN_OR_RETURN(const auto found, Locate(reference));
+  unnamed_.Touch(found->first);
+  if (reference.kind == ModelReference::Kind::kName) {
+    return ids_by_name_.contains(reference.text) ? VersionAt(reference.text)
+                                                 : *PinAt(reference.text);
+  }
+  const Entry& entry = found->second;
+  if (!entry.names.empty()) return VersionAt(entry.names.front());
+  const ModelVersion* const pin = PinAt(entry.pin);
+  return pin != nullptr ? *pin : ModelVersion{entry.model};
+}
+
+std::vector<ModelVersion> ModelStore::VersionsOf(
+    const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<ModelVersion> versions;
+  AppendVersions(name, versions);
+  return versions;
+}
+
+std::vector<ModelVersion> ModelStore::AllVersions() const {
+  const std::lock_guard lock(mutex_);
+  std::set<std::string> names;
+  for (const auto& [name, id] : ids_by_name_) names.insert(name);
+  for (const auto& [name, pins] : pins_by_name_) names.insert(name);
+  std::vector<ModelVersion> versions;
+  for (const std::string& name : names) AppendVersions(name, versions);
+  for (const auto& [id, entry] : entries_) {
+    if (entry.names.empty() && !entry.pinned) versions.push_back({entry.model});
+  }
+  return versions;
+}
+
+std::vector<ModelVersion> ModelStore::PinsOf(const std::string& id) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<ModelVersion> found;
+  for (const auto& [name, pins] : pins_by_name_) {
+    for (const ModelVersion& pin : pins) {
+      if (pin.model->id() == id) found.push_back(pin);
+    }
+  }
+  return found;
+}
+
+void ModelStore::SetVersions(const std::string& name,
+                             std::vector<ModelVersion> versions) {
+  Change change(*this);
+  const std::string before = PinnedAsLocked(name);
+  const auto bound = ids_by_name_.find(name);
+  if (versions.empty()) {
+    pins_by_name_.erase(name);
+    if (bound != ids_by_name_.end() && bound->second == before) {
+      Unbind(name, change);
+    }
+  } else {
+    const std::string highest = versions.back().model->id();
+    pins_by_name_[name] = std::move(versions);
+    if (bound == ids_by_name_.end() || highest != before) {
+      Unbind(name, change);
+      ids_by_name_[name] = highest;
+      entries_.at(highest).names.push_back(name);
+    }
+  }
+  UnpinUnused(change);
+}
+
 bool ModelStore::Has(const ServedModel& model) const {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(model.id());
@@ -96,10 +176,7 @@ absl::Status ModelStore::Add(const ModelHandle& model, const std::string& name,
     entry.names.push_back(name);
   }
   if (found == entries_.end()) QCONV_RETURN_IF_ERROR(CheckRoomFor(entry));
-  if (!name.empty()) {
-    ids_by_name_.emplace(name, id);
-    if (pinned) pinned_ids_by_name_.emplace(name, id);
-  }
+  if (!name.empty()) ids_by_name_.emplace(name, id);
   Charge(entries_[id] = std::move(entry), change);
   return absl::OkStatus();
 }
@@ -130,8 +207,7 @@ absl::StatusOr<std::string> ModelStore::SetName(const std::string& id,
 
 std::string ModelStore::PinnedAs(const std::string& name) const {
   const std::lock_guard lock(mutex_);
-  const auto found = pinned_ids_by_name_.find(name);
-  return found == pinned_ids_by_name_.end() ? "" : found->second;
+  return PinnedAsLocked(name);
 }
 
 void ModelStore::Remeasure(const std::string& id) {
@@ -145,12 +221,13 @@ absl::Status ModelStore::Delete(const ModelReference& reference) {
   QCONV_ASSIGN_OR_RETURN(const auto found, Locate(reference));
   Entry& entry = found->second;
   const bool by_name = reference.kind == ModelReference::Kind::kName;
-  const auto pin = pinned_ids_by_name_.find(reference.text);
-  if (by_name ? pin != pinned_ids_by_name_.end() && pin->second == found->first
+  if (by_name ? !ids_by_name_.contains(reference.text) ||
+                    PinnedAsLocked(reference.text) == found->first
               : entry.pinned) {
     return absl::FailedPreconditionError(
         absl::StrCat("model ", Quoted(reference.text),
-                     " comes from --model_dir and cannot be deleted"));
+                     " comes from --model_dir and cannot be deleted; "
+                     "RepositoryModelUnload takes it out of service"));
   }
   if (by_name && (entry.pinned || entry.names.size() > 1)) {
     ids_by_name_.erase(reference.text);
@@ -243,10 +320,82 @@ absl::StatusOr<ModelStore::Entries::iterator> ModelStore::Locate(
   } else {
     const auto named = ids_by_name_.find(reference.text);
     if (named != ids_by_name_.end()) return entries_.find(named->second);
+    if (const ModelVersion* const pin = PinAt(reference.text)) {
+      return entries_.find(pin->model->id());
+    }
   }
   return absl::NotFoundError(absl::StrCat("this server has no model with the ",
                                           by_id ? "id " : "name ",
                                           Quoted(reference.text)));
+}
+
+const ModelVersion* ModelStore::PinAt(std::string_view text) const {
+  const size_t slash = text.rfind('/');
+  if (slash == std::string_view::npos) return nullptr;
+  const auto pins = pins_by_name_.find(text.substr(0, slash));
+  const std::optional<int64_t> number =
+      ParseVersionNumber(text.substr(slash + 1));
+  if (pins == pins_by_name_.end() || !number.has_value()) return nullptr;
+  const auto pin =
+      std::ranges::find(pins->second, *number, &ModelVersion::number);
+  return pin == pins->second.end() ? nullptr : &*pin;
+}
+
+ModelVersion ModelStore::VersionAt(const std::string& bound_name) const {
+  const ModelHandle& model = entries_.at(ids_by_name_.at(bound_name)).model;
+  const auto pins = pins_by_name_.find(bound_name);
+  if (pins == pins_by_name_.end()) return {model, bound_name, 1};
+  const auto pin = std::ranges::find(pins->second.rbegin(), pins->second.rend(),
+                                     model, &ModelVersion::model);
+  return pin != pins->second.rend() ? *pin : ModelVersion{model, bound_name, 0};
+}
+
+void ModelStore::AppendVersions(const std::string& name,
+                                std::vector<ModelVersion>& versions) const {
+  const auto pins = pins_by_name_.find(name);
+  const bool has_pins = pins != pins_by_name_.end();
+  if (ids_by_name_.contains(name)) {
+    ModelVersion bound = VersionAt(name);
+    if (!has_pins || bound.number == 0) versions.push_back(std::move(bound));
+  }
+  if (has_pins) std::ranges::copy(pins->second, std::back_inserter(versions));
+}
+
+std::string ModelStore::PinnedAsLocked(const std::string& name) const {
+  const auto pins = pins_by_name_.find(name);
+  return pins == pins_by_name_.end() ? "" : pins->second.back().model->id();
+}
+
+void ModelStore::Unbind(const std::string& name, Change& change) {
+  const auto bound = ids_by_name_.extract(name);
+  if (bound.empty()) return;
+  Entry& entry = entries_.at(bound.mapped());
+  std::erase(entry.names, name);
+  Charge(entry, change);
+}
+
+void ModelStore::UnpinUnused(Change& change) {
+  std::vector<std::string> pinned;
+  for (auto& [id, entry] : entries_) {
+    entry.pin.clear();
+    if (entry.pinned) pinned.push_back(id);
+  }
+  for (const auto& [name, pins] : pins_by_name_) {
+    for (const ModelVersion& pin : pins) {
+      entries_.at(pin.model->id()).pin = absl::StrCat(name, "/", pin.number);
+    }
+  }
+  for (const std::string& id : pinned) {
+    const auto found = entries_.find(id);
+    Entry& entry = found->second;
+    if (!entry.pin.empty()) continue;
+    entry.pinned = false;
+    if (entry.names.empty()) {
+      change.Add(Remove(found), Departure::kDeleted);
+    } else {
+      Charge(entry, change);
+    }
+  }
 }
 
 absl::Status ModelStore::CheckNameLocked(const std::string& id,

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -31,12 +33,30 @@ struct ModelReference {
   std::string text;
 };
 
+using ClassLabels = std::vector<std::string>;
+
+// A model, and what it is called.
+struct ModelVersion {
+  ModelHandle model;
+  // Empty if it has none.
+  std::string name = {};
+  // Files have numbers from 1 on. A model that has been given a name is its
+  // version 1, or 0 if the name has files too.
+  int64_t number = 1;
+  // May be null.
+  std::shared_ptr<const ClassLabels> labels = nullptr;
+};
+
+// Digits only, and no leading zero.
+std::optional<int64_t> ParseVersionNumber(std::string_view text);
+
 // Whether any model could have `name`. Errors call it `field`.
 absl::Status CheckModelName(std::string_view field, std::string_view name);
 
 // Thread-safe. The least recently used unnamed models are evicted to make room.
 // Named models never are: their callers may have no copy to send again. Pinned
-// models never leave, and take none of the capacity.
+// models are those of files. They take none of the capacity, and leave only
+// through SetVersions.
 class ModelStore {
  public:
   enum class Departure { kDeleted, kEvicted };
@@ -48,8 +68,27 @@ class ModelStore {
         on_departure_(std::move(on_departure)),
         unnamed_(capacity_bytes) {}
 
-  // Counts as a use. NOT_FOUND if there is no such model.
+  // Counts as a use. NOT_FOUND if there is no such model. A name that is not
+  // bound may be NAME/NUMBER, for a version.
   absl::StatusOr<ModelHandle> Find(const ModelReference& reference);
+
+  // The same, with what the model is called.
+  absl::StatusOr<ModelVersion> FindVersion(const ModelReference& reference);
+
+  // All that go by `name`, the lowest first.
+  std::vector<ModelVersion> VersionsOf(const std::string& name) const;
+
+  // Those of every name, and the models that have none.
+  std::vector<ModelVersion> AllVersions() const;
+
+  // The versions that SetVersions has made of the model `id`.
+  std::vector<ModelVersion> PinsOf(const std::string& id) const;
+
+  // Replaces the versions of `name` in one step. They have been added as pinned
+  // and come lowest first. If the highest has changed, the name moves to it.
+  // Every model that is then no version of any name is unpinned, and leaves
+  // unless it has a name.
+  void SetVersions(const std::string& name, std::vector<ModelVersion> versions);
 
   // Whether this very object is here. It does not count as a use.
   bool Has(const ServedModel& model) const;
@@ -67,7 +106,8 @@ class ModelStore {
   absl::StatusOr<std::string> SetName(const std::string& id,
                                       const std::string& name);
 
-  // The id of the model that was pinned under `name`, or an empty one.
+  // The id of the highest version that SetVersions gave `name`, or an empty
+  // one.
   std::string PinnedAs(const std::string& name) const;
 
   // Takes account of a model that has grown, if it is here. Named models stay
@@ -103,6 +143,8 @@ class ModelStore {
     ModelHandle model;
     std::vector<std::string> names;
     bool pinned = false;
+    // One of the versions that it is, as NAME/NUMBER.
+    std::string pin;
     // Its share of `named_bytes_`.
     int64_t named_bytes = 0;
 
@@ -113,6 +155,15 @@ class ModelStore {
 
   // All of these need `mutex_`.
   absl::StatusOr<Entries::iterator> Locate(const ModelReference& reference);
+  // Null unless `text` is NAME/NUMBER.
+  const ModelVersion* PinAt(std::string_view text) const;
+  ModelVersion VersionAt(const std::string& bound_name) const;
+  void AppendVersions(const std::string& name,
+                      std::vector<ModelVersion>& versions) const;
+  std::string PinnedAsLocked(const std::string& name) const;
+  // Takes `name` from the model that has it, if one does.
+  void Unbind(const std::string& name, Change& change);
+  void UnpinUnused(Change& change);
   absl::Status CheckNameLocked(const std::string& id,
                                const std::string& name) const;
   absl::Status CheckRoomFor(const Entry& entry) const;
@@ -126,8 +177,8 @@ class ModelStore {
   mutable std::mutex mutex_;
   Entries entries_;
   std::unordered_map<std::string, std::string> ids_by_name_;
-  // What the names of pinned models meant at first. SetName leaves it alone.
-  std::unordered_map<std::string, std::string> pinned_ids_by_name_;
+  // No list is empty. SetName leaves them alone.
+  std::map<std::string, std::vector<ModelVersion>, std::less<>> pins_by_name_;
   int64_t named_bytes_ = 0;
   // Has what the named models leave of the capacity.
   LruOrder unnamed_;

@@ -134,7 +134,8 @@ TEST_F(ModelStoreTest, PackingForAnotherDeviceCounts) {
 }
 
 TEST_F(ModelStoreTest, PinnedModelsStay) {
-  Add("a", "file", 10, /*pinned=*/true);
+  Add("a", "", 10, /*pinned=*/true);
+  store_.SetVersions("file", {{store_.Find({.text = "a"}).value(), "file"}});
   Add("a", "alias", 10);
   for (const char* id : {"b", "c", "d", "e"}) Add(id);
   EXPECT_TRUE(absl::IsFailedPrecondition(store_.Delete(Named("file"))));
@@ -144,6 +145,45 @@ TEST_F(ModelStoreTest, PinnedModelsStay) {
   EXPECT_EQ(store_.PinnedAs("file"), "a");
   EXPECT_TRUE(store_.Delete(Named("alias")).ok());
   EXPECT_THAT(Ids(), ElementsAre("a", "c", "d", "e"));
+}
+
+TEST_F(ModelStoreTest, TheNameFollowsTheHighestVersion) {
+  const auto publish = [this](const std::vector<std::string>& ids) {
+    std::vector<ModelVersion> versions;
+    for (const std::string& id : ids) {
+      Add(id, "", 10, /*pinned=*/true);
+      versions.push_back(
+          {store_.Find({.text = id}).value(), "m", std::ssize(versions) + 1});
+    }
+    store_.SetVersions("m", versions);
+  };
+  const auto id_of = [this](const std::string& name) {
+    const absl::StatusOr<ModelHandle> model = store_.Find(Named(name));
+    return model.ok() ? (*model)->id() : "none";
+  };
+  publish({"a", "b"});
+  EXPECT_EQ(id_of("m"), "b");
+  EXPECT_EQ(id_of("m/1"), "a");
+  EXPECT_EQ(id_of("m/01"), "none");
+  EXPECT_EQ(store_.FindVersion({.text = "a"})->name, "m");
+  EXPECT_TRUE(absl::IsFailedPrecondition(store_.Delete(Named("m/1"))));
+
+  // A name that was moved stays there until the highest version changes.
+  Add("c");
+  ASSERT_TRUE(store_.SetName("c", "m").ok());
+  publish({"a", "b"});
+  EXPECT_EQ(store_.FindVersion(Named("m"))->number, 0);
+  EXPECT_EQ(store_.VersionsOf("m").size(), 3);
+  ASSERT_TRUE(store_.SetName("a", "alias").ok());
+  publish({"a"});
+  EXPECT_EQ(id_of("m"), "a");
+  EXPECT_THAT(Ids(), ElementsAre("a", "c"));
+
+  // Another name keeps the model, which then counts against the capacity.
+  publish({});
+  EXPECT_EQ(id_of("m"), "none");
+  EXPECT_EQ(id_of("alias"), "a");
+  EXPECT_GT(store_.used_bytes(), 10 * kUnit);
 }
 
 TEST_F(ModelStoreTest, ANameBelongsToOneModel) {

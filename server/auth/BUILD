@@ -12,6 +12,8 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//base",
+        "//base:read_file",
+        "//base:text_file",
         "@conda//:absl",
         "@conda//:crypto",
         "@conda//:grpc++",

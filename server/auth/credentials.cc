@@ -7,79 +7,25 @@
 #include <span>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/log/check.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
-#include "base/text.h"
 #include "grpc/credentials.h"
 #include "grpc/grpc.h"
 #include "grpc/slice.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/security/tls_certificate_provider.h"
 #include "grpcpp/security/tls_credentials_options.h"
-#include "openssl/err.h"
-#include "openssl/ssl.h"
+#include "server/auth/tls_context.h"
 
 namespace qconv::server {
 namespace {
-
-// Short, because handshakes fail from a look that catches a new certificate
-// with the old key until the next look.
-constexpr unsigned kReloadSeconds = 1;
-
-// Takes its cause from OpenSSL's queue of errors.
-absl::Status FileError(std::string_view flag, const std::string& path,
-                       std::string_view expected) {
-  const auto error = ERR_get_error();
-  ERR_clear_error();
-  const std::string subject = absl::StrCat(flag, " ", Quoted(path));
-  if (ERR_SYSTEM_ERROR(error)) {
-    return absl::ErrnoToStatus(ERR_GET_REASON(error), subject);
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat(subject, " is not ", expected, ": ",
-                   absl::NullSafeStringView(ERR_reason_error_string(error))));
-}
-
-// gRPC would start with bad files, and then fail every handshake.
-absl::Status CheckTlsFiles(const SecurityOptions& options) {
-  if (options.tls_cert.empty() || options.tls_key.empty()) {
-    return absl::InvalidArgumentError(
-        "--tls_cert and --tls_key need each other, and --tls_client_ca needs "
-        "both");
-  }
-  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(
-      SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  CHECK(context != nullptr);
-  // Otherwise an encrypted key would prompt for its password.
-  SSL_CTX_set_default_passwd_cb(context.get(),
-                                [](char*, int, int, void*) { return -1; });
-  ERR_clear_error();
-  if (SSL_CTX_use_certificate_chain_file(context.get(),
-                                         options.tls_cert.c_str()) != 1) {
-    return FileError("--tls_cert", options.tls_cert, "a PEM certificate chain");
-  }
-  if (SSL_CTX_use_PrivateKey_file(context.get(), options.tls_key.c_str(),
-                                  SSL_FILETYPE_PEM) != 1 ||
-      SSL_CTX_check_private_key(context.get()) != 1) {
-    return FileError("--tls_key", options.tls_key,
-                     "the unencrypted PEM key of --tls_cert");
-  }
-  if (!options.tls_client_ca.empty() &&
-      SSL_CTX_load_verify_file(context.get(), options.tls_client_ca.c_str()) !=
-          1) {
-    return FileError("--tls_client_ca", options.tls_client_ca,
-                     "a list of PEM certificates");
-  }
-  return absl::OkStatus();
-}
 
 grpc_server_credentials* NewTlsCredentials(const SecurityOptions& options) {
   grpc::experimental::TlsServerCredentialsOptions tls(
       std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
           options.tls_key, options.tls_cert, options.tls_client_ca,
-          kReloadSeconds));
+          kTlsReloadPeriod.count()));
   tls.watch_identity_key_cert_pairs();
   if (!options.tls_client_ca.empty()) {
     tls.watch_root_certs();
@@ -159,12 +105,12 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MakeCredentials(
   grpc_init();
   const absl::Cleanup shut_down = grpc_shutdown;
   std::shared_ptr<Credentials> credentials;
-  if (options.tls_cert.empty() && options.tls_key.empty() &&
-      options.tls_client_ca.empty()) {
+  if (!options.uses_tls()) {
     credentials = std::make_shared<Credentials>(
         grpc_insecure_server_credentials_create());
   } else {
-    QCONV_RETURN_IF_ERROR(CheckTlsFiles(options));
+    // gRPC would start with bad files, and then fail every handshake.
+    QCONV_RETURN_IF_ERROR(ReadTlsContext(options).status());
     credentials = std::make_shared<Credentials>(NewTlsCredentials(options));
   }
   if (tokens.required()) {
@@ -180,9 +126,7 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MakeCredentials(
 std::string ExposureWarning(std::string_view listen,
                             const SecurityOptions& options) {
   if (IsLocal(listen)) return "";
-  const bool has_tokens =
-      !options.token_file.empty() || !options.admin_token_file.empty();
-  if (!has_tokens && options.tls_client_ca.empty()) {
+  if (!options.has_tokens() && options.tls_client_ca.empty()) {
     return absl::StrCat(
         "listening on ", listen,
         " with no credentials: anyone who can reach it can run, create and "

@@ -10,6 +10,13 @@ namespace qconv::server {
 // Paths, each of which may be empty. docs/security.md explains them under the
 // names of their flags.
 struct SecurityOptions {
+  bool uses_tls() const {
+    return !tls_cert.empty() || !tls_key.empty() || !tls_client_ca.empty();
+  }
+  bool has_tokens() const {
+    return !token_file.empty() || !admin_token_file.empty();
+  }
+
   std::string tls_cert;
   std::string tls_key;
   std::string tls_client_ca;

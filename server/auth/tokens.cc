@@ -1,17 +1,17 @@
 #include "server/auth/tokens.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstddef>
-#include <fstream>
 #include <iterator>
 
 #include "absl/log/check.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "openssl/crypto.h"
 #include "openssl/evp.h"
 
@@ -38,7 +38,7 @@ absl::StatusOr<Caller> Tokens::Authenticate(
   constexpr std::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase(authorization, kScheme)) {
     return absl::UnauthenticatedError(
-        "the call has no token; expected the metadata "
+        "the call has no token; expected the metadata or header "
         "\"authorization: Bearer TOKEN\"");
   }
   const Digest digest = DigestOf(
@@ -72,10 +72,14 @@ absl::Status Tokens::AddFile(std::string_view flag, const std::string& path,
                              Role role) {
   if (path.empty()) return absl::OkStatus();
   const std::string subject = absl::StrCat(flag, " ", Quoted(path));
-  std::ifstream file(path);
+  const absl::StatusOr<std::vector<std::string>> lines = ReadLines(path);
+  if (!lines.ok()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        subject, absl::StripPrefix(lines.status().message(), path)));
+  }
   const size_t count_before = entries_.size();
   int line_number = 0;
-  for (std::string line; std::getline(file, line);) {
+  for (const std::string& line : *lines) {
     ++line_number;
     const std::string_view token = absl::StripAsciiWhitespace(line);
     if (token.empty()) continue;
@@ -87,7 +91,6 @@ absl::Status Tokens::AddFile(std::string_view flag, const std::string& path,
     }
     entries_.push_back({DigestOf(token), role});
   }
-  if (!file.eof()) return absl::ErrnoToStatus(errno, subject);
   if (entries_.size() == count_before) {
     return absl::InvalidArgumentError(
         absl::StrCat(subject, " has no token; expected one a line"));

@@ -22,6 +22,7 @@
 #include "engine/support/overload.h"
 #include "engine/tensor/errors.h"
 #include "inference/inference.pb.h"
+#include "server/inference/classification.h"
 #include "server/inference/inference_service.h"
 #include "server/inference/parameters.h"
 #include "server/inference/tensors.h"
@@ -51,10 +52,11 @@ absl::flat_hash_map<std::string_view, size_t> PlacesOf(
 
 class Inference final : public Computation {
  public:
-  Inference(PendingRequest& pending, ModelHandle model,
+  Inference(PendingRequest& pending, ModelVersion version,
             SharedMemory& shared_memory, std::shared_ptr<const Request> request,
             const RequestParameters& parameters, int64_t max_output_bytes)
-      : Computation(pending, parameters.priority, std::move(model)),
+      : Computation(pending, parameters.priority, version.model),
+        version_(std::move(version)),
         shared_memory_(shared_memory),
         request_(std::move(request)),
         parameters_(parameters),
@@ -66,8 +68,10 @@ class Inference final : public Computation {
     // Its place in Request.outputs, if it is there.
     std::optional<int> place;
     std::optional<SharedRange> range;
-    // Where a BIT output is unpacked to.
-    std::optional<TensorMemory> bools;
+    int64_t class_count = 0;
+    std::optional<Classification> classification;
+    // Where a BIT output is unpacked to, or where its classes are written.
+    std::optional<TensorMemory> converted;
   };
 
   absl::StatusOr<RunSpec> Decode() override {
@@ -82,13 +86,23 @@ class Inference final : public Computation {
 
   absl::StatusOr<std::vector<TensorView>> DecodeInputs() {
     const Model& declared = *model().model();
-    if (std::cmp_not_equal(request_->inputs_size(), declared.inputs.size())) {
-      return WrongField("the number of inputs", request_->inputs_size(),
-                        "the model's ", declared.inputs.size());
+    const auto* given = &request_->inputs();
+    // The raw form of the binary tensor extension describes nothing.
+    google::protobuf::RepeatedPtrField<InferInput> deduced;
+    if (given->empty() && request_->raw_input_contents_size() == 1) {
+      absl::StatusOr<InferInput> input = DeduceInput(
+          declared.input(0), std::ssize(request_->raw_input_contents(0)));
+      if (!input.ok()) return WithPrefix("inputs[0]", input.status());
+      deduced.Add(*std::move(input));
+      given = &deduced;
+    }
+    if (std::cmp_not_equal(given->size(), declared.inputs.size())) {
+      return WrongField("the number of inputs", given->size(), "the model's ",
+                        declared.inputs.size());
     }
     auto unmatched = PlacesOf(declared, declared.inputs);
     std::vector<TensorView> inputs;
-    for (const InferInput& input : request_->inputs()) {
+    for (const InferInput& input : *given) {
       const std::string field = absl::StrCat("inputs[", inputs.size(), "]");
       const auto match = unmatched.extract(input.name());
       if (match.empty()) {
@@ -109,7 +123,7 @@ class Inference final : public Computation {
     return inputs;
   }
 
-  // Errors from here to Find name fields relative to the tensor.
+  // Errors from here to ReadWish name fields relative to the tensor.
 
   absl::StatusOr<TensorView> DecodeInput(const InferInput& input,
                                          const TensorInfo& declared,
@@ -132,8 +146,13 @@ class Inference final : public Computation {
   absl::StatusOr<std::span<const uint8_t>> RawInput(const InferInput& input,
                                                     const TensorInfo& info,
                                                     const std::string& field) {
-    QCONV_ASSIGN_OR_RETURN(std::optional<SharedRange> range,
-                           Find(input.parameters()));
+    Wish wish;
+    QCONV_RETURN_IF_ERROR(ReadWish(input.parameters(), wish));
+    if (wish.class_count > 0) {
+      return WrongField(".parameters[\"classification\"]", wish.class_count,
+                        "it only of an output");
+    }
+    std::optional<SharedRange>& range = wish.range;
     const auto& raws = request_->raw_input_contents();
     const inference::InferTensorContents& contents = input.contents();
     if (range.has_value() || !raws.empty()) {
@@ -166,15 +185,16 @@ class Inference final : public Computation {
     return staged_.emplace_back(std::move(memory)).bytes;
   }
 
-  absl::StatusOr<std::optional<SharedRange>> Find(const Parameters& given) {
+  absl::Status ReadWish(const Parameters& given, Wish& wish) {
     const auto spec = ReadTensorParameters(given);
     if (!spec.ok()) return WithPrefix(".", spec.status());
-    const std::optional<RangeSpec>& wanted = *spec;
-    if (!wanted.has_value()) return std::nullopt;
+    wish.class_count = spec->class_count;
+    if (!spec->range.has_value()) return absl::OkStatus();
     absl::StatusOr<SharedRange> range = shared_memory_.FindByName(
-        pending().record(), *wanted, kRegionParameters);
+        pending().record(), *spec->range, kRegionParameters);
     if (!range.ok()) return WithPrefix(": ", range.status());
-    return *std::move(range);
+    wish.range = *std::move(range);
+    return absl::OkStatus();
   }
 
   // Whatever is not an output of the model is asked of its nodes.
@@ -201,9 +221,10 @@ class Inference final : public Computation {
                           Quoted(declared.output(0).name),
                           ", or of one of its nodes, and no duplicate");
       }
-      auto range = Find(request_->outputs(i).parameters());
-      if (!range.ok()) return WithPrefix(OutputField(i), range.status());
-      wish = {.place = i, .range = *std::move(range)};
+      const absl::Status read =
+          ReadWish(request_->outputs(i).parameters(), wish);
+      if (!read.ok()) return WithPrefix(OutputField(i), read);
+      wish.place = i;
       order_.push_back(entry->second);
     }
     return selection;
@@ -226,23 +247,32 @@ class Inference final : public Computation {
     if (!wish.place.has_value() && !request_->outputs().empty()) {
       return Allocate(ByteSize(info));
     }
-    // Unpacked bits could pass what a message can hold.
-    wire_bytes_ += WireBytes(info);
+    int64_t size = WireBytes(info);
+    if (wish.class_count > 0) {
+      QCONV_ASSIGN_OR_RETURN(wish.classification,
+                             Classification::Create(info, wish.class_count,
+                                                    version_.labels.get()));
+      size = wish.classification->MaxBytes();
+    }
+    // Unpacked bits and labels could pass what a message can hold.
+    wire_bytes_ += size;
     QCONV_RETURN_IF_ERROR(CheckLimit("the size of the outputs", wire_bytes_,
                                      "max_output_bytes", max_output_bytes_));
     absl::StatusOr<TensorMemory> memory =
-        wish.range.has_value() ? Share(OutputField(wish.place.value_or(0)),
-                                       *wish.range, WireBytes(info))
-                               : Allocate(WireBytes(info));
-    if (!memory.ok() || info.data_type != DataType::kBit) return memory;
-    wish.bools = *std::move(memory);
+        wish.range.has_value()
+            ? Share(OutputField(wish.place.value_or(0)), *wish.range, size)
+            : Allocate(size);
+    const bool converts =
+        info.data_type == DataType::kBit || wish.classification.has_value();
+    if (!memory.ok() || !converts) return memory;
+    wish.converted = *std::move(memory);
     return Allocate(ByteSize(info));
   }
 
   WireMessage Encode(const RunStats& stats) override {
     Response response;
     response.set_model_name(request_->model_name());
-    response.set_model_version(kModelVersion);
+    response.set_model_version(absl::StrCat(version_.number));
     response.set_id(request_->id());
     Parameters& parameters = *response.mutable_parameters();
     if (pending().on_stream()) {
@@ -255,22 +285,31 @@ class Inference final : public Computation {
       const TensorInfo& info = outputs()[index];
       Response::InferOutputTensor& output = *response.add_outputs();
       output.set_name(info.name);
-      output.set_datatype(WireTypeName(info.data_type));
-      for (const int64_t size : WireShape(info)) output.add_shape(size);
+      const auto& classes = wishes_[index].classification;
+      output.set_datatype(classes ? "BYTES" : WireTypeName(info.data_type));
+      for (const int64_t size : classes ? classes->shape() : WireShape(info)) {
+        output.add_shape(size);
+      }
     }
     WireMessage reply(response);
     for (const size_t index : order_) {
-      TensorMemory* memory = &output_memory(index);
-      if (std::optional<TensorMemory>& bools = wishes_[index].bools) {
-        UnpackBools(memory->bytes, bools->bytes);
-        memory = &*bools;
-      }
       reply.AddField(Response::kRawOutputContentsFieldNumber,
-                     std::move(memory->slice));
+                     WireForm(output_memory(index), wishes_[index]));
     }
     return reply;
   }
 
+  static grpc::Slice WireForm(TensorMemory& output, Wish& wish) {
+    if (!wish.converted.has_value()) return std::move(output.slice);
+    auto& [bytes, slice] = *wish.converted;
+    if (wish.classification.has_value()) {
+      return slice.sub(0, wish.classification->Write(output.bytes, bytes));
+    }
+    UnpackBools(output.bytes, bytes);
+    return std::move(slice);
+  }
+
+  const ModelVersion version_;
   SharedMemory& shared_memory_;
   const std::shared_ptr<const Request> request_;
   const RequestParameters parameters_;
@@ -288,16 +327,17 @@ class Inference final : public Computation {
 absl::Status Infer(Engine& engine, SharedMemory& shared_memory,
                    PendingRequest& pending,
                    std::shared_ptr<const Request> request) {
+  QCONV_ASSIGN_OR_RETURN(ModelVersion version,
+                         FindModel(engine.models(), request->model_name(),
+                                   request->model_version()));
+  pending.CountFor(version.name);
   QCONV_ASSIGN_OR_RETURN(const RequestParameters parameters,
                          ReadRequestParameters(request->parameters()));
   QCONV_RETURN_IF_ERROR(Admit(pending, parameters.priority));
-  QCONV_ASSIGN_OR_RETURN(ModelHandle model,
-                         FindModel(engine.models(), request->model_name(),
-                                   request->model_version()));
-  Computation::Start(
-      engine, std::make_shared<Inference>(
-                  pending, std::move(model), shared_memory, std::move(request),
-                  parameters, engine.limits().output_bytes));
+  Computation::Start(engine, std::make_shared<Inference>(
+                                 pending, std::move(version), shared_memory,
+                                 std::move(request), parameters,
+                                 engine.limits().output_bytes));
   return absl::OkStatus();
 }
 

@@ -16,8 +16,7 @@
 
 namespace qconv::server {
 
-// Every model's one version.
-inline constexpr std::string_view kModelVersion = "1";
+class ModelFolder;
 
 // Those that describe the server and its models. `ready` must outlive them.
 void AddMetadataRpcs(Engine& engine, const BatchOptions& batch,
@@ -27,6 +26,10 @@ void AddMetadataRpcs(Engine& engine, const BatchOptions& batch,
 // ModelInfer and ModelStreamInfer.
 void AddInferRpcs(Engine& engine, SharedMemory& shared_memory,
                   Transport& transport);
+
+// RepositoryIndex, RepositoryModelLoad and RepositoryModelUnload.
+void AddRepositoryRpcs(ModelStore& store, ModelFolder& folder,
+                       Transport& transport);
 
 // Those that register shared memory.
 void AddRegionRpcs(SharedMemory& shared_memory, Transport& transport);
@@ -38,10 +41,16 @@ inline const google::protobuf::MethodDescriptor& InferenceMethod(
   return *InferenceServiceDescriptor().FindMethodByName(name);
 }
 
-// The model that has `name` as its id or as one of its names.
-absl::StatusOr<ModelHandle> FindModel(ModelStore& store,
-                                      const std::string& name,
-                                      std::string_view version);
+// The model that has `name` as its id or as one of its names. An empty
+// `version` is the one that the name means.
+absl::StatusOr<ModelVersion> FindModel(ModelStore& store,
+                                       const std::string& name,
+                                       std::string_view version);
+
+// A model without a name goes by its id.
+inline const std::string& ListedName(const ModelVersion& version) {
+  return version.name.empty() ? version.model->id() : version.name;
+}
 
 }  // namespace qconv::server
 

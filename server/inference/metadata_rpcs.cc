@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <limits>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -27,15 +28,14 @@ namespace {
 
 constexpr std::string_view kPlatform = "qconv";
 
-// Calls `visit(name, model)` for each name, and for each id that has none.
-template <typename Visit>
-void ForEachName(const ModelStore& store, Visit visit) {
-  for (const ModelHandle& model :
-       store.List("", std::numeric_limits<int>::max())) {
-    const std::vector<std::string> names = store.NamesOf(model->id());
-    if (names.empty()) visit(model->id(), *model);
-    for (const std::string& name : names) visit(name, *model);
-  }
+// Every version of `name`, which may be an id, unless `version` picks one.
+absl::StatusOr<std::vector<ModelVersion>> FindVersions(
+    ModelStore& store, const std::string& name, std::string_view version) {
+  std::vector<ModelVersion> all = store.VersionsOf(name);
+  if (version.empty() && !all.empty()) return all;
+  QCONV_ASSIGN_OR_RETURN(ModelVersion one, FindModel(store, name, version));
+  one.name = name;
+  return std::vector{std::move(one)};
 }
 
 Reply ModelReady(ModelStore& store,
@@ -54,12 +54,17 @@ void Describe(const TensorInfo& info,
 
 Reply ModelMetadata(ModelStore& store,
                     const inference::ModelMetadataRequest& request) {
-  QCONV_ASSIGN_OR_RETURN(const ModelHandle model,
+  QCONV_ASSIGN_OR_RETURN(const ModelVersion found,
                          FindModel(store, request.name(), request.version()));
-  const Model& graph = *model->model();
+  QCONV_ASSIGN_OR_RETURN(
+      const std::vector<ModelVersion> versions,
+      FindVersions(store, request.name(), request.version()));
+  const Model& graph = *found.model->model();
   inference::ModelMetadataResponse response;
   response.set_name(request.name());
-  response.add_versions(kModelVersion);
+  for (const ModelVersion& version : versions) {
+    response.add_versions(absl::StrCat(version.number));
+  }
   response.set_platform(kPlatform);
   for (const int input : graph.inputs) {
     Describe(graph.values[input], *response.add_inputs());
@@ -88,9 +93,9 @@ inference::ModelInput::Format FormatOf(Layout layout) {
 Reply ModelConfig(Engine& engine, const BatchOptions& batch,
                   const inference::ModelConfigRequest& request) {
   QCONV_ASSIGN_OR_RETURN(
-      const ModelHandle model,
+      const ModelVersion found,
       FindModel(engine.models(), request.name(), request.version()));
-  const Model& graph = *model->model();
+  const Model& graph = *found.model->model();
   const bool batched = std::ranges::all_of(graph.inputs, [&](int input) {
     return graph.values[input].shape.front() == kAnySize;
   });
@@ -129,11 +134,16 @@ void SetDuration(int64_t count, int64_t nanoseconds,
 Reply ModelStatistics(ModelStore& store,
                       const inference::ModelStatisticsRequest& request) {
   inference::ModelStatisticsResponse response;
-  const auto add = [&response](const std::string& name, ServedModel& model) {
-    const RunTotals& totals = model.totals();
+  QCONV_ASSIGN_OR_RETURN(
+      const std::vector<ModelVersion> versions,
+      request.name().empty()
+          ? store.AllVersions()
+          : FindVersions(store, request.name(), request.version()));
+  for (const ModelVersion& version : versions) {
+    const RunTotals& totals = version.model->totals();
     inference::ModelStatistics& entry = *response.add_model_stats();
-    entry.set_name(name);
-    entry.set_version(kModelVersion);
+    entry.set_name(ListedName(version));
+    entry.set_version(absl::StrCat(version.number));
     entry.set_last_inference(totals.last_run_unix_milliseconds);
     entry.set_inference_count(totals.images);
     entry.set_execution_count(totals.batches);
@@ -147,31 +157,9 @@ Reply ModelStatistics(ModelStore& store,
     SetDuration(count, totals.compute_nanoseconds,
                 times.mutable_compute_infer());
     SetDuration(count, 0, times.mutable_compute_output());
-  };
-  if (request.name().empty()) {
-    ForEachName(store, add);
-  } else {
-    QCONV_ASSIGN_OR_RETURN(const ModelHandle model,
-                           FindModel(store, request.name(), request.version()));
-    add(request.name(), *model);
+    SetDuration(0, 0, times.mutable_cache_hit());
+    SetDuration(0, 0, times.mutable_cache_miss());
   }
-  return WireMessage(response);
-}
-
-Reply RepositoryIndex(ModelStore& store,
-                      const inference::RepositoryIndexRequest& request) {
-  if (!request.repository_name().empty()) {
-    return WrongField("repository_name", Quoted(request.repository_name()),
-                      "none: the server has one repository");
-  }
-  inference::RepositoryIndexResponse response;
-  ForEachName(store, [&response](const std::string& name, const ServedModel&) {
-    inference::RepositoryIndexResponse::ModelIndex& entry =
-        *response.add_models();
-    entry.set_name(name);
-    entry.set_version(kModelVersion);
-    entry.set_state("READY");
-  });
   return WireMessage(response);
 }
 
@@ -180,7 +168,8 @@ WireMessage ServerMetadata(const SharedMemory& shared_memory) {
   response.set_name(kPlatform);
   response.set_version(kVersion);
   for (const char* const extension :
-       {"model_configuration", "schedule_policy", "statistics"}) {
+       {"binary_tensor_data", "classification", "model_configuration",
+        "model_repository", "schedule_policy", "statistics"}) {
     response.add_extensions(extension);
   }
   if (shared_memory.enabled()) response.add_extensions("system_shared_memory");
@@ -193,16 +182,26 @@ const google::protobuf::ServiceDescriptor& InferenceServiceDescriptor() {
   return *inference::ModelInferRequest::descriptor()->file()->service(0);
 }
 
-absl::StatusOr<ModelHandle> FindModel(ModelStore& store,
-                                      const std::string& name,
-                                      std::string_view version) {
-  if (!version.empty() && version != kModelVersion) {
-    return absl::NotFoundError(absl::StrCat("the model version is ",
-                                            Quoted(version), "; expected ",
-                                            Quoted(kModelVersion), " or none"));
-  }
+absl::StatusOr<ModelVersion> FindModel(ModelStore& store,
+                                       const std::string& name,
+                                       std::string_view version) {
   using Kind = ModelReference::Kind;
-  return store.Find({HasIdForm(name) ? Kind::kId : Kind::kName, name});
+  absl::StatusOr<ModelVersion> meant =
+      store.FindVersion({HasIdForm(name) ? Kind::kId : Kind::kName, name});
+  if (version.empty()) return meant;
+  std::vector<ModelVersion> versions = store.VersionsOf(name);
+  if (versions.empty()) {
+    QCONV_ASSIGN_OR_RETURN(versions.emplace_back(), std::move(meant));
+  }
+  const std::optional<int64_t> number = ParseVersionNumber(version);
+  std::vector<int64_t> numbers;
+  for (ModelVersion& each : versions) {
+    if (each.number == number) return std::move(each);
+    numbers.push_back(each.number);
+  }
+  return absl::NotFoundError(absl::StrCat(
+      "the version of the model ", Quoted(name), " is ", Quoted(version),
+      "; expected none, or one of ", Text(numbers)));
 }
 
 void AddMetadataRpcs(Engine& engine, const BatchOptions& batch,
@@ -237,8 +236,6 @@ void AddMetadataRpcs(Engine& engine, const BatchOptions& batch,
           }));
   transport.AddUnary(InferenceMethod("ModelStatistics"),
                      StoreHandler(store, ModelStatistics));
-  transport.AddUnary(InferenceMethod("RepositoryIndex"),
-                     StoreHandler(store, RepositoryIndex));
 }
 
 }  // namespace qconv::server

@@ -66,12 +66,22 @@ Priority PriorityOf(int64_t level) {
   return level < kNormalPriorityLevel ? Priority::kHigh : Priority::kLow;
 }
 
-// Clients send these unasked. They choose between encodings of HTTP, or concern
-// models that reply several times.
-bool HasNoEffect(std::string_view key) {
-  return key == "binary_data" || key == "binary_data_size" ||
-         key == "binary_data_output" ||
-         key == "triton_enable_empty_final_response";
+// Stock clients send these unasked.
+bool HasNoEffect(std::string_view key, const InferParameter& value) {
+  constexpr std::string_view kAlways[] = {
+      // They choose between the encodings of HTTP.
+      "binary_data", "binary_data_size", "binary_data_output",
+      // It concerns models that reply several times.
+      "triton_enable_empty_final_response",
+      // MLServer's: the Python type that a tensor was, and a copy of the
+      // headers.
+      "content_type", "headers"};
+  if (std::ranges::count(kAlways, key) > 0) return true;
+  const bool is_zero = !value.bool_param() && value.int64_param() == 0 &&
+                       value.uint64_param() == 0 && value.double_param() == 0 &&
+                       value.string_param().empty();
+  return is_zero && (key == "sequence_id" || key == "sequence_start" ||
+                     key == "sequence_end");
 }
 
 }  // namespace
@@ -88,36 +98,38 @@ absl::StatusOr<RequestParameters> ReadRequestParameters(
       read.timeout = std::min(std::chrono::microseconds(count), kMaxTimeout);
     } else if (key == "device") {
       QCONV_ASSIGN_OR_RETURN(read.device, ReadText(key, value));
-    } else if (!HasNoEffect(key)) {
+    } else if (!HasNoEffect(key, value)) {
       return Wrong(key, value, "only priority, timeout and device");
     }
   }
   return read;
 }
 
-absl::StatusOr<std::optional<RangeSpec>> ReadTensorParameters(
+absl::StatusOr<TensorParameters> ReadTensorParameters(
     const Parameters& parameters) {
-  RangeSpec range;
-  bool shared = false;
+  TensorParameters read;
+  const auto range = [&read]() -> RangeSpec& {
+    return read.range.has_value() ? *read.range : read.range.emplace();
+  };
   for (const auto& [key, value] : parameters) {
     if (key == kRegionParameters.name) {
-      QCONV_ASSIGN_OR_RETURN(range.name, ReadText(key, value));
+      QCONV_ASSIGN_OR_RETURN(range().name, ReadText(key, value));
     } else if (key == kRegionParameters.offset) {
-      QCONV_ASSIGN_OR_RETURN(range.offset, ReadCount(key, value));
+      QCONV_ASSIGN_OR_RETURN(range().offset, ReadCount(key, value));
     } else if (key == kRegionParameters.size_bytes) {
-      QCONV_ASSIGN_OR_RETURN(range.size_bytes, ReadCount(key, value));
+      QCONV_ASSIGN_OR_RETURN(range().size_bytes, ReadCount(key, value));
     } else if (key == "classification") {
-      if (ReadCount(key, value).value_or(1) == 0) continue;
+      QCONV_ASSIGN_OR_RETURN(read.class_count, ReadCount(key, value));
+    } else if (!HasNoEffect(key, value)) {
       return Wrong(key, value,
-                   "0: the server returns scores, and has no labels");
-    } else if (HasNoEffect(key)) {
-      continue;
-    } else {
-      return Wrong(key, value, "only those of shared memory");
+                   "only classification and those of shared memory");
     }
-    shared = true;
   }
-  return shared ? std::optional(range) : std::nullopt;
+  if (read.class_count > 0 && read.range.has_value()) {
+    return WrongField("parameters[\"classification\"]", read.class_count,
+                      "0 for a tensor in shared memory");
+  }
+  return read;
 }
 
 }  // namespace qconv::server

@@ -5,6 +5,7 @@
 #define QCONV_SERVER_INFERENCE_PARAMETERS_H_
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,8 +38,14 @@ struct RequestParameters {
 absl::StatusOr<RequestParameters> ReadRequestParameters(
     const Parameters& parameters);
 
-// Where a tensor is, if in shared memory.
-absl::StatusOr<std::optional<RangeSpec>> ReadTensorParameters(
+struct TensorParameters {
+  // Where it is, if in shared memory.
+  std::optional<RangeSpec> range;
+  // How many of an output's largest elements to return in its place, or 0.
+  int64_t class_count = 0;
+};
+
+absl::StatusOr<TensorParameters> ReadTensorParameters(
     const Parameters& parameters);
 
 }  // namespace qconv::server

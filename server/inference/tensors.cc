@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <iterator>
 #include <limits>
 #include <utility>
 
@@ -84,6 +85,11 @@ absl::Status NarrowAll(const google::protobuf::RepeatedField<Wide>& values,
 
 std::string_view WireTypeName(DataType type) { return FactsOf(type).name; }
 
+DataType TypeOfWireName(std::string_view name) {
+  const auto* const facts = std::ranges::find(kTypes, name, &TypeFacts::name);
+  return facts == std::end(kTypes) ? DataType::kUnspecified : facts->type;
+}
+
 inference::DataType WireType(DataType type) { return FactsOf(type).wire_type; }
 
 std::vector<int64_t> WireShape(const TensorInfo& info) {
@@ -97,6 +103,29 @@ std::vector<int64_t> WireShape(const TensorInfo& info) {
 
 int64_t WireBytes(const TensorInfo& info) {
   return info.data_type == DataType::kBit ? ElementCount(info) : ByteSize(info);
+}
+
+int64_t WireElementsPerImage(const TensorInfo& info) {
+  return ElementCount(info) / info.shape.front();
+}
+
+absl::StatusOr<InferInput> DeduceInput(const TensorInfo& declared,
+                                       int64_t size) {
+  TensorInfo info = declared;
+  if (std::find(info.shape.begin() + 1, info.shape.end(), kAnySize) !=
+      info.shape.end()) {
+    return WrongField(".shape", "not given", "one, as the model's is ",
+                      Text(WireShape(info)));
+  }
+  if (info.shape.front() == kAnySize) {
+    info.shape.front() = 1;
+    info.shape.front() = std::max<int64_t>(1, size / WireBytes(info));
+  }
+  InferInput input;
+  input.set_name(info.name);
+  input.set_datatype(WireTypeName(info.data_type));
+  for (const int64_t axis : WireShape(info)) input.add_shape(axis);
+  return input;
 }
 
 absl::StatusOr<TensorInfo> ReadInfo(const InferInput& input,

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -22,16 +23,65 @@ namespace qconv::server {
 using InferInput = inference::ModelInferRequest::InferInputTensor;
 
 std::string_view WireTypeName(DataType type);
+// kUnspecified if no tensor has that name.
+DataType TypeOfWireName(std::string_view name);
 inference::DataType WireType(DataType type);
 std::vector<int64_t> WireShape(const TensorInfo& info);
 // May be kSaturated. Every dimension must be positive.
 int64_t WireBytes(const TensorInfo& info);
+
+// The elements of one image of the batch.
+int64_t WireElementsPerImage(const TensorInfo& info);
+
+// Calls `visit` with a zero of the C++ type that an element of `type` has on
+// the wire. That of BOOL is uint8_t.
+template <typename Visit>
+auto WithWireElement(DataType type, Visit visit) {
+  switch (type) {
+    case DataType::kInt8:
+      return visit(int8_t{});
+    case DataType::kInt16:
+      return visit(int16_t{});
+    case DataType::kInt32:
+      return visit(int32_t{});
+    case DataType::kInt64:
+      return visit(int64_t{});
+    case DataType::kFloat16:
+      return visit(static_cast<_Float16>(0));
+    case DataType::kFloat32:
+      return visit(float{});
+    case DataType::kUnspecified:
+    case DataType::kUint8:
+    case DataType::kBit:
+      break;
+  }
+  return visit(uint8_t{});
+}
+
+// `bytes` are aligned for an Element.
+template <typename Element>
+std::span<const Element> ElementsIn(std::span<const uint8_t> bytes) {
+  return {reinterpret_cast<const Element*>(bytes.data()),
+          bytes.size() / sizeof(Element)};
+}
+
+// An element as a type that prints as a number, with no loss.
+template <typename Element>
+auto Widened(Element element) {
+  return static_cast<
+      std::conditional_t<std::is_integral_v<Element>, int64_t, float>>(element);
+}
 
 // Errors from here on name fields relative to the tensor.
 
 // Checks `input` against the model's `declared`, and adds what it leaves out.
 absl::StatusOr<TensorInfo> ReadInfo(const InferInput& input,
                                     const TensorInfo& declared);
+
+// What a request of nothing but `size` bytes for `declared` leaves out. They
+// decide its batch.
+absl::StatusOr<InferInput> DeduceInput(const TensorInfo& declared,
+                                       int64_t size);
 
 // Checks that `contents` has the elements of `info`, in the list for its type.
 absl::Status CheckContents(const inference::InferTensorContents& contents,

@@ -1,7 +1,6 @@
 #include "server/monitoring/call_record.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -14,30 +13,19 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "grpcpp/server_context.h"
 #include "server/monitoring/log.h"
 
 namespace qconv::server {
 namespace {
 
-constexpr char kRequestIdKey[] = "x-request-id";
 constexpr size_t kMaxRequestIdBytes = 128;
-
-// The first value of `key`, or empty.
-std::string_view MetadataValue(const grpc::CallbackServerContext& context,
-                               const char* key) {
-  const auto [first, end] = context.client_metadata().equal_range(key);
-  if (first == end) return {};
-  return {first->second.data(), first->second.size()};
-}
 
 bool IsRequestIdCharacter(char character) {
   return absl::ascii_isalnum(character) ||
          absl::StrContains("-_.:/+=", character);
 }
 
-std::string RequestIdOf(const grpc::CallbackServerContext& context) {
-  const std::string_view given = MetadataValue(context, kRequestIdKey);
+std::string RequestIdOf(std::string_view given) {
   if (!given.empty() && given.size() <= kMaxRequestIdBytes &&
       std::ranges::all_of(given, IsRequestIdCharacter)) {
     return std::string(given);
@@ -64,11 +52,13 @@ const CallLedger::Method& CallLedger::AddMethod(std::string_view name,
 }
 
 CallRecord::CallRecord(const CallLedger::Method& method,
-                       grpc::CallbackServerContext& context)
-    : method_(method), context_(context), request_id_(RequestIdOf(context)) {
-  context.AddTrailingMetadata(kRequestIdKey, request_id_);
-  const absl::StatusOr<Caller> caller = method.ledger.tokens_.Authenticate(
-      MetadataValue(context, kAuthorizationKey));
+                       const CallOrigin& origin)
+    : method_(method),
+      peer_(origin.peer),
+      over_http_(origin.over_http),
+      request_id_(RequestIdOf(origin.request_id)) {
+  const absl::StatusOr<Caller> caller =
+      method.ledger.tokens_.Authenticate(origin.authorization);
   if (!caller.ok()) {
     access_ = caller.status();
     return;
@@ -82,7 +72,7 @@ CallRecord::CallRecord(const CallLedger::Method& method,
 
 const absl::StatusOr<uid_t>& CallRecord::LocalUser(
     absl::FunctionRef<absl::StatusOr<uid_t>(std::string_view)> find) const {
-  absl::call_once(found_user_, [&] { user_ = find(context_.peer()); });
+  absl::call_once(found_user_, [&] { user_ = find(peer_()); });
   return user_;
 }
 
@@ -104,8 +94,8 @@ void CallRecord::Report(const absl::Status& status, Time start) const {
       {"request_id", request_id_},
       {"method", method_.name},
       {"code", absl::StatusCodeToString(status.code())},
-      {"seconds", std::chrono::duration<double>(now - start).count()},
-      {"peer", context_.peer()},
+      {"seconds", Seconds(now - start)},
+      {"peer", peer_()},
   };
   if (!status.ok()) fields.push_back({"error", std::string(status.message())});
   if (*held_back > 0) {
@@ -113,10 +103,6 @@ void CallRecord::Report(const absl::Status& status, Time start) const {
   }
   LogWithFields(SeverityOf(status),
                 status.ok() ? "request served" : "request failed", fields);
-}
-
-void CallRecord::ReportRun(const RunStats& stats) const {
-  method_.ledger.metrics_.CountRun(stats);
 }
 
 }  // namespace qconv::server

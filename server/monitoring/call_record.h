@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <functional>
 #include <list>
 #include <string>
 #include <string_view>
@@ -14,17 +15,25 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "engine/scheduling/batcher.h"
 #include "engine/support/clock.h"
 #include "server/auth/tokens.h"
 #include "server/monitoring/log_throttle.h"
 #include "server/monitoring/metrics.h"
 
-namespace grpc {
-class CallbackServerContext;
-}  // namespace grpc
-
 namespace qconv::server {
+
+// The metadata or header that carries a call's id, in both directions.
+inline constexpr char kRequestIdKey[] = "x-request-id";
+
+// What a call says of itself before its message.
+struct CallOrigin {
+  // The values of kAuthorizationKey and kRequestIdKey, or empty.
+  std::string_view authorization;
+  std::string_view request_id;
+  // Gives the client's address.
+  std::function<std::string()> peer;
+  bool over_http = false;
+};
 
 // What the records of all calls share.
 class CallLedger {
@@ -55,13 +64,14 @@ class CallLedger {
 // Thread-safe. Use it only until its call is finished.
 class CallRecord {
  public:
-  // Checks the token, and puts the request id in the trailing metadata.
-  CallRecord(const CallLedger::Method& method,
-             grpc::CallbackServerContext& context);
+  // Checks the token.
+  CallRecord(const CallLedger::Method& method, const CallOrigin& origin);
 
   // OK, or why the call must be refused with no message read.
   const absl::Status& access() const { return access_; }
   const Caller& caller() const { return caller_; }
+  const std::string& request_id() const { return request_id_; }
+  bool over_http() const { return over_http_; }
 
   // The user of this machine who made the call, found once by `find` from the
   // caller's address.
@@ -70,11 +80,12 @@ class CallRecord {
 
   // Counts and logs the outcome of one request, which arrived at `start`.
   void Report(const absl::Status& status, Time start) const;
-  void ReportRun(const RunStats& stats) const;
+  Metrics& metrics() const { return method_.ledger.metrics_; }
 
  private:
   const CallLedger::Method& method_;
-  const grpc::CallbackServerContext& context_;
+  const std::function<std::string()> peer_;
+  const bool over_http_;
   const std::string request_id_;
   absl::Status access_;
   Caller caller_;

@@ -26,15 +26,6 @@ using prometheus::Labels;
 using prometheus::Registry;
 using Buckets = prometheus::Histogram::BucketBoundaries;
 
-double Seconds(std::chrono::nanoseconds duration) {
-  return std::chrono::duration<double>(duration).count();
-}
-
-Buckets TimeBuckets() {
-  return {10e-6, 25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01,
-          0.025, 0.05,  0.1,   0.25,   0.5,    1,      2.5,  5,      10};
-}
-
 // These find the family if it exists.
 prometheus::Histogram& AddHistogram(Registry& registry, const char* name,
                                     const char* help, const Labels& labels,
@@ -125,8 +116,9 @@ void MethodMetrics::Count(absl::StatusCode code,
   if (code == absl::StatusCode::kOk) seconds->Observe(Seconds(duration));
 }
 
-Metrics::Metrics(const Engine& engine)
-    : registry_(std::make_shared<Registry>()) {
+Metrics::Metrics(Engine& engine)
+    : registry_(std::make_shared<Registry>()),
+      models_(std::make_shared<ModelMetrics>(engine.models())) {
   for (const std::unique_ptr<Device>& device : engine.devices()) {
     const Labels labels = {{"device", device->info().id}};
     devices_.emplace(
@@ -139,7 +131,7 @@ Metrics::Metrics(const Engine& engine)
                                    TimeBuckets()),
                       AddHistogram(*registry_, "qconv_batch_size",
                                    "The images in a request's batch.", labels,
-                                   {1, 2, 4, 8, 16, 32, 64, 128, 256})});
+                                   BatchBuckets())});
   }
 }
 
@@ -186,6 +178,7 @@ absl::StatusOr<std::unique_ptr<MetricsEndpoint>> MetricsEndpoint::Start(
   }
   endpoint->readings_ = std::make_shared<Readings>(parts);
   endpoint->exposer_->RegisterCollectable(metrics.registry_);
+  endpoint->exposer_->RegisterCollectable(metrics.models_);
   endpoint->exposer_->RegisterCollectable(endpoint->readings_);
   endpoint->address_ =
       absl::StrCat(listen.substr(0, listen.rfind(':') + 1),

@@ -1,14 +1,13 @@
 // The server's Prometheus metrics. docs/monitoring.md lists them.
 //
-// Every series is made at the start, from the names of methods, codes and
-// devices. So no client can add one, and a request only adds to numbers.
+// Apart from those by model, every series is made at the start, from the names
+// of methods, codes and devices. So a request only adds to numbers.
 
 #ifndef QCONV_SERVER_MONITORING_METRICS_H_
 #define QCONV_SERVER_MONITORING_METRICS_H_
 
 #include <array>
 #include <chrono>
-#include <cstddef>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,19 +17,16 @@
 #include "engine/engine.h"
 #include "engine/scheduling/batcher.h"
 #include "engine/support/quota.h"
+#include "server/monitoring/buckets.h"
+#include "server/monitoring/model_metrics.h"
 
 namespace prometheus {
-class Collectable;
 class Counter;
 class Exposer;
-class Histogram;
 class Registry;
 }  // namespace prometheus
 
 namespace qconv::server {
-
-inline constexpr size_t kStatusCodeCount =
-    static_cast<size_t>(absl::StatusCode::kUnauthenticated) + 1;
 
 // Thread-safe.
 struct MethodMetrics {
@@ -42,13 +38,14 @@ struct MethodMetrics {
 
 class Metrics {
  public:
-  explicit Metrics(const Engine& engine);
+  explicit Metrics(Engine& engine);
   ~Metrics();
 
   MethodMetrics AddMethod(const std::string& name);
 
   // Thread-safe.
   void CountRun(const RunStats& stats) const;
+  ModelMetrics& models() const { return *models_; }
 
  private:
   friend class MetricsEndpoint;
@@ -60,6 +57,7 @@ class Metrics {
   };
 
   const std::shared_ptr<prometheus::Registry> registry_;
+  const std::shared_ptr<ModelMetrics> models_;
   std::map<std::string, DeviceMetrics> devices_;
 };
 

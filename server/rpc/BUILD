@@ -10,7 +10,6 @@ cc_library(
     deps = [
         "//base",
         "//base:id_form",
-        "//base:printable",
         "//engine",
         "//engine/graph",
         "//engine/model",
@@ -20,7 +19,6 @@ cc_library(
         "//proto:conv_service",
         "//proto:messages",
         "//proto/convert",
-        "//proto/convert:model_file",
         "//proto/convert:model_id",
         "//server/shared_memory",
         "//server/transport",

@@ -32,6 +32,11 @@ v1::ModelInfo Describe(const ServedModel& model, const ModelStore& store) {
   info.set_id(model.id());
   for (const std::string& name : store.NamesOf(model.id()))
     info.add_names(name);
+  for (const ModelVersion& pin : store.PinsOf(model.id())) {
+    v1::ModelVersion& version = *info.add_versions();
+    version.set_name(pin.name);
+    version.set_number(pin.number);
+  }
   for (const int input : graph.inputs) {
     ToProto(graph.values[input], info.add_inputs());
   }
@@ -87,7 +92,8 @@ Reply MoveName(ModelStore& store, const ServedModel& model,
   if (!file_id.empty() && file_id != model.id()) {
     info.add_warnings(absl::StrCat(
         "the name ", Quoted(name),
-        " comes from --model_dir, so a restart gives it back to its file"));
+        " comes from --model_dir, so a new version or a restart gives it "
+        "back to its file"));
   }
   return WireMessage(response);
 }

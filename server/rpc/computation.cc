@@ -162,7 +162,7 @@ void Computation::Succeed(const RunStats& stats) {
   absl::Status intact = shared_tensors_.CheckIntact();
   if (!intact.ok()) return Fail(std::move(intact));
 
-  pending_.record().ReportRun(stats);
+  pending_.ReportRun(stats);
   RunTotals& totals = model_->totals();
   ++totals.successes;
   totals.images += outputs_.front().shape.front();

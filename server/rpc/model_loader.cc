@@ -1,27 +1,14 @@
 #include "server/rpc/model_loader.h"
 
 #include <cstddef>
-#include <filesystem>
-#include <future>
-#include <set>
-#include <system_error>
 #include <utility>
 
-#include "absl/log/log.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "base/printable.h"
-#include "base/status_macros.h"
-#include "base/text.h"
 #include "engine/graph/spec.h"
 #include "engine/support/overload.h"
 #include "engine/tensor/tensor.h"
 #include "proto/convert/convert.h"
 #include "proto/convert/model_id.h"
-#include "qconv/model_file.h"
-#include "server/rpc/warm_up.h"
-#include "utf8_validity.h"
 
 namespace qconv::server {
 namespace {
@@ -53,7 +40,7 @@ absl::StatusOr<RequestedLayer> LayerOf(const v1::ConvolveRequest& request) {
 
 void ModelLoader::LoadModel(const v1::Model& model, LoadRequest request,
                             LoadCallback done) {
-  if (request.retention != Retention::kLayer) request.name = model.name();
+  if (request.retention == Retention::kCreated) request.name = model.name();
   request.describe = [&model] { return FromProto(model); };
   Schedule(model, [this, &model, request = std::move(request),
                    done = std::move(done)]() mutable {
@@ -97,62 +84,10 @@ void ModelLoader::LoadLayer(const v1::ConvolveRequest& convolve,
       });
 }
 
-absl::Status ModelLoader::LoadDirectory(const std::string& path,
-                                        int64_t max_input_bytes) {
-  std::set<std::filesystem::path> files;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(path, error), end;
-       entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    // Such as macOS's ._NAME.qconv and Kubernetes' ..data.
-    if (name.starts_with('.')) continue;
-    if (absl::EndsWithIgnoreCase(name, ".qconv")) {
-      files.insert(entry->path());
-    } else {
-      LOG(WARNING) << Printable(Quoted(name))
-                   << " in --model_dir is not served: it is no .qconv file, "
-                      "such as qconv-import makes";
-    }
-  }
-  if (error) {
-    return absl::ErrnoToStatus(error.value(),
-                               absl::StrCat("--model_dir ", Quoted(path)));
-  }
-  for (const std::filesystem::path& file : files) {
-    const absl::StatusOr<ModelHandle> model = LoadFile(file, file.stem());
-    const absl::Status loaded =
-        model.ok() ? WarmUp(engine_, *model, max_input_bytes) : model.status();
-    if (!loaded.ok()) {
-      return {loaded.code(),
-              absl::StrCat(Quoted(file.filename().string()),
-                           " in --model_dir: ", loaded.message())};
-    }
-  }
-  return absl::OkStatus();
-}
-
 void ModelLoader::Schedule(const google::protobuf::Message& content,
                            absl::AnyInvocable<void()> hash) {
   if (content.ByteSizeLong() <= kMaxInlineHashBytes) return hash();
   hashers_.Post(std::move(hash));
-}
-
-absl::StatusOr<ModelHandle> ModelLoader::LoadFile(const std::string& path,
-                                                  const std::string& name) {
-  if (!utf8_range::IsStructurallyValid(name)) {
-    return absl::InvalidArgumentError("the file's name is not UTF-8");
-  }
-  QCONV_ASSIGN_OR_RETURN(v1::Model model, ReadModelFile(path));
-  model.set_name(name);
-
-  std::promise<absl::StatusOr<ModelHandle>> promise;
-  std::future<absl::StatusOr<ModelHandle>> loaded = promise.get_future();
-  LoadModel(model, {.retention = Retention::kPinned},
-            [promise = std::move(promise)](
-                const absl::StatusOr<ModelHandle>& handle) mutable {
-              promise.set_value(handle);
-            });
-  return loaded.get();
 }
 
 }  // namespace qconv::server

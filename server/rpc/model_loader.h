@@ -3,12 +3,7 @@
 #ifndef QCONV_SERVER_RPC_MODEL_LOADER_H_
 #define QCONV_SERVER_RPC_MODEL_LOADER_H_
 
-#include <cstdint>
-#include <string>
-
 #include "absl/functional/any_invocable.h"
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
 #include "engine/engine.h"
 #include "engine/support/worker_pool.h"
 #include "google/protobuf/message.h"
@@ -24,8 +19,8 @@ class ModelLoader {
   ModelLoader(Engine& engine, WorkerPool& hashers)
       : engine_(engine), hashers_(hashers) {}
 
-  // Sets the id, the name and the content of `request` from `model`. With
-  // Retention::kLayer it binds no name and adds nothing to the engine's models.
+  // Sets the id, the name and the content of `request` from `model`. Only
+  // Retention::kCreated binds the name.
   void LoadModel(const v1::Model& model, LoadRequest request,
                  LoadCallback done);
 
@@ -33,15 +28,10 @@ class ModelLoader {
   void LoadLayer(const v1::ConvolveRequest& convolve,
                  const Cancellation& cancellation, LoadCallback done);
 
-  // Pins the folder's .qconv files under their stems, and warms them. Blocks.
-  absl::Status LoadDirectory(const std::string& path, int64_t max_input_bytes);
-
  private:
   // Runs `hash`, here if `content` is small.
   void Schedule(const google::protobuf::Message& content,
                 absl::AnyInvocable<void()> hash);
-  absl::StatusOr<ModelHandle> LoadFile(const std::string& path,
-                                       const std::string& name);
 
   Engine& engine_;
   WorkerPool& hashers_;

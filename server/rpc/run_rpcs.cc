@@ -239,24 +239,31 @@ void Convolve(Engine& engine, ModelLoader& loader, PendingRequest& pending,
 }
 
 // The model that `request` refers to, among those that `caller` may run.
-absl::StatusOr<ModelHandle> FindRunnable(Engine& engine, const Caller& caller,
-                                         const v1::RunRequest& request) {
+absl::StatusOr<ModelVersion> FindRunnable(Engine& engine, const Caller& caller,
+                                          const v1::RunRequest& request) {
   QCONV_ASSIGN_OR_RETURN(const ModelReference reference, ReferenceIn(request));
-  absl::StatusOr<ModelHandle> created = engine.models().Find(reference);
+  absl::StatusOr<ModelVersion> created = engine.models().FindVersion(reference);
   // Inspecting a model that was only sent takes the model itself, and NOT_FOUND
   // has clients send it.
   if (created.ok() || !FromProto(request.inspection()).empty()) return created;
   // Layers and inspection variants are in this cache too, with no sender.
-  absl::StatusOr<ModelHandle> sent = engine.layers().Find(reference);
-  return sent.ok() && (*sent)->HasSender(caller.token) ? sent : created;
+  absl::StatusOr<ModelVersion> sent = engine.layers().FindVersion(reference);
+  return sent.ok() && sent->model->HasSender(caller.token) ? sent : created;
 }
 
 void Run(Engine& engine, ModelLoader& loader, SharedMemory& shared_memory,
          PendingRequest& pending,
          const std::shared_ptr<const v1::RunRequest>& request) {
+  const Caller caller = pending.record().caller();
+  ModelVersion held;
+  if (!request->has_model()) {
+    absl::StatusOr<ModelVersion> found = FindRunnable(engine, caller, *request);
+    if (!found.ok()) return pending.Finish(found.status());
+    held = *std::move(found);
+  }
+  pending.CountFor(held.name);
   absl::Status admitted = Admit(pending, PriorityOf(request->priority()));
   if (!admitted.ok()) return pending.Finish(std::move(admitted));
-  const Caller caller = pending.record().caller();
   const bool may_create = caller.role == Role::kAdmin;
   auto compute = [&engine, &shared_memory, &pending, request, caller,
                   may_create](absl::StatusOr<ModelHandle> model) {
@@ -266,9 +273,7 @@ void Run(Engine& engine, ModelLoader& loader, SharedMemory& shared_memory,
                        std::make_shared<ModelRun>(pending, *std::move(model),
                                                   shared_memory, request));
   };
-  if (!request->has_model()) {
-    return compute(FindRunnable(engine, caller, *request));
-  }
+  if (!request->has_model()) return compute(std::move(held.model));
   loader.LoadModel(
       request->model(),
       {.retention = may_create ? Retention::kCreated : Retention::kLayer,

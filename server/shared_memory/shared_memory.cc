@@ -136,6 +136,10 @@ absl::StatusOr<uid_t> SharedMemory::UserOf(const CallRecord& call) {
     return absl::FailedPreconditionError(
         "shared memory is off; start the server with --shared_memory");
   }
+  // Only the gRPC port can tell which user is calling.
+  if (call.over_http()) {
+    return absl::FailedPreconditionError("shared memory needs gRPC, not HTTP");
+  }
   return call.LocalUser([this](std::string_view peer) -> absl::StatusOr<uid_t> {
     std::unique_lock lock(mutex_);
     LocalUsers* const users = users_.get();

@@ -6,20 +6,28 @@ package(default_visibility = [
 cc_library(
     name = "transport",
     srcs = [
+        "call.cc",
         "call_watch.cc",
+        "compression.cc",
         "memory_relief.cc",
+        "message_builder.cc",
         "raw_service.cc",
         "rpc_status.cc",
         "transport.cc",
+        "unimplemented.cc",
     ],
     hdrs = [
+        "call.h",
         "call_watch.h",
+        "compression.h",
         "memory_relief.h",
+        "message_builder.h",
         "pending_request.h",
         "raw_service.h",
         "requests.h",
         "rpc_status.h",
         "transport.h",
+        "unimplemented.h",
         "watched_call.h",
     ],
     deps = [
@@ -37,6 +45,7 @@ cc_library(
         "@conda//:absl",
         "@conda//:grpc++",
         "@conda//:protobuf",
+        "@conda//:zlib",
     ],
 )
 

@@ -4,6 +4,8 @@
 #define QCONV_SERVER_TRANSPORT_PENDING_REQUEST_H_
 
 #include <functional>
+#include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "engine/scheduling/batcher.h"
@@ -42,12 +44,23 @@ class PendingRequest {
   // When it arrived.
   Time start() const { return start_; }
 
+  // Its outcome will count for the model `name` too, which may be empty.
+  void CountFor(const std::string& name) {
+    model_series_ = record_.metrics().models().SeriesOf(name);
+  }
+  void ReportRun(const RunStats& stats) const {
+    record_.metrics().CountRun(stats);
+    if (model_series_ != nullptr) model_series_->CountBatch(stats.batch_size);
+  }
+
   // Call it exactly once, from any thread. The request is gone afterwards.
   virtual void Finish(Reply reply) = 0;
 
  protected:
   void Report(const Reply& reply) const {
     record_.Report(reply.status(), start_);
+    if (model_series_ == nullptr) return;
+    model_series_->Count(reply.status().code(), Clock::Steady().Now() - start_);
   }
   // Once it has been answered, its reply is all the memory that it holds.
   void KeepOnly(const grpc::ByteBuffer& reply) {
@@ -62,6 +75,7 @@ class PendingRequest {
   const CallRecord& record_;
   const bool on_stream_;
   const Time start_ = Clock::Steady().Now();
+  std::shared_ptr<ModelSeries> model_series_;
 };
 
 // Must see to it that the request is finished. It may hold its thread for a

@@ -1,24 +1,28 @@
 #include "server/transport/transport.h"
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "engine/support/clock.h"
 #include "engine/support/overload.h"
+#include "grpcpp/generic/callback_generic_service.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/server_callback.h"
+#include "server/transport/call.h"
+#include "server/transport/compression.h"
 #include "server/transport/raw_service.h"
 #include "server/transport/rpc_status.h"
+#include "server/transport/unimplemented.h"
 
 namespace qconv::server {
 namespace {
@@ -41,9 +45,18 @@ Time DeadlineOf(const grpc::CallbackServerContext& context) {
   return remaining > std::chrono::years(1) ? Time::max() : Now() + remaining;
 }
 
-absl::Status TooMuchIsArriving() {
-  return OverloadError(
-      "the messages on their way in pass --max_receive_memory_bytes");
+// The first value of `key`, or empty.
+std::string_view MetadataValue(const grpc::CallbackServerContext& context,
+                               const char* key) {
+  const auto [first, end] = context.client_metadata().equal_range(key);
+  if (first == end) return {};
+  return {first->second.data(), first->second.size()};
+}
+
+CallOrigin OriginOf(const grpc::CallbackServerContext& context) {
+  return {.authorization = MetadataValue(context, kAuthorizationKey),
+          .request_id = MetadataValue(context, kRequestIdKey),
+          .peer = [&context] { return context.peer(); }};
 }
 
 class ProbeCall final : public Reactor {
@@ -58,127 +71,87 @@ class ProbeCall final : public Reactor {
   const grpc::ByteBuffer reply_;
 };
 
-}  // namespace
-
-// Deletes itself once it has finished and every reaction has returned.
-class Transport::Call : public Reactor, public WatchedCall {
+class UnknownMethods final : public grpc::CallbackGenericService {
  public:
-  void OnCancel() override { Cancel(); }
+  grpc::ServerGenericBidiReactor* CreateReactor(
+      grpc::GenericCallbackServerContext* context) override {
+    struct Refusal final : grpc::ServerGenericBidiReactor {
+      void OnDone() override { delete this; }
+    };
+    auto* const refusal = new Refusal;
+    refusal->Finish(ToGrpcStatus(Unimplemented(context->method())));
+    return refusal;
+  }
+};
+
+// Base is a kind of Call. It deletes itself once it has finished and every
+// reaction has returned.
+template <typename Base>
+class GrpcCall : public Reactor, public Base {
+ public:
+  void OnCancel() override { Base::Cancel(); }
   void OnDone() final {
-    transport_.watch_.Remove(*this);
+    Base::Unwatch();
     delete this;
   }
 
   // Call it once, when the call is fully constructed.
   Reactor* Watched() {
-    transport_.watch_.Add(*this);
+    Base::Watch();
     return this;
   }
 
  protected:
-  Call(Transport& transport, const CallLedger::Method& method,
-       grpc::CallbackServerContext& context)
-      : transport_(transport),
-        record_(method, context),
-        context_(context),
-        deadline_(DeadlineOf(context)) {}
-
-  Transport& transport() { return transport_; }
-  const CallRecord& call_record() const { return record_; }
-  grpc::CallbackServerContext& context() { return context_; }
-  Cancellation cancellation() const { return {deadline_, &cancelled_}; }
-  bool cancelled() const { return cancelled_; }
-
-  void Cancel() {
-    if (!cancelled_.exchange(true)) transport_.on_cancel_();
+  GrpcCall(Transport& transport, const CallLedger::Method& method,
+           grpc::CallbackServerContext& context)
+      : Base(transport, method, OriginOf(context), DeadlineOf(context)),
+        context_(context) {
+    context.AddTrailingMetadata(kRequestIdKey,
+                                Base::call_record().request_id());
   }
 
+  grpc::CallbackServerContext& context() { return context_; }
+
  private:
-  Transport& transport_;
-  const CallRecord record_;
   grpc::CallbackServerContext& context_;
-  const Time deadline_;
-  std::atomic<bool> cancelled_ = false;
 };
 
-class Transport::UnaryCall final : public Call, public PendingRequest {
+class GrpcUnaryCall final : public GrpcCall<UnaryCall> {
  public:
-  UnaryCall(Transport& transport, const CallLedger::Method& method,
-            grpc::CallbackServerContext& context, const Handler& handler)
-      : Call(transport, method, context),
-        PendingRequest(transport.requests_, transport.memory_,
-                       Call::cancellation(), call_record(),
-                       /*on_stream=*/false),
-        handler_(handler) {
-    absl::Status admitted = call_record().access();
-    if (admitted.ok()) admitted = slot().Grow(1);
-    if (admitted.ok()) {
-      receiving_ = true;
-      StartRead(&request());
-    } else {
-      Finish(std::move(admitted));
-    }
+  GrpcUnaryCall(Transport& transport, const Transport::Unary& method,
+                grpc::CallbackServerContext& context)
+      : GrpcCall(transport, *method.entry, context), handler_(method.handler) {
+    if (Admit()) StartRead(&incoming_);
   }
 
   void OnReadDone(bool ok) override {
-    if (!receiving_.exchange(false)) return;  // It has been ended.
-    if (!ok) {
-      return Finish(
-          context().IsCancelled()
-              ? absl::CancelledError("the request was cancelled")
-              : absl::InvalidArgumentError("the call has no request"));
-    }
-    transport().Dispatch(handler_, *this);
-  }
-
-  void EndIfStalled(Time cutoff) override {
-    if (start() < cutoff && receiving_.exchange(false)) {
-      Finish(absl::DeadlineExceededError(
-          "the request did not arrive within the server's --client_timeout"));
-    } else if (sending_since_.load() < cutoff) {
-      DropReplies();
-    }
-  }
-
-  Waits waits() override {
-    return {.request = receiving_ ? start() : Time::max(),
-            .reply = sending_since_};
-  }
-
-  void RefuseArrival() override {
-    if (receiving_.exchange(false)) Finish(TooMuchIsArriving());
-  }
-
-  void DropReplies() override {
-    sending_since_ = Time::max();
-    context().TryCancel();
-  }
-
-  void Finish(Reply reply) override {
-    // Before the client can see the reply and send its next request.
-    slot().Release();
-    Report(reply);
-    sending_since_ = Now();
-    if (!reply.ok()) return Reactor::Finish(ToGrpcStatus(reply.status()));
-    reply_ = reply->ToByteBuffer();
-    KeepOnly(reply_);
-    StartWriteAndFinish(&reply_, {}, grpc::Status::OK);
+    if (ok) return Arrived(incoming_, IsCompressed(incoming_), handler_);
+    EndArrival(context().IsCancelled()
+                   ? absl::CancelledError("the request was cancelled")
+                   : absl::InvalidArgumentError("the call has no request"));
   }
 
  private:
+  void Send(const absl::Status& status,
+            const grpc::ByteBuffer& reply) override {
+    if (!status.ok()) return Reactor::Finish(ToGrpcStatus(status));
+    StartWriteAndFinish(&reply, {}, grpc::Status::OK);
+  }
+
+  void Abort() override { context().TryCancel(); }
+
   const Handler& handler_;
-  // Whoever clears it decides what becomes of the call.
-  std::atomic<bool> receiving_ = false;
-  std::atomic<Time> sending_since_ = Time::max();
-  grpc::ByteBuffer reply_;
+  grpc::ByteBuffer incoming_;
 };
 
-class Transport::StreamCall final : public Call {
+}  // namespace
+
+class Transport::StreamCall final : public GrpcCall<Call> {
  public:
   StreamCall(Transport& transport, const CallLedger::Method& method,
              grpc::CallbackServerContext& context, const Handler& handler,
              const EnvelopeMaker& make_envelope, ReplyOrder order)
-      : Call(transport, method, context),
+      : GrpcCall(transport, method, context),
         handler_(handler),
         make_envelope_(make_envelope),
         order_(order),
@@ -294,11 +267,14 @@ class Transport::StreamCall final : public Call {
     message->number = accepted_count_++;
     message->request().Swap(&incoming_);
     message->request_bytes = static_cast<int64_t>(message->request().Length());
-    message->envelope = make_envelope_(message->request());
+    const bool compressed = IsCompressed(message->request());
+    grpc::ByteBuffer start;
+    if (compressed) start = ExpandStart(message->request());
+    message->envelope = make_envelope_(compressed ? start : message->request());
     if (absl::Status admitted = message->slot().Grow(1); !admitted.ok()) {
       return message->Finish(std::move(admitted));
     }
-    transport().Dispatch(handler_, *message);
+    transport().Dispatch(handler_, *message, compressed);
   }
 
   // Starts whatever can start. The call cannot finish while a write is due, but
@@ -370,6 +346,7 @@ Transport::Transport(const CallLimits& limits, CallLedger& ledger,
       requests_(limits.requests, "requests in progress"),
       memory_(limits.request_memory_bytes, "bytes of requests and replies"),
       streams_(limits.streams, "open streams"),
+      unknown_methods_(std::make_unique<UnknownMethods>()),
       watch_(limits.client_timeout,
              MemoryRelief(limits, memory_, std::move(engine_bytes))),
       decoders_(kDecoderThreads) {}
@@ -378,19 +355,20 @@ Transport::~Transport() = default;
 
 void Transport::AddUnary(const MethodDescriptor& method, Handler handler,
                          Role needed_role) {
-  const auto& entry = ledger_.AddMethod(method.name(), needed_role);
-  ServiceOf(method).Add(method, [this, &entry, handler = std::move(handler)](
-                                    grpc::CallbackServerContext* context) {
-    return (new UnaryCall(*this, entry, *context, handler))->Watched();
-  });
+  const Unary& unary = unary_[&method] = {
+      &ledger_.AddMethod(method.name(), needed_role), std::move(handler)};
+  ServiceOf(method).Add(
+      method, [this, &unary](grpc::CallbackServerContext* context) {
+        return (new GrpcUnaryCall(*this, unary, *context))->Watched();
+      });
 }
 
 void Transport::AddProbe(const MethodDescriptor& method,
                          std::function<WireMessage()> answer) {
-  ServiceOf(method).Add(
-      method, [answer = std::move(answer)](grpc::CallbackServerContext*) {
-        return new ProbeCall(answer());
-      });
+  const Unary& probe = unary_[&method] = {.answer = std::move(answer)};
+  ServiceOf(method).Add(method, [&probe](grpc::CallbackServerContext*) {
+    return new ProbeCall(probe.answer());
+  });
 }
 
 void Transport::AddStream(const MethodDescriptor& method, Handler handler,
@@ -409,6 +387,7 @@ void Transport::Configure(grpc::ServerBuilder& builder) {
   for (const auto& [descriptor, service] : services_) {
     builder.RegisterService(service.get());
   }
+  builder.RegisterCallbackGenericService(unknown_methods_.get());
   builder.SetMaxReceiveMessageSize(static_cast<int>(limits_.message_bytes));
   // The last defence, should MemoryRelief not keep up. Past this quota gRPC
   // resets calls with RESOURCE_EXHAUSTED until its buffers fit again.
@@ -416,9 +395,8 @@ void Transport::Configure(grpc::ServerBuilder& builder) {
       grpc::ResourceQuota().Resize(3 * limits_.receive_memory_bytes));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
                              kKeepaliveMilliseconds);
-  // A compressed message could expand to the limit before any check.
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  // Dispatch expands messages, within the limits.
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
   // Past the quotas, so that a client is refused before it is made to wait.
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                              static_cast<int>(std::min<int64_t>(
@@ -437,13 +415,20 @@ RawService& Transport::ServiceOf(const MethodDescriptor& method) {
   return *service;
 }
 
-void Transport::Dispatch(const Handler& handler, PendingRequest& pending) {
+void Transport::Dispatch(const Handler& handler, PendingRequest& pending,
+                         bool compressed) {
   const size_t size = pending.request().Length();
   absl::Status admitted = pending.memory().Grow(static_cast<int64_t>(size));
   if (!admitted.ok()) return pending.Finish(std::move(admitted));
-  if (size <= kMaxInlineParseBytes) return handler(pending);
-  decoders_.Post([&handler, &pending] {
+  if (size <= kMaxInlineParseBytes && !compressed) return handler(pending);
+  decoders_.Post([this, &handler, &pending, compressed] {
     absl::Status wanted = pending.cancellation().Check(Now());
+    if (wanted.ok() && compressed) {
+      wanted = UnlessOutOfMemory([&] {
+        return Expand(pending.request(), limits_.message_bytes,
+                      pending.memory());
+      });
+    }
     if (!wanted.ok()) return pending.Finish(std::move(wanted));
     handler(pending);
   });

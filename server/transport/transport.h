@@ -12,6 +12,7 @@
 #include <map>
 #include <memory>
 
+#include "absl/container/node_hash_map.h"
 #include "engine/support/quota.h"
 #include "engine/support/worker_pool.h"
 #include "google/protobuf/descriptor.h"
@@ -21,6 +22,7 @@
 #include "server/transport/pending_request.h"
 
 namespace grpc {
+class CallbackGenericService;
 class ServerBuilder;
 }  // namespace grpc
 
@@ -34,6 +36,14 @@ enum class ReplyOrder { kAsFinished, kAsRequested };
 // gRPC server.
 class Transport {
  public:
+  // A unary method, which HTTP may call too.
+  struct Unary {
+    // Null for a probe, which has an `answer` in place of a `handler`.
+    const CallLedger::Method* entry = nullptr;
+    Handler handler = nullptr;
+    std::function<WireMessage()> answer = nullptr;
+  };
+
   // `on_cancel` is called after a call's cancellation flag has been set.
   // `engine_bytes` is for MemoryRelief.
   Transport(const CallLimits& limits, CallLedger& ledger,
@@ -57,9 +67,18 @@ class Transport {
   // Registers the methods added so far, and applies the limits.
   void Configure(grpc::ServerBuilder& builder);
 
+  // `method` has been added as a unary one or as a probe.
+  const Unary& Find(const google::protobuf::MethodDescriptor& method) const {
+    return unary_.at(&method);
+  }
+
+  // Takes a request whose message has arrived.
+  void Dispatch(const Handler& handler, PendingRequest& pending,
+                bool compressed);
+
   const CallLimits& limits() const { return limits_; }
-  const Quota& requests() const { return requests_; }
-  const Quota& memory() const { return memory_; }
+  Quota& requests() { return requests_; }
+  Quota& memory() { return memory_; }
   const Quota& streams() const { return streams_; }
   CallUsage usage() const {
     return {requests_.used(), memory_.used(), streams_.used()};
@@ -73,14 +92,10 @@ class Transport {
   WorkerPool& decoders() { return decoders_; }
 
  private:
-  class Call;
-  class UnaryCall;
+  friend class Call;
   class StreamCall;
 
   RawService& ServiceOf(const google::protobuf::MethodDescriptor& method);
-
-  // Takes a request whose message has arrived.
-  void Dispatch(const Handler& handler, PendingRequest& pending);
 
   const CallLimits limits_;
   CallLedger& ledger_;
@@ -91,6 +106,8 @@ class Transport {
   std::map<const google::protobuf::ServiceDescriptor*,
            std::unique_ptr<RawService>>
       services_;
+  absl::node_hash_map<const google::protobuf::MethodDescriptor*, Unary> unary_;
+  std::unique_ptr<grpc::CallbackGenericService> unknown_methods_;
   CallWatch watch_;
   WorkerPool decoders_;
 };

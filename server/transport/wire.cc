@@ -67,9 +67,8 @@ struct FieldHeader {
 // Lets go of each slice once it has been read.
 class SliceStream final : public google::protobuf::io::ZeroCopyInputStream {
  public:
-  explicit SliceStream(const grpc::ByteBuffer& bytes) {
-    if (!bytes.Dump(&slices_).ok()) slices_.clear();
-  }
+  explicit SliceStream(const grpc::ByteBuffer& bytes)
+      : slices_(SlicesOf(bytes)) {}
 
   bool Next(const void** data, int* size) override {
     while (index_ < slices_.size() && offset_ == slices_[index_].size()) {
@@ -279,6 +278,12 @@ class Parser {
 
 }  // namespace
 
+std::vector<grpc::Slice> SlicesOf(const grpc::ByteBuffer& bytes) {
+  std::vector<grpc::Slice> slices;
+  if (!bytes.Dump(&slices).ok()) slices.clear();
+  return slices;
+}
+
 absl::StatusOr<int64_t> ParseMessage(grpc::ByteBuffer& bytes,
                                      Message& message) {
   Parser parser(bytes);
@@ -326,6 +331,11 @@ void WireMessage::AddField(int number, grpc::Slice bytes) {
 void WireMessage::AddField(int number, WireMessage message) {
   AddFieldHeader(number, message.size_);
   for (grpc::Slice& slice : message.slices_) Add(std::move(slice));
+}
+
+std::string_view WireMessage::head() const {
+  const grpc::Slice& first = slices_.front();
+  return {reinterpret_cast<const char*>(first.begin()), first.size()};
 }
 
 void WireMessage::AddFieldHeader(int number, uint64_t length) {

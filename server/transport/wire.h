@@ -4,8 +4,10 @@
 #ifndef QCONV_SERVER_TRANSPORT_WIRE_H_
 #define QCONV_SERVER_TRANSPORT_WIRE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -14,6 +16,9 @@
 #include "grpcpp/support/slice.h"
 
 namespace qconv::server {
+
+// They share the memory of `bytes`.
+std::vector<grpc::Slice> SlicesOf(const grpc::ByteBuffer& bytes);
 
 // Parses `bytes` into `message`, copying each `bytes` field once, and empties
 // them. Returns an estimate of the memory that the other fields take, and stops
@@ -38,13 +43,23 @@ class WireMessage {
   void AddField(int number, grpc::Slice bytes);
   void AddField(int number, WireMessage message);
 
+  // Appends bytes as they are.
+  void Add(grpc::Slice slice);
+
+  // Of a message to which only `bytes` fields have been added: what it was made
+  // from, and the content of the field that was added at `index`.
+  std::string_view head() const;
+  const grpc::Slice& added_field(size_t index) const {
+    return slices_[2 * (index + 1)];
+  }
+
+  int64_t size() const { return static_cast<int64_t>(size_); }
   grpc::ByteBuffer ToByteBuffer() const {
     return {slices_.data(), slices_.size()};
   }
 
  private:
   void AddFieldHeader(int number, uint64_t length);
-  void Add(grpc::Slice slice);
 
   std::vector<grpc::Slice> slices_;
   uint64_t size_ = 0;

@@ -235,8 +235,10 @@ def test_a_range_stays_within_its_region(stock, region):
 
 
 def test_other_calls_are_unimplemented(stock):
-    with pytest.raises(InferenceServerException, match="UNIMPLEMENTED"):
-        stock.load_model("pair")
+    with pytest.raises(
+        InferenceServerException, match=r"UNIMPLEMENTED.*--log_requests"
+    ):
+        stock.get_trace_settings()
 
 
 def test_grpcurl_runs_the_readme_example(address, shell, tmp_path):

@@ -108,6 +108,9 @@ TEST(MetricsTest, CountWhatTheServerDid) {
       {R"(qconv_device_up{device="cpu"})", 1},
       {R"(qconv_device_up{device="opencl:0"})", 0},
       {R"(qconv_cache_bytes{cache="layer"})", 0},
+      {R"(qconv_model_requests_total{code="OK",model="client text"})", 2},
+      {R"(qconv_model_request_seconds_count{model="client text"})", 2},
+      {R"(qconv_model_batch_size_sum{model="client text"})", 4},
       {"qconv_cpu_fallbacks_total", 1},
       {"qconv_models", 1},
       {"qconv_open_streams", 1},
@@ -119,8 +122,35 @@ TEST(MetricsTest, CountWhatTheServerDid) {
   EXPECT_GT(ValueOf(page, R"(qconv_cache_bytes{cache="model"})"),
             FakeDevice::kPackedBytes);
   EXPECT_GT(ValueOf(page, "process_resident_memory_bytes"), 1 << 20);
-  EXPECT_THAT(page, Not(HasSubstr("client text")));
+  EXPECT_THAT(page, Not(HasSubstr("missing")));
   context.TryCancel();
+}
+
+TEST(MetricsTest, NamesOfModelsAreBoundedAndStayText) {
+  TestServer server({.metrics_listen = "127.0.0.1:0"},
+                    TestServer::Devices::kFake);
+  const auto fail_a_run = [&server](int seed, const std::string& name) {
+    ASSERT_TRUE(server.Create(ModelOf(Filter(seed), name)).ok());
+    ASSERT_FALSE(server.Call(&Stub::Run, RunByName(name, {})).ok());
+  };
+  const auto errors_of = [&server](const std::string& label) {
+    return ValueOf(
+        Scrape(server),
+        R"(qconv_model_requests_total{code="INVALID_ARGUMENT",model=")" +
+            label + "\"}");
+  };
+  fail_a_run(0, "a\"\x1b");
+  EXPECT_EQ(errors_of(R"(a\"\\x1b)"), 1);
+  for (int i = 1; i < 260; ++i) fail_a_run(i / 60, absl::StrCat("m", i));
+  EXPECT_EQ(errors_of("m255"), 1);
+  EXPECT_EQ(errors_of(""), 4);
+
+  v1::DeleteModelRequest remove;
+  remove.set_model_name("m255");
+  ASSERT_TRUE(server.Call(&Stub::DeleteModel, remove).ok());
+  EXPECT_EQ(errors_of("m255"), 1);
+  fail_a_run(9, "new");
+  EXPECT_EQ(errors_of("new"), 1);
 }
 
 TEST(MetricsTest, EvictionsAreCountedAndLoggedAndSpareNamedModels) {

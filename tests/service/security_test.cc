@@ -162,7 +162,9 @@ void ExpectOnlyHealthIsOpen(const Channel& channel) {
       EXPECT_EQ(code == grpc::PERMISSION_DENIED,
                 token == "user" && (path.ends_with("/CreateModel") ||
                                     path.ends_with("/SetModelName") ||
-                                    path.ends_with("/DeleteModel")));
+                                    path.ends_with("/DeleteModel") ||
+                                    path.ends_with("/RepositoryModelLoad") ||
+                                    path.ends_with("/RepositoryModelUnload")));
     }
   }
   grpc::health::v1::HealthCheckResponse health;

@@ -134,15 +134,46 @@ TEST(LimitsTest, BadBytesGetAnErrorFromEveryMethod) {
   EXPECT_EQ(CallWithBytes(server, "RunStream", "\xff"), absl::OkStatus());
 }
 
-TEST(LimitsTest, RefusesCompressedRequests) {
-  TestServer server;
+TEST(LimitsTest, ACompressedRequestIsHeldToTheLimitOnceExpanded) {
+  TestServer server({.calls = {.message_bytes = 200'000}});
+  for (const auto algorithm : {GRPC_COMPRESS_GZIP, GRPC_COMPRESS_DEFLATE}) {
+    for (const int64_t side : {400, 500}) {
+      grpc::ClientContext context;
+      context.set_compression_algorithm(algorithm);
+      v1::Tensor input = Image(0, {1, side, side, 1});
+      input.mutable_data()->replace(100, side * side - 200, side * side - 200,
+                                    7);
+      const auto reply =
+          server.Call(&Stub::Convolve, ConvolveOf(Identity(), input), &context);
+      if (side == 400) {
+        EXPECT_TRUE(reply.value().output().data() == input.data());
+      } else {
+        EXPECT_THAT(reply, FailsWith(StatusCode::kResourceExhausted,
+                                     "--max_message_bytes"));
+      }
+    }
+  }
+}
+
+TEST(LimitsTest, ACompressedMessageOnAStreamKeepsItsId) {
+  TestServer server({.calls = {.message_bytes = 200'000}});
+  ASSERT_TRUE(server.Create(ModelOf(Identity(), "m")).ok());
   grpc::ClientContext context;
   context.set_compression_algorithm(GRPC_COMPRESS_GZIP);
-  v1::Tensor zeros = Image(0, {1, 100, 100, 1});
-  zeros.set_data(std::string(10'000, 0));
-  EXPECT_THAT(
-      server.Call(&Stub::Convolve, ConvolveOf(Filter(1), zeros), &context),
-      FailsWith(StatusCode::kUnimplemented, "gzip"));
+  const auto stream = server.stub().RunStream(&context);
+  for (const int64_t side : {500, 400}) {
+    v1::Tensor input = Image(0, {1, side, side, 1});
+    input.set_data(std::string(side * side, 7));
+    v1::RunStreamRequest request;
+    request.set_id(side);
+    *request.mutable_request() = RunByName("m", input);
+    v1::RunStreamResponse reply;
+    ASSERT_TRUE(stream->Write(request) && stream->Read(&reply));
+    EXPECT_EQ(reply.id(), side);
+    EXPECT_EQ(reply.status().code(),
+              side == 400 ? grpc::OK : grpc::RESOURCE_EXHAUSTED);
+  }
+  context.TryCancel();
 }
 
 TEST(OverloadTest, ACallIsRefusedBeforeItsMessageIsRead) {

@@ -438,7 +438,7 @@ TEST(StartTest, ServesAFolderOfModelsAndNamesABadFile) {
   EXPECT_THAT(server.Call(&Stub::SetModelName, NameFor(other, "edges"))
                   ->model()
                   .warnings(),
-              ElementsAre(::testing::HasSubstr("a restart gives it back")));
+              ElementsAre(::testing::HasSubstr("restart gives it back")));
 
   std::string damaged = SerializeModelFile(ModelOf(Filter(1)));
   ++damaged.at(damaged.find(Filter(1).weights().data()));

@@ -7,6 +7,10 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    visibility = [
+        "//engine/opencl:__subpackages__",
+        "//server/repository:__pkg__",
+    ],
     deps = [
         "//base",
         "//engine/opencl/runtime",

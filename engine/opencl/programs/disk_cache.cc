@@ -92,7 +92,7 @@ void DiskCache::Put(std::string_view key, std::string_view value) const {
   const absl::Status status =
       Replace(PathOf(key), absl::StrCat(Checksum(key, value), value));
   if (status.ok()) return Trim();
-  LOG_FIRST_N(WARNING, 1) << "the OpenCL cache " << Quoted(folder_.string())
+  LOG_FIRST_N(WARNING, 1) << "the cache " << Quoted(folder_.string())
                           << " is not kept: " << status.message();
 }
 

@@ -1,4 +1,4 @@
-#include "server/rpc/warm_up.h"
+#include "server/repository/warm_up.h"
 
 #include <algorithm>
 #include <future>
@@ -14,7 +14,7 @@
 namespace qconv::server {
 
 absl::Status WarmUp(Engine& engine, const ModelHandle& model,
-                    int64_t max_input_bytes) {
+                    int64_t max_input_bytes, const Cancellation& cancellation) {
   const Model& graph = *model->model();
   // The inputs share their batch, so one that fixes it does so for all.
   int64_t batch = 1;
@@ -27,7 +27,7 @@ absl::Status WarmUp(Engine& engine, const ModelHandle& model,
   }
 
   std::vector<std::vector<uint8_t>> memory;
-  RunRequest request = {.model = model};
+  RunRequest request = {.model = model, .cancellation = cancellation};
   int64_t spare_bytes = max_input_bytes;
   for (const int input : graph.inputs) {
     TensorInfo info = graph.values[input];
