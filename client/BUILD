@@ -42,6 +42,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         "//base",
+        "//base:text_file",
         "//proto:conv_service",
         "//proto:health",
         "//proto:rpc_status",

@@ -76,6 +76,15 @@ struct ConvolveFlags {
   v1::Priority priority = v1::PRIORITY_UNSPECIFIED;
 };
 
+struct PictureFlags {
+  // Each is empty, or has one value or three.
+  std::vector<double> mean;
+  std::vector<double> std;
+  // Either has the likeliest classes printed.
+  std::optional<int> top;
+  std::string labels;
+};
+
 struct RunFlags {
   // One of these three is set.
   std::string model_file;
@@ -90,6 +99,7 @@ struct RunFlags {
   std::string dump;
   std::string compare;
   bool times = false;
+  PictureFlags pictures;
   std::string device;
   v1::Priority priority = v1::PRIORITY_UNSPECIFIED;
 };

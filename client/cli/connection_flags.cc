@@ -1,8 +1,8 @@
 #include "client/cli/connection_flags.h"
 
 #include "absl/strings/ascii.h"
-#include "base/read_file.h"
 #include "base/status_macros.h"
+#include "base/text_file.h"
 #include "client/cli/files.h"
 
 namespace qconv::cli {
@@ -11,7 +11,7 @@ namespace {
 // An empty file must not quietly turn off what its flag asks for.
 absl::StatusOr<std::string> ReadCredential(const std::string& path) {
   if (path.empty()) return "";
-  QCONV_ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  QCONV_ASSIGN_OR_RETURN(std::string text, ReadTextFile(path));
   absl::StripAsciiWhitespace(&text);
   if (text.empty()) {
     return About(path, absl::InvalidArgumentError("the file is empty"));

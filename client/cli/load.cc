@@ -16,6 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "base/printable.h"
 #include "base/status_macros.h"
+#include "base/version.h"
 #include "client/cli/files.h"
 #include "client/cli/report.h"
 #include "client/cli/tensor_files.h"
@@ -67,38 +68,74 @@ absl::StatusOr<std::vector<load::WeightedModel>> MakeModels(
   return models;
 }
 
-absl::StatusOr<std::vector<v1::Tensor>> ReadInputs(
-    const std::vector<std::string>& files, const v1::Model& model) {
+// `model` is a Model or a ModelInfo.
+absl::StatusOr<load::InputOptions> InputsFor(const LoadFlags& flags,
+                                             const auto& model) {
+  load::InputOptions options = flags.inputs;
+  const std::vector<std::string>& files = flags.input_files;
+  if (files.empty()) return options;
   if (std::ssize(files) != model.inputs_size()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "--input: got ", files.size(), ", expected ", model.inputs_size()));
   }
-  std::vector<v1::Tensor> tensors(files.size());
   for (int i = 0; i < model.inputs_size(); ++i) {
     const v1::TensorInfo& info = model.inputs(i);
-    QCONV_ASSIGN_OR_RETURN(
-        tensors[i], ReadTensor(files[i], info.layout(),
-                               info.shape_size() == 4 ? info.shape(1) : 0,
-                               info.bit_order()));
+    QCONV_ASSIGN_OR_RETURN(options.real.emplace_back(),
+                           ReadTensor(files[i], info.layout(),
+                                      ChannelCount(info), info.bit_order()));
   }
-  return tensors;
+  return options;
 }
 
-absl::StatusOr<load::Workload> MakeWorkload(const LoadFlags& flags) {
+// --timeout may be as short as one request.
+CallOptions SetUpCall(const Session& session) {
+  return {
+      .deadline = absl::Now() + std::max(session.timeout, absl::Seconds(10)),
+      .wait_for_ready = session.wait};
+}
+
+absl::StatusOr<load::Workload> HeldWorkload(const Session& session,
+                                            const LoadFlags& flags,
+                                            load::Random& random) {
+  if (flags.inputs.verify) {
+    return absl::InvalidArgumentError(
+        "--verify needs the model's file too, as --model");
+  }
+  v1::GetModelRequest request;
+  request.set_model_name(flags.rpc.model_name);
+  QCONV_ASSIGN_OR_RETURN(const v1::ModelInfo model,
+                         session.client.GetModel(request, SetUpCall(session)));
+  QCONV_ASSIGN_OR_RETURN(const load::InputOptions inputs,
+                         InputsFor(flags, model));
+  QCONV_ASSIGN_OR_RETURN(
+      load::Workload workload,
+      load::Workload::ForHeldModel(model, flags.size.front(), flags.size.back(),
+                                   inputs, random));
+  if (flags.rpc.shared_memory && workload.samples[0].output_bytes.empty()) {
+    return absl::InvalidArgumentError(
+        "--shared_memory needs the model's file too, as --model, since the "
+        "size of its outputs is open");
+  }
+  return workload;
+}
+
+absl::StatusOr<load::Workload> MakeWorkload(const Session& session,
+                                            const LoadFlags& flags) {
   load::Random random(flags.campaign.step.seed);
+  if (flags.model_file.empty() && !flags.rpc.model_name.empty()) {
+    return HeldWorkload(session, flags, random);
+  }
   QCONV_ASSIGN_OR_RETURN(std::vector<load::WeightedModel> models,
                          MakeModels(flags, random));
-  load::InputOptions inputs = flags.inputs;
-  if (!flags.input_files.empty()) {
-    QCONV_ASSIGN_OR_RETURN(inputs.real,
-                           ReadInputs(flags.input_files, models[0].model));
-  }
+  QCONV_ASSIGN_OR_RETURN(const load::InputOptions inputs,
+                         InputsFor(flags, models[0].model));
   return load::Workload::Create(std::move(models), inputs, random);
 }
 
 std::string WorkloadName(const LoadFlags& flags,
                          const load::Workload& workload) {
   if (!flags.model_file.empty()) return flags.model_file;
+  if (!flags.rpc.model_name.empty()) return flags.rpc.model_name;
   if (flags.channels.empty()) return flags.workload;
   LayerShape layer = LayerOf(flags);
   if (!flags.input_files.empty()) {
@@ -144,13 +181,26 @@ int64_t MaxInFlight(const load::Workload& workload,
 }
 
 absl::Status Prepare(const Session& session, load::RpcSender& sender) {
-  // --timeout may be as short as one request, and a device may have kernels to
-  // build.
-  QCONV_RETURN_IF_ERROR(sender.Open(
-      {.deadline = absl::Now() + std::max(session.timeout, absl::Seconds(10)),
-       .wait_for_ready = session.wait}));
+  QCONV_RETURN_IF_ERROR(sender.Open(SetUpCall(session)));
+  // A device may have kernels to build.
   return sender.Prepare(session.client,
                         std::max(session.timeout, absl::Minutes(5)));
+}
+
+// What a reader needs to compare the report with another.
+absl::Status DescribeSetting(const Session& session, load::Report& report) {
+  QCONV_ASSIGN_OR_RETURN(const v1::ServerInfo server,
+                         session.client.GetServerInfo({}, SetUpCall(session)));
+  report.set_date(
+      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone()));
+  report.set_client_version(kVersion);
+  report.set_server_version(Printable(server.version()));
+  for (const v1::DeviceInfo& device : server.devices()) {
+    report.add_hardware(Printable(absl::StrCat(
+        device.id(), ": ", device.name(), " (", device.instruction_set(),
+        ", parallelism ", device.parallelism(), ")")));
+  }
+  return absl::OkStatus();
 }
 
 // With a progress bar on a terminal, which is gone afterwards.
@@ -207,7 +257,8 @@ absl::Status Load(const Session& session, const LoadFlags& flags) {
   kept.push_back(flags.model_file);
   kept.insert(kept.end(), flags.input_files.begin(), flags.input_files.end());
   QCONV_RETURN_IF_ERROR(CheckOutputs({&flags.html, 1}, kept));
-  QCONV_ASSIGN_OR_RETURN(const load::Workload workload, MakeWorkload(flags));
+  QCONV_ASSIGN_OR_RETURN(const load::Workload workload,
+                         MakeWorkload(session, flags));
   ClientOptions client_options = session.options;
   if (!flags.retries) client_options.max_attempts = 1;
   load::RpcOptions rpc = flags.rpc;
@@ -222,6 +273,7 @@ absl::Status Load(const Session& session, const LoadFlags& flags) {
   campaign.step.timeout = absl::ToChronoNanoseconds(session.timeout);
   campaign.step.max_in_flight = MaxInFlight(workload, rpc);
   load::Report report;
+  QCONV_RETURN_IF_ERROR(DescribeSetting(session, report));
   report.set_target(Printable(session.target));
   report.set_workload(Printable(WorkloadName(flags, workload)) +
                       RequestForm(flags, workload));

@@ -18,6 +18,7 @@
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
 class App;
+class Validator;
 }  // namespace CLI
 
 namespace qconv::cli {
@@ -26,7 +27,7 @@ namespace qconv::cli {
 inline constexpr absl::Duration kLongestLoadTime = absl::Hours(7 * 24);
 
 struct LoadFlags {
-  // Unless there is a model file, or a layer's channels.
+  // Unless there is a model's file or name, or a layer's channels.
   std::string workload = "small";
   std::string model_file;
   // IN,OUT.
@@ -48,6 +49,9 @@ struct LoadFlags {
   bool retries = false;
   std::string html;
 };
+
+// Unlike CLI::Range, it refuses NaN.
+CLI::Validator Between(double low, double high);
 
 void AddLoadFlags(CLI::App* command, LoadFlags& flags);
 

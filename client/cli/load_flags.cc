@@ -26,19 +26,6 @@ constexpr char kFooter[] = R"(Examples:
 
 It exits with 1 after a wrong reply, and with 5 past a limit.)";
 
-// Unlike CLI::Range, it refuses NaN.
-CLI::Validator Between(double low, double high) {
-  const auto check = [low, high](const std::string& text) {
-    double value;
-    if (absl::SimpleAtod(text, &value) && value >= low && value <= high) {
-      return std::string();
-    }
-    return absl::StrFormat("got %s, expected a number from %.10g to %.10g",
-                           text, low, high);
-  };
-  return {check, ""};
-}
-
 template <typename T>
 CLI::Option* AddNumber(CLI::App* command, const std::string& flag, T& variable,
                        double low, double high, const std::string& help) {
@@ -108,15 +95,17 @@ void AddWorkloadFlags(CLI::App* command, LoadFlags& flags) {
   CLI::Option* const model =
       AddName(command, "--model", "FILE", flags.model_file, "Or a .qconv file")
           ->excludes(workload);
-  AddName(command, "--model_name", "NAME", flags.rpc.model_name,
-          "Under which the server holds that model already")
-      ->needs(model);
+  CLI::Option* const name =
+      AddName(
+          command, "--model_name", "NAME", flags.rpc.model_name,
+          "Or a model that the server holds; --verify needs its --model too")
+          ->excludes(workload);
   CLI::Option* const channels =
       AddList(command, "--channels", flags.channels, 1, kMaxChannels,
               "Or one layer with these channels")
           ->expected(2)
           ->type_name("IN,OUT")
-          ->excludes(workload, model);
+          ->excludes(workload, model, name);
   for (CLI::Option* const option : {
            AddNumber(command, "--kernel", flags.kernel, 1, kMaxWindowValue,
                      "Its kernel's side; default 3"),
@@ -137,7 +126,7 @@ void AddInputFlags(CLI::App* command, LoadFlags& flags) {
   command->option_defaults()->group("Inputs");
   CLI::Option* const size =
       AddList(command, "--size", flags.size, 1, kMaxImageSide,
-              "Of random inputs, for --channels or --model; default 56")
+              "Of random inputs, where the model leaves it open; default 56")
           ->expected(1, 2)
           ->type_name("HEIGHT,WIDTH");
   CLI::Option* const vary = command->add_flag(
@@ -153,11 +142,13 @@ void AddInputFlags(CLI::App* command, LoadFlags& flags) {
   AddNumber(command, "--samples", flags.inputs.samples, 1, 100'000,
             "Distinct inputs for each model; default 4");
   command->parse_complete_callback([command] {
-    const bool is_built_in =
-        command->count("--channels") + command->count("--model") == 0;
+    const bool is_built_in = command->count("--channels") +
+                                 command->count("--model") +
+                                 command->count("--model_name") ==
+                             0;
     for (const std::string flag : {"--size", "--input"}) {
       if (is_built_in && command->count(flag) > 0) {
-        throw CLI::RequiresError(flag, "--channels or --model");
+        throw CLI::RequiresError(flag, "--channels, --model or --model_name");
       }
     }
   });
@@ -244,6 +235,18 @@ void AddResultFlags(CLI::App* command, LoadFlags& flags) {
 }
 
 }  // namespace
+
+CLI::Validator Between(double low, double high) {
+  const auto check = [low, high](const std::string& text) {
+    double value;
+    if (absl::SimpleAtod(text, &value) && value >= low && value <= high) {
+      return std::string();
+    }
+    return absl::StrFormat("got %s, expected a number from %.10g to %.10g",
+                           text, low, high);
+  };
+  return {check, ""};
+}
 
 void AddLoadFlags(CLI::App* command, LoadFlags& flags) {
   AddWorkloadFlags(command, flags);

@@ -239,6 +239,21 @@ void AddConvolveFlags(CLI::App* command, ConvolveFlags& flags) {
   command->footer(kConvolveFooter);
 }
 
+void AddColours(CLI::App* command, const std::string& flag,
+                std::vector<double>& values, double least,
+                const std::string& help) {
+  const auto set = [flag, &values](const std::vector<double>& given) {
+    if (given.size() != 1 && given.size() != 3) {
+      throw CLI::ValidationError(flag, "expected one number or three");
+    }
+    values = given;
+  };
+  command->add_option_function<std::vector<double>>(flag, set, help)
+      ->delimiter(',')
+      ->type_name("R,G,B")
+      ->check(Between(least, 1e6));
+}
+
 void AddRunFlags(CLI::App* command, RunFlags& flags) {
   CLI::App* const model = command->add_option_group("Model");
   AddText(model, "--model", "FILE", flags.model_file,
@@ -250,9 +265,15 @@ void AddRunFlags(CLI::App* command, RunFlags& flags) {
   model->require_option(1)->footer("");
   command
       ->add_option("--input", flags.inputs,
-                   "A .npy file whose first axis is the batch; one for each "
+                   "A .npy file whose first axis is the batch, or a JPEG, PNG "
+                   "or BMP; one for each "
                    "input, by name or in order")
       ->type_name("[NAME=]FILE");
+  AddColours(command, "--mean", flags.pictures.mean, -1e6,
+             "Subtracted from a picture's colours, which run from 0 to 1; "
+             "default torchvision's");
+  AddColours(command, "--std", flags.pictures.std, 1e-6,
+             "What then divides them");
   CLI::App* const results = command->add_option_group("Results");
   results
       ->add_option("--output", flags.outputs,
@@ -269,6 +290,13 @@ void AddRunFlags(CLI::App* command, RunFlags& flags) {
   AddText(results, "--compare", "FOLDER", flags.compare,
           "Name the first tensor that differs from this dump, which also gives "
           "the inputs that --input leaves out");
+  results
+      ->add_option("--top", flags.pictures.top,
+                   "Print so many of the first output's likeliest classes")
+      ->type_name("N")
+      ->check(Between(1, 1e9));
+  AddText(results, "--labels", "FILE", flags.pictures.labels,
+          "Their names, one a line; --top is then 5 by default");
   results->add_flag("--times", flags.times, "Print each kernel's time");
   results->require_option(1, 0)->footer("");
   AddDevice(command, flags.device);
@@ -286,8 +314,8 @@ class CommandLine {
         Add(&app_, "convolve", "Run one convolution on .npy files", kLong,
             [this](const Session& s) { return Convolve(s, convolve_); }),
         convolve_);
-    AddRunFlags(Add(&app_, "run", "Run a model on .npy files", kLong,
-                    [this](const Session& s) { return Run(s, run_); }),
+    AddRunFlags(Add(&app_, "run", "Run a model on .npy files or a picture",
+                    kLong, [this](const Session& s) { return Run(s, run_); }),
                 run_);
     AddLoadCommand();
     AddModelCommands();

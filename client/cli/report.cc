@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <format>
 #include <iostream>
+#include <map>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -81,6 +83,9 @@ std::string Describe(const v1::TensorInfo& info) { return TypeAndShape(info); }
 void Print(const v1::ModelInfo& model) {
   PrintRow("id", model.id());
   if (!model.names().empty()) PrintRow("names", Names(model));
+  for (const v1::ModelVersion& version : model.versions()) {
+    PrintRow("version", absl::StrCat(version.name(), "/", version.number()));
+  }
   PrintTensors("input", model.inputs());
   PrintTensors("output", model.outputs());
   PrintRow("nodes", model.node_count());
@@ -90,12 +95,36 @@ void Print(const v1::ModelInfo& model) {
 }
 
 void Print(const v1::ListModelsResponse& list) {
-  std::cout << absl::StreamFormat("%-64s %6s %11s  %s\n", "ID", "NODES",
-                                  "BYTES", "NAMES");
+  // By name and version, with the models that have no name last.
+  std::map<std::tuple<bool, std::string, int64_t, std::string>,
+           const v1::ModelInfo*>
+      rows;
+  int width = 4;
   for (const v1::ModelInfo& model : list.models()) {
-    std::cout << absl::StreamFormat("%-64s %6d %11d  %s\n",
-                                    Printable(model.id()), model.node_count(),
-                                    model.size_bytes(), Names(model));
+    const auto add = [&](const std::string& name, int64_t version) {
+      const std::string text = name.empty() ? "-" : Printable(name);
+      width = std::max(width, static_cast<int>(text.size()));
+      rows[{name.empty(), text, version, model.id()}] = &model;
+    };
+    for (const v1::ModelVersion& version : model.versions()) {
+      add(version.name(), version.number());
+    }
+    for (const std::string& name : model.names()) {
+      if (std::ranges::count(model.versions(), name, &v1::ModelVersion::name) ==
+          0) {
+        add(name, 0);
+      }
+    }
+    if (model.names().empty() && model.versions().empty()) add("", 0);
+  }
+  std::cout << absl::StreamFormat("%-*s  %7s %6s %11s  %s\n", width, "NAME",
+                                  "VERSION", "NODES", "BYTES", "ID");
+  for (const auto& [key, model] : rows) {
+    const auto& [unnamed, name, version, id] = key;
+    std::cout << absl::StreamFormat("%-*s  %7s %6d %11d  %s\n", width, name,
+                                    version == 0 ? "-" : absl::StrCat(version),
+                                    model->node_count(), model->size_bytes(),
+                                    Printable(id));
   }
 }
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/read_file.h"
 #include "base/status_macros.h"
 #include "base/text.h"
 #include "client/cli/commands.h"
@@ -20,8 +21,10 @@
 #include "client/cli/files.h"
 #include "client/cli/layouts.h"
 #include "client/cli/named_files.h"
+#include "client/cli/photographs.h"
 #include "client/cli/report.h"
 #include "client/cli/tensor_files.h"
+#include "client/pictures/picture.h"
 #include "proto/convert/model_id.h"
 #include "qconv/model_file.h"
 
@@ -128,9 +131,27 @@ absl::StatusOr<Dump::Files> InputFiles(std::span<const std::string> values,
   return files;
 }
 
+absl::StatusOr<v1::Tensor> ReadInput(const DumpFile& file,
+                                     const v1::TensorInfo& info,
+                                     const PictureFlags& flags) {
+  QCONV_ASSIGN_OR_RETURN(std::string bytes, ReadFile(file.path));
+  v1::Layout layout = file.LayoutFor(info.layout());
+  absl::StatusOr<Array> array;
+  if (pictures::IsPicture(bytes)) {
+    array = PictureInput(bytes, info, flags);
+    layout = v1::LAYOUT_NHWC;
+  } else {
+    array = ParseNpy(std::move(bytes));
+  }
+  if (!array.ok()) return About(file.path, array.status());
+  absl::StatusOr<v1::Tensor> input = ToInput(*std::move(array), layout, info);
+  if (!input.ok()) return About(file.path, input.status());
+  return input;
+}
+
 absl::StatusOr<Tensors> ReadInputs(const Dump::Files& files,
-                                   const Signature& signature,
-                                   const Dump& dump) {
+                                   const Signature& signature, const Dump& dump,
+                                   const PictureFlags& flags) {
   Tensors inputs;
   for (const v1::TensorInfo& info : signature.inputs) {
     if (!files.contains(info.name())) {
@@ -138,12 +159,8 @@ absl::StatusOr<Tensors> ReadInputs(const Dump::Files& files,
           "--input: got no file for the model's input ", Quoted(info.name()),
           dump.tensors.empty() ? "" : ", and the dump lacks that name"));
     }
-    const DumpFile& file = files.at(info.name());
-    QCONV_ASSIGN_OR_RETURN(Array array, ReadNpy(file.path));
-    absl::StatusOr<v1::Tensor> input =
-        ToInput(std::move(array), file.LayoutFor(info.layout()), info);
-    if (!input.ok()) return About(file.path, input.status());
-    inputs.Add(*std::move(input));
+    QCONV_ASSIGN_OR_RETURN(*inputs.Add(),
+                           ReadInput(files.at(info.name()), info, flags));
   }
   return inputs;
 }
@@ -244,7 +261,8 @@ std::vector<std::string> FilesRead(const Session& session,
                                    const Dump::Files& inputs,
                                    const Dump& dump) {
   std::vector<std::string> paths = session.credential_files;
-  paths.insert(paths.end(), {flags.model_file, dump.manifest});
+  paths.insert(paths.end(),
+               {flags.model_file, flags.pictures.labels, dump.manifest});
   for (const Dump::Files* files :
        {&inputs, &dump.tensors, &dump.accumulators}) {
     for (const auto& [name, file] : *files) paths.push_back(file.path);
@@ -306,7 +324,7 @@ absl::Status Run(const Session& session, const RunFlags& flags) {
   QCONV_ASSIGN_OR_RETURN(const Dump::Files inputs,
                          InputFiles(flags.inputs, signature, dump));
   QCONV_ASSIGN_OR_RETURN(*request.mutable_inputs(),
-                         ReadInputs(inputs, signature, dump));
+                         ReadInputs(inputs, signature, dump, flags.pictures));
   *request.mutable_inspection() = InspectionFor(flags, signature, wanted, dump);
 
   QCONV_ASSIGN_OR_RETURN(const v1::RunResponse response,
@@ -325,6 +343,9 @@ absl::Status Run(const Session& session, const RunFlags& flags) {
     std::cerr << flags.dump << ": " << tensors.size() << " tensors\n";
   }
   ReportStats(response.stats());
+  if (flags.pictures.top.has_value() || !flags.pictures.labels.empty()) {
+    QCONV_RETURN_IF_ERROR(PrintTop(response.outputs(0), flags.pictures));
+  }
   if (flags.times) Print(response.node_times());
   if (flags.compare.empty()) return absl::OkStatus();
   return Compare(tensors, std::move(dump));

@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "client/demo/picture.h"
+#include "client/demo/drawing.h"
 #include "qconv/client.h"
 
 namespace qconv::demo {

@@ -30,7 +30,7 @@ absl::StatusOr<Picture> ChoosePicture(const char* path) {
     return absl::InvalidArgumentError(std::string(path) +
                                       " would be overwritten: rename it");
   }
-  return ReadPicture(path);
+  return pictures::ReadPicture(path);
 }
 
 absl::Status RunDemo(const char* image_path) {

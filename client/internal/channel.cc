@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "grpcpp/support/channel_arguments.h"
@@ -33,8 +34,10 @@ absl::Status CheckPem(std::string_view field, std::string_view text,
   if (text.empty() || absl::StrContains(text, absl::StrCat(label, "-----"))) {
     return absl::OkStatus();
   }
+  const absl::Status encoding = CheckPemEncoding(text);
   return absl::InvalidArgumentError(
-      absl::StrCat(field, ": expected a ", label, " as PEM text"));
+      absl::StrCat(field, ": expected a ", label, " as PEM text",
+                   encoding.ok() ? "" : ": ", encoding.message()));
 }
 
 }  // namespace

@@ -28,6 +28,11 @@ std::vector<const Step*> Curve(const Report& report, bool open) {
   return steps;
 }
 
+std::string Caption(const Step& step) {
+  return step.has_rate() ? LoadName(step)
+                         : absl::StrCat("c=", step.concurrency());
+}
+
 struct Measure {
   std::string_view name;
   double (*of)(const Step&);
@@ -48,7 +53,9 @@ std::string AgainstThroughput(const Report& report, std::string title,
         series.points.push_back(
             {step->throughput(), value,
              absl::StrCat(LoadName(*step), ": ", measure.name, " ",
-                          Figure(value))});
+                          Figure(value)),
+             // The lines share their loads, so one says them for all.
+             &measure == &measures.back() ? Caption(*step) : ""});
       }
       plot.series.push_back(std::move(series));
     }
@@ -125,7 +132,10 @@ std::string FormatHtml(const Report& report) {
   for (const std::string& note : Notes(report)) {
     notes += Paragraph("note", note);
   }
-  notes += Paragraph("note", "Closed loops are drawn solid, open ones dashed.");
+  notes += Paragraph(
+      "note",
+      "Closed loops are drawn solid, with their concurrency as c. Open "
+      "ones are dashed, with the rate that was offered.");
   return absl::StrReplaceAll(kPage, {{"{{title}}", EscapeHtml(Title(report))},
                                      {"{{failure}}", failure},
                                      {"{{warnings}}", warnings},

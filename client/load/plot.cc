@@ -138,6 +138,10 @@ class Drawing {
           X(point.x), Y(point.y), EscapeHtml(point.label));
     }
     svg_ += "</g>\n";
+    for (const Point& point : series.points) {
+      if (point.caption.empty()) continue;
+      Text("caption", X(point.x), Y(point.y) - 7, point.caption);
+    }
   }
 
   const Axis x_;

@@ -14,6 +14,8 @@ struct Point {
   double y = 0;
   // Shown under the pointer.
   std::string label;
+  // Shown above the point. May be empty.
+  std::string caption = {};
 };
 
 struct Series {

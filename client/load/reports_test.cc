@@ -21,6 +21,9 @@ Report ReportWith(const std::string& text) {
   report.set_target(text);
   report.set_workload(text);
   report.set_failure(text);
+  report.set_date("2027-01-02T03:04:05Z");
+  report.set_server_version(text);
+  report.add_hardware(text);
   Tally tally;
   tally.Add(
       {.operations = 5e9, .batch_size = 2, .device = text, .warning = text},
@@ -39,7 +42,9 @@ TEST(TableTest, HasARowForEachStepAndErrorsByCode) {
       FormatTable(ReportWith("x")),
       AllOf(ContainsRegex("\n250/s +2 +1 +2.00 +10.0( +12.3){4}.* 2.00\n"),
             ContainsRegex("\nconcurrency 4 +0 +0( +-){9}\n"),
-            HasSubstr("At 250/s, 1 INTERNAL: x\n")));
+            HasSubstr("At 250/s, 1 INTERNAL: x\n"),
+            ContainsRegex(
+                "on 2027-01-02T03:04:05Z .*qconv_server x with:\nx\n")));
 }
 
 TEST(HtmlTest, TextStaysText) {
@@ -51,6 +56,7 @@ TEST(HtmlTest, TextStaysText) {
 TEST(HtmlTest, PlotsOnlyStepsWithASuccess) {
   EXPECT_THAT(FormatHtml(ReportWith("x")),
               AllOf(HasSubstr("<title>250/s: p99 12.3</title>"),
+                    ContainsRegex("class=\"caption\"[^>]*>250/s<"),
                     Not(HasSubstr("<title>concurrency"))));
   EXPECT_THAT(FormatHtml({}), Not(HasSubstr("<svg")));
 }

@@ -47,6 +47,8 @@ std::vector<Row> Rows(const Report& report) {
           step.compute_ms().mean(), step.batch_size().mean()}) {
       row.push_back(step.succeeded() > 0 ? Figure(value) : "-");
     }
+    constexpr int kGopsColumn = 4;
+    if (step.gops() == 0) row[kGopsColumn] = "-";
   }
   return rows;
 }
@@ -74,6 +76,13 @@ std::vector<std::string> Notes(const Report& report) {
     notes.push_back(absl::StrCat("The highest rate with p99 within ",
                                  report.max_p99_ms(), " ms is ",
                                  Figure(report.highest_rate()), "/s."));
+  }
+  if (!report.date().empty()) {
+    notes.push_back(absl::StrCat(
+        "Measured on ", report.date(), " by qconv ", report.client_version(),
+        ", against qconv_server ", report.server_version(), " with:"));
+    notes.insert(notes.end(), report.hardware().begin(),
+                 report.hardware().end());
   }
   return notes;
 }

@@ -24,7 +24,8 @@ std::string Title(const Report& report);
 // The headings, and then a row for each step.
 std::vector<Row> Rows(const Report& report);
 
-// Errors by code, and the outcomes of verification and of the search.
+// Errors by code, the outcomes of verification and of the search, and when and
+// on what it ran.
 std::vector<std::string> Notes(const Report& report);
 
 std::vector<std::string> Warnings(const Report& report);

@@ -34,12 +34,15 @@ class MemoryBudget {
   int64_t used_ = 0;
 };
 
-int64_t BatchOf(const Model& model, const InputOptions& options) {
-  const int64_t stated = model.input(0).shape[0];
+// The inputs of a model.
+using Signature = std::vector<TensorInfo>;
+
+int64_t BatchOf(const Signature& signature, const InputOptions& options) {
+  const int64_t stated = signature.front().shape[0];
   return stated == kAnySize ? options.batch : stated;
 }
 
-absl::StatusOr<Tensors> RandomInputs(const Model& model,
+absl::StatusOr<Tensors> RandomInputs(const Signature& signature,
                                      const WeightedModel& source,
                                      const InputOptions& options,
                                      MemoryBudget& budget, Random& random) {
@@ -50,10 +53,9 @@ absl::StatusOr<Tensors> RandomInputs(const Model& model,
   const int64_t height = draw(source.height);
   const int64_t width = draw(source.width);
   Tensors inputs;
-  for (const int value : model.inputs) {
-    TensorInfo info = model.values[value];
+  for (TensorInfo info : signature) {
     Dimensions dimensions = DimensionsOf(info);
-    dimensions.count = BatchOf(model, options);
+    dimensions.count = BatchOf(signature, options);
     if (dimensions.image.height == kAnySize) dimensions.image.height = height;
     if (dimensions.image.width == kAnySize) dimensions.image.width = width;
     info.shape = ShapeLike(info, dimensions);
@@ -92,9 +94,9 @@ v1::Tensor Slice(const TensorView& whole, int64_t first, int64_t count) {
   return part;
 }
 
-absl::StatusOr<std::vector<Tensors>> RealInputs(const Model& model,
+absl::StatusOr<std::vector<Tensors>> RealInputs(const Signature& signature,
                                                 const InputOptions& options) {
-  const int64_t batch = BatchOf(model, options);
+  const int64_t batch = BatchOf(signature, options);
   int64_t count = options.samples;
   std::vector<TensorView> wholes;
   for (const v1::Tensor& tensor : options.real) {
@@ -117,16 +119,16 @@ absl::StatusOr<std::vector<Tensors>> RealInputs(const Model& model,
   return all;
 }
 
-absl::StatusOr<std::vector<Tensors>> MakeInputs(const Model& model,
+absl::StatusOr<std::vector<Tensors>> MakeInputs(const Signature& signature,
                                                 const WeightedModel& source,
                                                 const InputOptions& options,
                                                 MemoryBudget& budget,
                                                 Random& random) {
-  if (!options.real.empty()) return RealInputs(model, options);
+  if (!options.real.empty()) return RealInputs(signature, options);
   std::vector<Tensors> all(options.samples);
   for (Tensors& inputs : all) {
     QCONV_ASSIGN_OR_RETURN(
-        inputs, RandomInputs(model, source, options, budget, random));
+        inputs, RandomInputs(signature, source, options, budget, random));
   }
   return all;
 }
@@ -254,8 +256,13 @@ absl::StatusOr<Workload> Workload::Create(std::vector<WeightedModel> models,
           "cannot verify a model with a float convolution among other nodes: "
           "its order of summation is free, so no one result is right");
     }
-    QCONV_ASSIGN_OR_RETURN(std::vector<Tensors> all_inputs,
-                           MakeInputs(model, source, options, budget, random));
+    Signature signature;
+    signature.reserve(model.inputs.size());
+    for (const int input : model.inputs)
+      signature.push_back(model.values[input]);
+    QCONV_ASSIGN_OR_RETURN(
+        std::vector<Tensors> all_inputs,
+        MakeInputs(signature, source, options, budget, random));
     for (Tensors& inputs : all_inputs) {
       QCONV_ASSIGN_OR_RETURN(Sample sample, MakeSample(model, std::move(inputs),
                                                        options.verify, budget));
@@ -269,6 +276,44 @@ absl::StatusOr<Workload> Workload::Create(std::vector<WeightedModel> models,
     workload.models.push_back(std::move(source.model));
   }
   std::ranges::shuffle(workload.order, random);
+  return workload;
+}
+
+absl::StatusOr<Workload> Workload::ForHeldModel(const v1::ModelInfo& model,
+                                                int64_t height, int64_t width,
+                                                const InputOptions& options,
+                                                Random& random) {
+  const auto signature_of = [](const auto& tensors) {
+    v1::Model holder;
+    *holder.mutable_inputs() = tensors;
+    return FromProto(holder).inputs;
+  };
+  const Signature signature = signature_of(model.inputs());
+  for (const TensorInfo& input : signature) {
+    QCONV_RETURN_IF_ERROR(
+        CheckTensorInfo(input, TensorRole::kModelInput, "input"));
+  }
+  std::vector<int64_t> output_bytes;
+  for (TensorInfo output : signature_of(model.outputs())) {
+    output.shape[0] = BatchOf(signature, options);
+    if (std::ranges::count(output.shape, kAnySize) > 0) {
+      output_bytes.clear();
+      break;
+    }
+    output_bytes.push_back(ByteSize(output));
+  }
+  MemoryBudget budget;
+  QCONV_ASSIGN_OR_RETURN(
+      std::vector<Tensors> all_inputs,
+      MakeInputs(signature, {.height = height, .width = width}, options, budget,
+                 random));
+  Workload workload;
+  workload.models.emplace_back();
+  for (Tensors& inputs : all_inputs) {
+    workload.order.push_back(std::ssize(workload.samples));
+    workload.samples.push_back(
+        {.inputs = std::move(inputs), .output_bytes = output_bytes});
+  }
   return workload;
 }
 

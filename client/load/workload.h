@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "client/load/models.h"
 #include "engine/model/reference_run.h"
+#include "qconv/v1/conv_service.pb.h"
 #include "qconv/v1/model.pb.h"
 
 namespace qconv::load {
@@ -33,7 +34,7 @@ struct Sample {
   // An index into Workload::models.
   int model = 0;
   Tensors inputs;
-  // Enough for each output.
+  // Enough for each output. Empty if only a run tells their sizes.
   std::vector<int64_t> output_bytes;
   // Two to a multiply-add.
   double operations = 0;
@@ -50,6 +51,13 @@ struct Workload {
   static absl::StatusOr<Workload> Create(std::vector<WeightedModel> models,
                                          const InputOptions& options,
                                          Random& random);
+
+  // For a model that only a server holds. Its operations are not known, and its
+  // replies cannot be verified. `height` and `width` are as in WeightedModel.
+  static absl::StatusOr<Workload> ForHeldModel(const v1::ModelInfo& model,
+                                               int64_t height, int64_t width,
+                                               const InputOptions& options,
+                                               Random& random);
 
   // The endless sequence of requests.
   const Sample& At(int64_t index) const {

@@ -118,7 +118,7 @@ cc_test(
     deps = [
         ":with_server",
         "//base:read_file",
-        "//client/demo:picture",
+        "//client/pictures",
     ],
 )
 

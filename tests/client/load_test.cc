@@ -116,6 +116,20 @@ TEST_F(LoadTest, VerifiesBatchesInSharedMemory) {
   EXPECT_EQ(report.steps(0).wrong(), 5);
 }
 
+TEST_F(LoadTest, RunsAHeldModelWithoutItsFile) {
+  SaveIdentityModel();
+  ASSERT_EQ(Qconv("models create m.qconv --name=held").exit_code, 0);
+  for (const char* inputs : {"--size=3,4", "--input=x.npy"}) {
+    const Report report =
+        Load(absl::StrCat("--model_name=held --batch=2 --requests=5 ", inputs));
+    EXPECT_EQ(report.steps(0).succeeded(), 5);
+    EXPECT_EQ(report.workload(), "held, 2 images a request");
+    EXPECT_THAT(report.date(), testing::MatchesRegex("[-0-9]{10}T[:0-9]{8}Z"));
+    EXPECT_EQ(report.server_version(), report.client_version());
+    EXPECT_THAT(report.hardware(0), testing::StartsWith("cpu: "));
+  }
+}
+
 TEST_F(LoadTest, RunsAModelFileOnRealInputs) {
   SaveIdentityModel();
   ASSERT_EQ(Qconv("models create m.qconv --name=held").exit_code, 0);
@@ -191,7 +205,9 @@ TEST_F(LoadTest, BadFlagsAreNamed) {
       {"--duration=inf", 2, "--duration"},
       {"--workload=vgg", 2, "resnet50"},
       {"--find_rate", 2, "--max_p99"},
-      {"--size=8", 2, "--channels or --model"},
+      {"--size=8", 2, "--channels, --model or --model_name"},
+      {"--model_name=absent", 3, "no model with the name"},
+      {"--model_name=held --verify", 3, "as --model"},
       {"--timeout=inf", 3, "--timeout"},
       {"--channels=4,6 --groups=4", 3, "groups"},
       {"--channels=2,2 --input=x.npy", 3, "shape"},

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/read_file.h"
-#include "client/demo/picture.h"
+#include "client/pictures/picture.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/client/with_server.h"
@@ -28,10 +28,11 @@ TEST_F(ReadmeTest, ExamplePrintsWhatItsCommentSays) {
 TEST(DemoTest, FiltersAPictureAndChecksResNet) {
   const Shell shell;
   // Wide enough to be halved, and of one color.
-  demo::Picture picture(40, 1000);
+  pictures::Picture picture(40, 1000);
   for (size_t i = 0; i < picture.pixels.size(); ++i)
     picture.pixels[i] = 50 * (1 + i % 3);
-  ASSERT_EQ(demo::WritePng(shell.Path("in.png"), picture), absl::OkStatus());
+  ASSERT_EQ(pictures::WritePng(shell.Path("in.png"), picture),
+            absl::OkStatus());
 
   const ShellResult result =
       shell.Run(DataFile("client/demo/demo") + " in.png");
@@ -39,8 +40,8 @@ TEST(DemoTest, FiltersAPictureAndChecksResNet) {
   EXPECT_THAT(result.out, ContainsRegex("All 53 convolutions: .* GOP/s"));
   EXPECT_THAT(result.out, HasSubstr("Every output equals the reference"));
 
-  const demo::Picture montage =
-      demo::ReadPicture(shell.Path("qconv-demo.png")).value();
+  const pictures::Picture montage =
+      pictures::ReadPicture(shell.Path("qconv-demo.png")).value();
   ASSERT_EQ(montage.height, 2 * 20 + 4);
   ASSERT_EQ(montage.width, 3 * 500 + 8);
   const auto center = [&montage](int tile) {

@@ -1,15 +1,24 @@
 """TLS, mutual TLS and tokens, against the real server."""
 
 import socket
+import ssl
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPSConnection
 from pathlib import Path
 
 import doubler
 import pytest
+from conftest import HTTP, PROGRAMS, TIMEOUT_SECONDS
 from doubler import image
+from rest import ask
 
 import qconv
+
+OPENSSL = Path(sys.base_prefix) / "bin/openssl"
+COMMAND = PROGRAMS / "client/qconv"
+PEMS = {"tls_ca": "server.pem", "tls_cert": "client.pem", "tls_key": "client.key"}
 
 
 @pytest.fixture(scope="module")
@@ -21,16 +30,13 @@ def secrets(tmp_path_factory):
             f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1,DNS:qconv.test "
             f"-keyout {name}.key -out {name}.pem"
         )
-        openssl = Path(sys.base_prefix) / "bin/openssl"
-        subprocess.run([openssl, *request.split()], cwd=folder, check=True)
+        subprocess.run([OPENSSL, *request.split()], cwd=folder, check=True)
     for name in ["user", "admin"]:
         (folder / name).write_text(f"{name}-token\n")
     return folder
 
 
-@pytest.fixture(scope="module")
-def connect(serve, secrets):
-    """Makes clients of a server that asks for a certificate and a token."""
+def secure_flags(folder):
     files = {
         "tls_cert": "server.pem",
         "tls_key": "server.key",
@@ -38,11 +44,77 @@ def connect(serve, secrets):
         "token_file": "user",
         "admin_token_file": "admin",
     }
-    flags = [f"--{flag}={secrets / name}" for flag, name in files.items()]
-    pems = {"tls_ca": "server.pem", "tls_cert": "client.pem", "tls_key": "client.key"}
-    right = {option: (secrets / name).read_text() for option, name in pems.items()}
-    with serve("--noopencl", *flags) as address:
+    return [f"--{flag}={folder / name}" for flag, name in files.items()]
+
+
+@pytest.fixture(scope="module")
+def connect(serve, secrets):
+    """Makes clients of a server that asks for a certificate and a token."""
+    right = {option: (secrets / name).read_text() for option, name in PEMS.items()}
+    with serve("--noopencl", *secure_flags(secrets)) as address:
         yield lambda **options: qconv.Client(address, max_attempts=1, **right | options)
+
+
+def test_http_has_the_same_tls_and_tokens(launch, secrets):
+    with launch("--noopencl", HTTP, *secure_flags(secrets)) as server:
+
+        def ask_as(token, path, body=None, holder="client"):
+            context = ssl.create_default_context(cafile=secrets / "server.pem")
+            if holder:
+                context.load_cert_chain(
+                    secrets / f"{holder}.pem", secrets / f"{holder}.key"
+                )
+            with closing(HTTPSConnection(server.http, context=context)) as connection:
+                return ask(connection, path, body, Authorization=f"Bearer {token}")[0]
+
+        assert [ask_as(token, "/v2") for token in ("user-token", "wrong")] == [200, 401]
+        assert ask_as("wrong", "/v2/health/live") == 200
+        assert ask_as("wrong", "/v2/models/m/infer", bytes(20 << 20)) == 401
+        load = "/v2/repository/models/m/load"
+        # The admin gets as far as the missing --model_dir.
+        assert [ask_as(f"{who}-token", load, {}) for who in ("user", "admin")] == [
+            403,
+            400,
+        ]
+        for holder in (None, "server"):
+            with pytest.raises(OSError):
+                ask_as("user-token", "/v2", holder=holder)
+
+
+def test_files_that_windows_saved_work(serve, secrets, tmp_path):
+    for path in secrets.iterdir():
+        (tmp_path / path.name).write_text(path.read_text(), "utf-8-sig", newline="\r\n")
+    with serve("--noopencl", *secure_flags(tmp_path)) as address:
+        pems = {option: (tmp_path / name).read_bytes() for option, name in PEMS.items()}
+        with qconv.Client(address, token="user-token", **pems) as client:
+            assert client.get_server_info().version
+        files = PEMS | {"token_file": "user"}
+        flags = [f"--{flag}={tmp_path / name}" for flag, name in files.items()]
+        subprocess.run([COMMAND, "info", f"--target={address}", *flags], check=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "conversion"),
+    [
+        ("DER", "x509 -outform der"),
+        ("PKCS#12", "pkcs12 -export -passout pass: -inkey server.key"),
+        ("UTF-16", "x509"),
+    ],
+)
+def test_other_encodings_are_named(address, secrets, tmp_path, name, conversion):
+    command = [OPENSSL, *conversion.split(), "-in", "server.pem"]
+    data = subprocess.check_output(command, cwd=secrets)
+    path = tmp_path / "file"
+    path.write_bytes(data.decode().encode("utf-16") if name == "UTF-16" else data)
+    with pytest.raises(ValueError, match=f"is {name}"):
+        qconv.Client(address, tls_ca=path.read_bytes())
+    server = [PROGRAMS / "server/qconv_server", "--noopencl", "--listen=127.0.0.1:0"]
+    for command in [
+        [COMMAND, "info", f"--target={address}", f"--tls_ca={path}"],
+        [*server, f"--tls_cert={path}", f"--tls_key={secrets}/server.key"],
+    ]:
+        result = subprocess.run(command, capture_output=True, timeout=TIMEOUT_SECONDS)
+        assert f"is {name}".encode() in result.stderr
 
 
 def test_tokens_have_their_rights(connect):

@@ -1,10 +1,11 @@
 """Prints the five likeliest labels of a photograph, by an image classifier.
 
-A model with an 8-bit NHWC input, as from TFLite, gets the pixels as they are. Any other
-gets them normalized by --mean and --std.
+A model with an 8-bit input that is NHWC, as from TFLite, or has no scale, gets the
+pixels as they are. Any other, and any with --mean or --std, gets them normalized.
 """
 
 import argparse
+import codecs
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,9 @@ def input_for(
         flags.photograph, *(info.shape[2:] if planar else info.shape[1:3])
     )
     byte = _BYTES.get(info.data_type)
-    if byte and not planar:
-        return (image.astype(int) + np.iinfo(byte).min).astype(byte)
+    axes = (0, 3, 1, 2) if planar else (0, 1, 2, 3)
+    if byte and not (flags.mean or flags.std or (planar and info.quantization.scales)):
+        return (image.transpose(axes).astype(int) + np.iinfo(byte).min).astype(byte)
     values = pictures.normalized(image, flags)
     if byte:
         steps = np.rint(values / (info.quantization.scales or 1))
@@ -39,7 +41,7 @@ def input_for(
     dtype = byte or (
         np.float16 if info.data_type == v1.DATA_TYPE_FLOAT16 else np.float32
     )
-    return (values.transpose(0, 3, 1, 2) if planar else values).astype(dtype)
+    return values.transpose(axes).astype(dtype)
 
 
 def chances_of(
@@ -55,7 +57,10 @@ def chances_of(
 
 
 def classify(flags: argparse.Namespace) -> None:
-    labels = flags.labels.read_text("utf-8-sig").splitlines()
+    text = flags.labels.read_bytes()
+    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError(f"{flags.labels} is UTF-16; save it as UTF-8")
+    labels = text.decode("utf-8-sig").rstrip().splitlines()
     with qconv.Client(flags.target) as client:
         model = client.create_model(
             qconv.load_model(flags.model), timeout=30, wait_for_ready=True

@@ -9,16 +9,15 @@ from PIL import Image, ImageOps
 
 # For a model that leaves its height or width open.
 _DEFAULT_SIDE = 224
+# Those of torchvision's and timm's ImageNet classifiers.
+_DEFAULT_MEAN = [0.485, 0.456, 0.406]
+_DEFAULT_STD = [0.229, 0.224, 0.225]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    """The defaults are those of torchvision's and timm's ImageNet classifiers."""
-    for flag, default, verb in [
-        ("--mean", [0.485, 0.456, 0.406], "subtracted from"),
-        ("--std", [0.229, 0.224, 0.225], "that then divide"),
-    ]:
+    for flag, verb in [("--mean", "subtracted from"), ("--std", "that then divide")]:
         meaning = f"three numbers {verb} red, green and blue, which run from 0 to 1"
-        parser.add_argument(flag, type=float, nargs=3, default=default, help=meaning)
+        parser.add_argument(flag, type=float, nargs=3, help=meaning)
 
 
 def pixels(path: Path, height: int, width: int) -> npt.NDArray[np.uint8]:
@@ -32,4 +31,5 @@ def pixels(path: Path, height: int, width: int) -> npt.NDArray[np.uint8]:
 def normalized(
     image: npt.NDArray[np.uint8], flags: argparse.Namespace
 ) -> npt.NDArray[np.float32]:
-    return np.asarray((image / 255 - flags.mean) / flags.std, np.float32)
+    mean, std = flags.mean or _DEFAULT_MEAN, flags.std or _DEFAULT_STD
+    return np.asarray((image / 255 - mean) / std, np.float32)

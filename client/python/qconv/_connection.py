@@ -14,6 +14,7 @@ from typing import TypeAlias, TypedDict
 import grpc
 
 from qconv._errors import Error
+from qconv._pem import checked_pem
 from qconv._replicas import ADDRESS_LISTS, Replica, may_have_several
 
 _OPTIONS = {
@@ -43,9 +44,9 @@ _Stub: TypeAlias = "grpc.UnaryUnaryMultiCallable[bytes, bytes]"
 
 class ClientOptions(TypedDict, total=False):
     tls: bool
-    tls_ca: str
-    tls_cert: str
-    tls_key: str
+    tls_ca: str | bytes
+    tls_cert: str | bytes
+    tls_key: str | bytes
     token: str
     max_attempts: int
     shared_memory: bool
@@ -56,9 +57,9 @@ class _Settings:
     """Its errors never quote a token or a key."""
 
     tls: bool = False
-    tls_ca: str = ""
-    tls_cert: str = ""
-    tls_key: str = ""
+    tls_ca: str | bytes = ""
+    tls_cert: str | bytes = ""
+    tls_key: str | bytes = ""
     token: str = ""
     max_attempts: int = 5
     shared_memory: bool = True
@@ -70,18 +71,19 @@ class _Settings:
             )
         if bool(self.tls_cert) != bool(self.tls_key):
             raise ValueError("tls_cert and tls_key: got one, expected both or neither")
-        # gRPC would only log it, and report the server as unavailable.
-        for name, text, label in [
-            ("tls_ca", self.tls_ca, "CERTIFICATE"),
-            ("tls_cert", self.tls_cert, "CERTIFICATE"),
-            ("tls_key", self.tls_key, "PRIVATE KEY"),
-        ]:
-            if text and not (isinstance(text, str) and f"{label}-----" in text):
-                raise ValueError(f"{name}: expected a {label} as PEM text")
+        self._pems()
         if not re.fullmatch("[!-~]*", self.token):
             raise ValueError(
                 "token: expected printable ASCII, with no spaces or line breaks"
             )
+
+    def _pems(self) -> list[bytes | None]:
+        """In the order of grpc.ssl_channel_credentials."""
+        return [
+            checked_pem("tls_ca", self.tls_ca, "CERTIFICATE"),
+            checked_pem("tls_key", self.tls_key, "PRIVATE KEY"),
+            checked_pem("tls_cert", self.tls_cert, "CERTIFICATE"),
+        ]
 
     @property
     def uses_tls(self) -> bool:
@@ -106,8 +108,7 @@ class _Settings:
             options.append(("grpc.enable_http_proxy", 0))
         if not self.uses_tls:
             return grpc.insecure_channel(target, options)
-        pems = [self.tls_ca, self.tls_key, self.tls_cert]
-        credentials = grpc.ssl_channel_credentials(*(p.encode() or None for p in pems))
+        credentials = grpc.ssl_channel_credentials(*self._pems())
         return grpc.secure_channel(target, credentials, options)
 
 

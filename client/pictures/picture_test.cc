@@ -1,7 +1,8 @@
-#include "client/demo/picture.h"
+#include "client/pictures/picture.h"
 
 #include <turbojpeg.h>
 
+#include <numeric>
 #include <string>
 
 #include "base/read_file.h"
@@ -9,7 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
-namespace qconv::demo {
+namespace qconv::pictures {
 namespace {
 
 using ::testing::HasSubstr;
@@ -22,12 +23,13 @@ absl::StatusOr<Picture> Read(const std::string& file) {
 }
 
 TEST(PictureTest, PngRoundTrips) {
-  const Picture fractal = DrawFractal();
-  ASSERT_EQ(WritePng(Path(), fractal), absl::OkStatus());
+  Picture shades(30, 50);
+  std::iota(shades.pixels.begin(), shades.pixels.end(), 0);
+  ASSERT_EQ(WritePng(Path(), shades), absl::OkStatus());
   const std::string file = ReadFile(Path()).value();
   const Picture read = Read(file).value();
-  EXPECT_EQ(read.width, fractal.width);
-  EXPECT_TRUE(read.pixels == fractal.pixels);
+  EXPECT_EQ(read.width, shades.width);
+  EXPECT_TRUE(read.pixels == shades.pixels);
   EXPECT_THAT(Read(file.substr(0, file.size() / 2)).status().message(),
               HasSubstr("bad PNG"));
 }
@@ -52,10 +54,19 @@ TEST(PictureTest, ReadsAGreyJpegAsRgb) {
               HasSubstr("bad JPEG"));
 }
 
+TEST(PictureTest, ReadsABmpOnlyWithinItsFile) {
+  // One pixel, at byte 34.
+  std::string file(
+      "BM________\x22\0\0\0____\1\0\0\0\1\0\0\0__\x18\0\0\0\0\0bgr_", 38);
+  EXPECT_THAT(Read(file).value().pixels, testing::ElementsAre('r', 'g', 'b'));
+  file.pop_back();
+  EXPECT_THAT(Read(file).status().message(), HasSubstr("cut off"));
+}
+
 TEST(PictureTest, RefusesOtherFormats) {
   EXPECT_THAT(Read("GIF89a").status().message(),
-              HasSubstr("not a PNG or a JPEG"));
+              HasSubstr("not a PNG, a JPEG or a BMP"));
 }
 
 }  // namespace
-}  // namespace qconv::demo
+}  // namespace qconv::pictures

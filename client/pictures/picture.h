@@ -1,16 +1,17 @@
 // RGB pictures, and their files.
 
-#ifndef QCONV_CLIENT_DEMO_PICTURE_H_
-#define QCONV_CLIENT_DEMO_PICTURE_H_
+#ifndef QCONV_CLIENT_PICTURES_PICTURE_H_
+#define QCONV_CLIENT_PICTURES_PICTURE_H_
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
-namespace qconv::demo {
+namespace qconv::pictures {
 
 struct Picture {
   static constexpr int64_t kChannels = 3;
@@ -33,17 +34,15 @@ struct Picture {
   std::vector<uint8_t> pixels;
 };
 
-// Takes a PNG or a JPEG. What is transparent becomes white.
+// Whether a file starts as a PNG, a JPEG or a BMP does.
+bool IsPicture(std::string_view file);
+
+// The picture is upright, and what is transparent becomes white.
+absl::StatusOr<Picture> DecodePicture(std::string_view file);
 absl::StatusOr<Picture> ReadPicture(const std::string& path);
 
 absl::Status WritePng(const std::string& path, const Picture& picture);
 
-// Pictures of one size in a grid, row by row.
-Picture Montage(const std::vector<Picture>& tiles, int64_t columns);
+}  // namespace qconv::pictures
 
-// A Julia set, which has both smooth shades and fine edges.
-Picture DrawFractal();
-
-}  // namespace qconv::demo
-
-#endif  // QCONV_CLIENT_DEMO_PICTURE_H_
+#endif  // QCONV_CLIENT_PICTURES_PICTURE_H_

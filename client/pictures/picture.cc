@@ -1,12 +1,12 @@
-#include "client/demo/picture.h"
+#include "client/pictures/picture.h"
 
 #include <png.h>
 #include <turbojpeg.h>
 
 #include <algorithm>
-#include <cmath>
-#include <complex>
-#include <string_view>
+#include <cstddef>
+#include <cstdlib>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -14,13 +14,20 @@
 #include "base/read_file.h"
 #include "base/status_macros.h"
 #include "client/cli/files.h"
+#include "client/pictures/file_numbers.h"
+#include "client/pictures/orientation.h"
 
-namespace qconv::demo {
+namespace qconv::pictures {
 namespace {
 
+constexpr std::string_view kPngStart = "\x89PNG";
+constexpr std::string_view kJpegStart = "\xFF\xD8";
+constexpr std::string_view kBmpStart = "BM";
+
+// Three bytes of each fit in one request.
+constexpr int kMaxPixels = 80'000'000;
+
 absl::StatusOr<Picture> Allocate(int64_t height, int64_t width) {
-  // Three bytes of each fit in one request.
-  constexpr int64_t kMaxPixels = 80'000'000;
   if (height <= 0 || width <= 0 ||
       SaturatingProduct({height, width}) > kMaxPixels) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -64,34 +71,57 @@ absl::StatusOr<Picture> DecodeJpeg(std::string_view file) {
   if (tj3Decompress8(jpeg, bytes, file.size(), picture.pixels.data(), 0,
                      TJPF_RGB) != 0)
     return failure();
-  return picture;
+  return Upright(std::move(picture), OrientationOf(file));
 }
 
-absl::StatusOr<Picture> Decode(std::string_view file) {
-  if (file.starts_with("\x89PNG")) return DecodePng(file);
-  if (file.starts_with("\xFF\xD8")) return DecodeJpeg(file);
-  return absl::InvalidArgumentError("not a PNG or a JPEG");
-}
-
-// How long `z` takes to escape, from 0 to 1, without steps.
-double EscapeTime(std::complex<double> z) {
-  constexpr std::complex<double> kSeed(-0.7269, 0.1889);
-  constexpr int kSteps = 600;
-  for (int step = 0; step < kSteps; ++step) {
-    z = z * z + kSeed;
-    if (std::norm(z) > 256) {
-      const double smooth = step + 4 - std::log2(std::log2(std::norm(z)));
-      return std::clamp(smooth / kSteps, 0.0, 1.0);
+// Only the uncompressed form, which is rows of pixels behind a header.
+absl::StatusOr<Picture> DecodeBmp(std::string_view file) {
+  const auto field = [file](size_t offset, size_t size) -> int64_t {
+    return static_cast<int32_t>(
+        NumberAt(file, offset, size, /*big_endian=*/false));
+  };
+  const int64_t start = field(10, 4);
+  // It is negative if the top row comes first.
+  const int64_t height = field(22, 4);
+  const int64_t bits = field(28, 2);
+  const int64_t compression = field(30, 4);
+  if ((bits != 24 && bits != 32) || compression != 0) {
+    return absl::InvalidArgumentError(
+        "bad BMP: expected plain pixels of 24 or 32 bits; save it as a PNG");
+  }
+  QCONV_ASSIGN_OR_RETURN(Picture picture,
+                         Allocate(std::abs(height), field(18, 4)));
+  const int64_t row_bytes = RoundUp(picture.width * bits / 8, 4);
+  if (start < 0 || start + picture.height * row_bytes > std::ssize(file)) {
+    return absl::InvalidArgumentError("bad BMP: it is cut off");
+  }
+  for (int64_t y = 0; y < picture.height; ++y) {
+    const int64_t row = height < 0 ? y : height - 1 - y;
+    for (int64_t x = 0; x < picture.width; ++x) {
+      const char* const blue = &file[start + row * row_bytes + x * bits / 8];
+      std::reverse_copy(blue, blue + Picture::kChannels, picture.at(y, x));
     }
   }
-  return 1;
+  return picture;
 }
 
 }  // namespace
 
+bool IsPicture(std::string_view file) {
+  return file.starts_with(kPngStart) || file.starts_with(kJpegStart) ||
+         file.starts_with(kBmpStart);
+}
+
+absl::StatusOr<Picture> DecodePicture(std::string_view file) {
+  if (file.starts_with(kPngStart)) return DecodePng(file);
+  if (file.starts_with(kJpegStart)) return DecodeJpeg(file);
+  if (file.starts_with(kBmpStart)) return DecodeBmp(file);
+  return absl::InvalidArgumentError("not a PNG, a JPEG or a BMP");
+}
+
 absl::StatusOr<Picture> ReadPicture(const std::string& path) {
   QCONV_ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
-  absl::StatusOr<Picture> picture = Decode(file);
+  absl::StatusOr<Picture> picture = DecodePicture(file);
   if (!picture.ok()) return cli::About(path, picture.status());
   return picture;
 }
@@ -112,38 +142,4 @@ absl::Status WritePng(const std::string& path, const Picture& picture) {
   return cli::WriteFile(path, {file});
 }
 
-Picture Montage(const std::vector<Picture>& tiles, int64_t columns) {
-  constexpr int64_t kGap = 4;
-  const int64_t cell_height = tiles.front().height + kGap;
-  const int64_t cell_width = tiles.front().width + kGap;
-  Picture montage(CeilDiv(std::ssize(tiles), columns) * cell_height - kGap,
-                  columns * cell_width - kGap);
-  for (int64_t i = 0; i < std::ssize(tiles); ++i) {
-    for (int64_t y = 0; y < tiles[i].height; ++y) {
-      std::copy_n(
-          tiles[i].at(y, 0), tiles[i].width * Picture::kChannels,
-          montage.at(i / columns * cell_height + y, i % columns * cell_width));
-    }
-  }
-  return montage;
-}
-
-Picture DrawFractal() {
-  constexpr int kHeight = 360;
-  constexpr int kWidth = 540;
-  constexpr double kPixelSize = 1.2 / kWidth;
-  Picture picture(kHeight, kWidth);
-  for (int y = 0; y < kHeight; ++y) {
-    for (int x = 0; x < kWidth; ++x) {
-      const double time = EscapeTime(
-          {(x - kWidth / 2.0) * kPixelSize, (y - kHeight / 2.0) * kPixelSize});
-      for (int channel = 0; channel < Picture::kChannels; ++channel) {
-        const double wave = std::cos(9 * std::sqrt(time) + 0.7 * channel + 2.2);
-        picture.at(y, x)[channel] = static_cast<uint8_t>(127.5 * (1 + wave));
-      }
-    }
-  }
-  return picture;
-}
-
-}  // namespace qconv::demo
+}  // namespace qconv::pictures
