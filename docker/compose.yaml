@@ -12,6 +12,7 @@ services:
     # The server has no credentials, so only this host may reach it.
     ports:
       - 127.0.0.1:50051:50051
+      - 127.0.0.1:8000:8000
       - 127.0.0.1:9090:9090
     volumes:
       - cache:/var/cache/qconv

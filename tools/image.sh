@@ -34,4 +34,5 @@ fi
 context=$(mktemp -d)
 trap 'rm -rf "$context"' EXIT
 "$root/tools/package.sh" "$built" "$context" >/dev/null
-"${build[@]}" --file "$root/docker/Dockerfile" --target prebuilt --tag qconv "$@" "$context"
+"${build[@]}" --file "$root/docker/Dockerfile" --build-arg SOURCE=unpack --tag qconv \
+  "$@" "$context"

@@ -26,6 +26,9 @@ prefix=$stage/$name
 for folder in inference qconv/v1 qconv/{dump,report}/v1; do
   install -D -m644 -t "$prefix/share/qconv/proto/$folder" "$root/proto/$folder"/*.proto
 done
+# The Python package, for pip. It finds the protos as it does in the checkout.
+(cd "$root" && find client/python/{*.py,pyproject.toml,qconv} -type f \
+  ! -name '*.pyc' ! -name '*_pb2.py*' -exec install -D -m644 {} "$prefix/share/qconv/{}" \;)
 
 install -D -m644 -t "$prefix/include/qconv" "$root"/client/{client,shared_buffer,tensor}.h \
   "$root/proto/convert/model_file.h"

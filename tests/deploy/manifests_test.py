@@ -2,24 +2,17 @@
 
 import json
 import secrets
-import socket
 import subprocess
 import time
 from contextlib import ExitStack
 
 import pytest
 from conftest import PROGRAMS, ROOT
-from serving import TIMEOUT_SECONDS, output_of
+from serving import TIMEOUT_SECONDS, free_ports, output_of
 
 TOOLS = ROOT / ".pixi/envs/deploy/bin"
 DOCKER = ROOT / "docker"
 GRPC_LOOKUP_SECONDS = 30
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-        return [stack.enter_context(each).getsockname()[1] for each in listeners]
 
 
 def assert_are_server_flags(variables):
@@ -111,6 +104,12 @@ def test_api_server_accepts(kubectl, overlay, tmp_path):
     assert ("nvidia.com/gpu" in container["resources"]["limits"]) == (overlay == "gpu")
     variables = {each["name"]: each["value"] for each in container["env"]}
     assert_are_server_flags(variables)
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    assert variables["QCONV_HTTP_LISTEN"].endswith(f":{ports['http']}")
+    assert {port["targetPort"] for port in specs["Service"]["ports"]} == {
+        "grpc",
+        "http",
+    }
     assert variables["QCONV_MAX_CONNECTION_AGE_GRACE"] == "inf"
     assert variables.get("OCL_ICD_VENDORS", "/").endswith("/")
     assert specs["Deployment"]["minReadySeconds"] > GRPC_LOOKUP_SECONDS

@@ -2,9 +2,10 @@
 
 import os
 import signal
+import socket
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 Command = Sequence[str | Path]
@@ -14,6 +15,12 @@ TIMEOUT_SECONDS = 180
 
 def output_of(*command: str | Path) -> str:
     return subprocess.check_output(command, text=True, timeout=TIMEOUT_SECONDS)
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+        return [stack.enter_context(each).getsockname()[1] for each in listeners]
 
 
 def innermost_process(pid: int) -> int:

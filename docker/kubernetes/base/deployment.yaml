@@ -40,6 +40,8 @@ spec:
           env:
             - name: QCONV_LOG_FORMAT
               value: json
+            - name: QCONV_HTTP_LISTEN
+              value: 0.0.0.0:8000
             - name: QCONV_METRICS_LISTEN
               value: 0.0.0.0:9090
             # Clients look the Service up again when a connection ends, and so
@@ -53,6 +55,8 @@ spec:
           ports:
             - name: grpc
               containerPort: 50051
+            - name: http
+              containerPort: 8000
             - name: metrics
               containerPort: 9090
           resources:
@@ -94,4 +98,4 @@ spec:
       volumes:
         - name: cache
           emptyDir:
-            sizeLimit: 4Gi
+            sizeLimit: 8Gi

@@ -11,3 +11,7 @@ spec:
       appProtocol: grpc
       port: 50051
       targetPort: grpc
+    - name: http
+      appProtocol: http
+      port: 8000
+      targetPort: http
