@@ -13,6 +13,7 @@ cc_library(
         "message_builder.cc",
         "raw_service.cc",
         "rpc_status.cc",
+        "stalled_connections.cc",
         "transport.cc",
         "unimplemented.cc",
     ],
@@ -26,6 +27,7 @@ cc_library(
         "raw_service.h",
         "requests.h",
         "rpc_status.h",
+        "stalled_connections.h",
         "transport.h",
         "unimplemented.h",
         "watched_call.h",
@@ -65,6 +67,7 @@ cc_test(
     name = "transport_test",
     srcs = [
         "memory_relief_test.cc",
+        "stalled_connections_test.cc",
         "wire_test.cc",
     ],
     deps = [

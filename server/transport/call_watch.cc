@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/transport/stalled_connections.h"
+
 namespace qconv::server {
 
 CallWatch::CallWatch(std::chrono::nanoseconds timeout, MemoryRelief relief)
@@ -49,6 +51,7 @@ void CallWatch::AwaitNoCalls(Time deadline) {
 void CallWatch::Sweep(std::chrono::nanoseconds timeout) {
   const auto period =
       std::min<std::chrono::nanoseconds>(timeout / 4, std::chrono::seconds(1));
+  StalledConnections stalled(MemoryRelief::kSlowReader);
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     wakes_.wait(lock,
@@ -58,9 +61,15 @@ void CallWatch::Sweep(std::chrono::nanoseconds timeout) {
     for (Time now; !stopping_ && now < end;) {
       wakes_.wait_for(lock, MemoryRelief::kPeriod);
       now = Clock::Steady().Now();
-      if (!relief_.Check(calls_, now)) continue;
+      const bool trim = relief_.Check(calls_, now);
+      const bool short_of_memory = relief_.short_of_memory() && !calls_.empty();
       lock.unlock();
-      malloc_trim(0);
+      if (short_of_memory) {
+        stalled.Close(now);
+      } else {
+        stalled.Forget();
+      }
+      if (trim) malloc_trim(0);
       lock.lock();
     }
     const Time cutoff = Clock::Steady().Now() - timeout;

@@ -22,8 +22,6 @@ constexpr milliseconds kQuickArrival{60};
 constexpr seconds kSlowArrival{10};
 // Refused calls take this long to free their buffers.
 constexpr milliseconds kRefusalPause{30};
-// A client that has not taken a reply by then may have stopped.
-constexpr seconds kSlowReader{2};
 // How far the resting size follows the heap in one check. A burst goes
 // unnoticed until kQuickArrival, and must not be taken for rest.
 constexpr int64_t kDriftBytes = 4 << 20;
@@ -102,8 +100,10 @@ void MemoryRelief::RefuseArrivals(const WatchedCalls& calls, Time now) {
 void MemoryRelief::DropUnreadReplies(const WatchedCalls& calls, Time now) {
   const int64_t refusals = request_memory_.refusals();
   const bool refused = std::exchange(last_refusals_, refusals) != refusals;
-  if (!refused && request_memory_.used() <= request_memory_.capacity() / 4 * 3)
-    return;
+  const bool full = request_memory_.used() > request_memory_.capacity() / 4 * 3;
+  if (refused) short_until_ = now + 2 * kSlowReader;
+  short_of_memory_ = full || now < short_until_;
+  if (!refused && !full) return;
   const Waiting slow =
       WaitingSince(calls, &WatchedCall::Waits::reply, now - kSlowReader);
   // The last one goes only for a request that needs its room.

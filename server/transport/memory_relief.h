@@ -22,6 +22,8 @@ namespace qconv::server {
 class MemoryRelief {
  public:
   static constexpr std::chrono::milliseconds kPeriod{10};
+  // A client that has not taken a reply by then may have stopped.
+  static constexpr std::chrono::seconds kSlowReader{2};
 
   // `engine_bytes` gives what is counted apart from `request_memory`.
   MemoryRelief(const CallLimits& limits, const Quota& request_memory,
@@ -31,7 +33,11 @@ class MemoryRelief {
   // memory should now go back to the system.
   bool Check(const WatchedCalls& calls, Time now);
 
-  // Call it when none is.
+  // Whether the last check found request memory short, or a refusal so recent
+  // that its retry needs whatever a stopped client holds.
+  bool short_of_memory() const { return short_of_memory_; }
+
+  // Call it when no call is open.
   void Rest() { resting_ = Measure(); }
 
  private:
@@ -56,6 +62,8 @@ class MemoryRelief {
   // At the last check.
   int64_t last_arriving_ = 0;
   int64_t last_refusals_ = 0;
+  bool short_of_memory_ = false;
+  Time short_until_;
   Time next_refusal_;
   Time next_trim_;
 };
