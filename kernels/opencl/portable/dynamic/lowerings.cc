@@ -21,19 +21,6 @@ Launch RangeLaunch(const Geometry& geometry, int64_t batch, int64_t each) {
                       {geometry.input.elements(), parts, each});
 }
 
-// A work item for each octet of the output. Its kernel's scalars begin with
-// their number, the channels, and the pixels that share a scale.
-Launch OctetLaunch(const Geometry& geometry, int64_t batch,
-                   std::vector<int64_t> scalars) {
-  const ImageShape& output = geometry.output;
-  const int64_t octets =
-      batch * output.pixels() * CeilDiv(output.channels, kLanes);
-  scalars.insert(scalars.begin(),
-                 {octets, output.channels,
-                  output.pixels() / geometry.other_inputs[0].pixels()});
-  return LinearLaunch(octets, kWorkItems, scalars);
-}
-
 std::vector<Define> DefinesOf(Rule rule) {
   return {{"CHOOSES", rule != Rule::kNone},
           {"ONNXRUNTIME", rule == Rule::kOnnxRuntime},
@@ -75,10 +62,19 @@ std::unique_ptr<Lowering> Lower(const ChooseScale& layer,
 std::unique_ptr<Lowering> Lower(const QuantizeByScale& layer,
                                 const DeviceTraits& device) {
   const auto launch = [](const Geometry& geometry, int64_t batch) {
-    return OctetLaunch(
-        geometry, batch,
-        {geometry.pad_top, geometry.input.height, geometry.output.height,
-         geometry.pad_left, geometry.input.width, geometry.output.width});
+    // A pixel with a scale of its own, which is never padded, counts as an
+    // image.
+    const int64_t scales = geometry.other_inputs[0].pixels();
+    const ImageShape pixel = {1, 1, geometry.input.channels};
+    const ImageShape& input = scales > 1 ? pixel : geometry.input;
+    const ImageShape& output = scales > 1 ? pixel : geometry.output;
+    const int64_t length = output.width * pixel.channels;
+    const int64_t octets =
+        batch * scales * output.height * CeilDiv(length, kLanes);
+    return LinearLaunch(octets, kWorkItems,
+                        {octets, geometry.pad_top, input.height, output.height,
+                         geometry.pad_left * pixel.channels,
+                         input.width * pixel.channels, length});
   };
   return LowerPlain({.name = "quantize_by_scale",
                      .needs = Needs::kExactFloats,
@@ -91,8 +87,13 @@ std::unique_ptr<Lowering> Lower(const QuantizeByScale& layer,
 std::unique_ptr<Lowering> Lower(const ScaleSums& layer,
                                 const DeviceTraits& device) {
   const auto launch = [&layer](const Geometry& geometry, int64_t batch) {
-    return OctetLaunch(geometry, batch,
-                       {layer.chained, static_cast<int>(layer.activation)});
+    const ImageShape& output = geometry.output;
+    const int64_t octets =
+        batch * output.pixels() * CeilDiv(output.channels, kLanes);
+    return LinearLaunch(octets, kWorkItems,
+                        {octets, output.channels,
+                         output.pixels() / geometry.other_inputs[0].pixels(),
+                         layer.chained, static_cast<int>(layer.activation)});
   };
   return LowerPlain(
       {.name = "scale_sums",
