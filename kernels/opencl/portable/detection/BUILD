@@ -1,24 +1,9 @@
-load("//bazel:embed.bzl", "cc_embed")
+load("//kernels/opencl/portable:family.bzl", "kernel_family")
 
-cc_embed(
-    name = "sources",
-    files = {
+kernel_family(
+    name = "detection",
+    programs = {
         "kDecodeBoxesCl": "decode_boxes.cl",
         "kSuppressBoxesCl": "suppress_boxes.cl",
     },
-    namespace = "qconv::opencl::portable",
-)
-
-cc_library(
-    name = "detection",
-    srcs = ["lowerings.cc"],
-    hdrs = ["lowerings.h"],
-    visibility = ["//kernels/opencl/portable:__pkg__"],
-    deps = [
-        ":sources",
-        "//base",
-        "//kernels/layers",
-        "//kernels/opencl:variant",
-        "//kernels/opencl/portable:program",
-    ],
 )

@@ -1,8 +1,8 @@
-load("//bazel:embed.bzl", "cc_embed")
+load("//kernels/opencl/portable:family.bzl", "kernel_family")
 
-cc_embed(
-    name = "sources",
-    files = {
+kernel_family(
+    name = "elementwise",
+    programs = {
         "kBytePairCl": "byte_pair.cl",
         "kCastCl": "cast.cl",
         "kFloatPairCl": "float_pair.cl",
@@ -10,19 +10,4 @@ cc_embed(
         "kOperandsCl": "operands.cl",
         "kUnaryCl": "unary.cl",
     },
-    namespace = "qconv::opencl::portable",
-)
-
-cc_library(
-    name = "elementwise",
-    srcs = ["lowerings.cc"],
-    hdrs = ["lowerings.h"],
-    visibility = ["//kernels/opencl/portable:__pkg__"],
-    deps = [
-        ":sources",
-        "//base",
-        "//kernels/layers",
-        "//kernels/opencl:variant",
-        "//kernels/opencl/portable:program",
-    ],
 )

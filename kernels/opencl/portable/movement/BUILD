@@ -1,8 +1,8 @@
-load("//bazel:embed.bzl", "cc_embed")
+load("//kernels/opencl/portable:family.bzl", "kernel_family")
 
-cc_embed(
-    name = "sources",
-    files = {
+kernel_family(
+    name = "movement",
+    programs = {
         "kBilinearCl": "bilinear.cl",
         "kConcatenateCl": "concatenate.cl",
         "kGatherCl": "gather.cl",
@@ -12,22 +12,9 @@ cc_embed(
         "kStridedCopyCl": "strided_copy.cl",
         "kUnitsCl": "units.cl",
     },
-    namespace = "qconv::opencl::portable",
-)
-
-cc_library(
-    name = "movement",
-    srcs = ["lowerings.cc"],
-    hdrs = ["lowerings.h"],
-    visibility = ["//kernels/opencl/portable:__pkg__"],
     deps = [
-        ":sources",
-        "//base",
-        "//kernels/layers",
         "//kernels/layers:open_copy",
         "//kernels/layers:sampling",
-        "//kernels/opencl:variant",
-        "//kernels/opencl/portable:program",
         "@conda//:absl",
     ],
 )

@@ -1,8 +1,8 @@
-load("//bazel:embed.bzl", "cc_embed")
+load("//kernels/opencl/portable:family.bzl", "kernel_family")
 
-cc_embed(
-    name = "sources",
-    files = {
+kernel_family(
+    name = "reductions",
+    programs = {
         "kArgMaxCl": "arg_max.cl",
         "kLayerNormCl": "layer_norm.cl",
         "kMatMulCl": "mat_mul.cl",
@@ -12,20 +12,7 @@ cc_embed(
         "kReduceCl": "reduce.cl",
         "kSoftmaxCl": "softmax.cl",
     },
-    namespace = "qconv::opencl::portable",
-)
-
-cc_library(
-    name = "reductions",
-    srcs = ["lowerings.cc"],
-    hdrs = ["lowerings.h"],
-    visibility = ["//kernels/opencl/portable:__pkg__"],
     deps = [
-        ":sources",
-        "//base",
-        "//kernels/layers",
         "//kernels/layers:reduction_terms",
-        "//kernels/opencl:variant",
-        "//kernels/opencl/portable:program",
     ],
 )
