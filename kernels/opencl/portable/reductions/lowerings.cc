@@ -231,47 +231,6 @@ class SoftmaxLowering : public LayerLowering {
   bool keeps_denormals_;
 };
 
-class ArgMaxLowering : public LayerLowering {
- public:
-  ArgMaxLowering(const ArgMax& layer, const DeviceTraits& device)
-      : layer_(layer),
-        keeps_denormals_(device.keeps_denormals),
-        wanted_items_(device.compute_units * kItemsPerComputeUnit) {}
-
-  int64_t constant_bytes() const override { return 0; }
-  std::vector<std::vector<uint8_t>> Constants() const override { return {}; }
-  std::string KernelName(int /*tile*/) const override { return "arg_max"; }
-
-  ProgramSource Source(int /*tile*/) const override {
-    ProgramSource source;
-    source.text = ProgramText(
-        keeps_denormals_,
-        {{"WORK_ITEMS", kWorkItems}, Enumerator("TYPE", layer_.type)},
-        {kArgMaxCl});
-    return source;
-  }
-
-  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
-                   int64_t batch) const override {
-    const auto [outer, length, inner] = layer_.LinesOf(geometry.input);
-    const int64_t lines = batch * outer * inner;
-    // Items share a line to fill the device, or to read a long one together.
-    constexpr int64_t kElementsPerItem = 32;
-    const int team_bits =
-        SharingBits(std::max(std::min(length, CeilDiv(wanted_items_, lines)),
-                             inner == 1 ? length / kElementsPerItem : 1));
-    return LinearLaunch(
-        lines << team_bits, kWorkItems,
-        {lines, length, inner, team_bits, ElementBytes(layer_.index_type),
-         layer_.smallest, layer_.last, layer_.skips_nan});
-  }
-
- private:
-  const ArgMax& layer_;
-  bool keeps_denormals_;
-  int64_t wanted_items_;
-};
-
 }  // namespace
 
 std::unique_ptr<Lowering> Lower(const Pooling& layer,
@@ -290,7 +249,26 @@ std::unique_ptr<Lowering> Lower(const Softmax& layer,
 
 std::unique_ptr<Lowering> Lower(const ArgMax& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<ArgMaxLowering>(layer, device);
+  const int64_t wanted_items = device.compute_units * kItemsPerComputeUnit;
+  const auto launch = [&layer, wanted_items](const Geometry& geometry,
+                                             int64_t batch) {
+    const auto [outer, length, inner] = layer.LinesOf(geometry.input);
+    const int64_t lines = batch * outer * inner;
+    // Items share a line to fill the device, or to read a long one together.
+    constexpr int64_t kElementsPerItem = 32;
+    const int team_bits =
+        SharingBits(std::max(std::min(length, CeilDiv(wanted_items, lines)),
+                             inner == 1 ? length / kElementsPerItem : 1));
+    return LinearLaunch(
+        lines << team_bits, kWorkItems,
+        {lines, length, inner, team_bits, ElementBytes(layer.index_type),
+         layer.smallest, layer.last, layer.skips_nan});
+  };
+  return LowerPlain({.name = "arg_max",
+                     .defines = {Enumerator("TYPE", layer.type)},
+                     .files = {kArgMaxCl},
+                     .launch = launch},
+                    device);
 }
 
 std::unique_ptr<Lowering> Lower(const MatMul& layer,
