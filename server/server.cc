@@ -274,7 +274,7 @@ class GrpcServer final : public Server {
     const auto stopped = std::async(std::launch::async, [this, grace] {
       server_->Shutdown(std::chrono::system_clock::now() + grace);
     });
-    const Time deadline = Clock::Steady().Now() + grace;
+    const Time deadline = SteadyNow() + grace;
     transport_.Drain(deadline);
     http_.reset();
     // Health watches and reflection streams never end by themselves.

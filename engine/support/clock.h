@@ -29,6 +29,9 @@ class Clock {
   }
 };
 
+// For code that no test needs to give another clock.
+inline Time SteadyNow() { return Clock::Steady().Now(); }
+
 }  // namespace qconv
 
 #endif  // QCONV_ENGINE_SUPPORT_CLOCK_H_

@@ -56,8 +56,6 @@ constexpr std::chrono::seconds kLingerTime{5};
 // A cancellation misses an operation that is between two of its steps.
 constexpr std::chrono::milliseconds kCancelPeriod{10};
 
-Time Now() { return Clock::Steady().Now(); }
-
 auto Into(error_code& error) {
   return asio::redirect_error(asio::use_awaitable, error);
 }
@@ -137,9 +135,9 @@ class BeastConnection final
       public std::enable_shared_from_this<BeastConnection> {
  public:
   BeastConnection(tcp::socket socket, Settings settings)
-      : strand_(socket.get_executor()),
-        socket_(std::move(socket)),
-        settings_(std::move(settings)) {
+      : settings_(std::move(settings)),
+        strand_(socket.get_executor()),
+        socket_(std::move(socket)) {
     error_code has_closed;
     socket_.set_option(tcp::no_delay(true), has_closed);
     peer_ = absl::StrFormat(
@@ -175,7 +173,7 @@ class BeastConnection final
     asio::dispatch(strand_, [self = shared_from_this(),
                              response = std::move(response)]() mutable {
       self->response_ = std::move(response);
-      if (self->reading_body_) self->SetDeadline(Now());
+      if (self->reading_body_) self->SetDeadline(SteadyNow());
       error_code has_closed;
       self->socket_.cancel(has_closed);
       self->responded_.cancel();
@@ -198,7 +196,7 @@ class BeastConnection final
     }
     Rest(kLingerTime);
     socket_.shutdown(tcp::socket::shutdown_send, error);
-    while (!error && Now() < deadline_) {
+    while (!error && SteadyNow() < deadline_) {
       buffer_.clear();
       co_await socket_.async_read_some(buffer_.prepare(kBodyReadBytes),
                                        Into(error));
@@ -236,7 +234,7 @@ class BeastConnection final
     co_await AwaitResponse();
 
     const bool keep_alive = parser.keep_alive() && !settings_.draining &&
-                            Now() < settings_.retirement &&
+                            SteadyNow() < settings_.retirement &&
                             (parser.is_done() || skips_body);
     const bool written = co_await Write(*std::exchange(response_, std::nullopt),
                                         keep_alive, request.method != "HEAD");
@@ -308,7 +306,7 @@ class BeastConnection final
         if (buffer_.size() > kMaxHeaderBytes)
           co_return http::error::header_limit;
       }
-      if (Now() >= deadline_) co_return asio::error::timed_out;
+      if (SteadyNow() >= deadline_) co_return asio::error::timed_out;
       const auto room =
           buffer_.prepare(whole ? kBodyReadBytes : kHeaderReadBytes);
       if (tls_.has_value()) {
@@ -330,7 +328,7 @@ class BeastConnection final
     for (const grpc::Slice& slice : slices) {
       buffers.emplace_back(slice.begin(), slice.size());
     }
-    SetDeadline(Now() + client_timeout());
+    SetDeadline(SteadyNow() + client_timeout());
     const error_code error = co_await Send(buffers);
     co_return !error;
   }
@@ -352,8 +350,8 @@ class BeastConnection final
   // It now waits for its client with no request in progress.
   void Rest(std::chrono::nanoseconds timeout) {
     busy_ = false;
-    idle_since_ = Now();
-    SetDeadline(Now() + timeout);
+    idle_since_ = SteadyNow();
+    SetDeadline(SteadyNow() + timeout);
   }
 
   // Reads and writes fail from then on. A later one leaves the timer alone, so
@@ -368,10 +366,10 @@ class BeastConnection final
     timer_.expires_at(time);
     timer_.async_wait([self = shared_from_this()](error_code error) {
       if (error) return;
-      if (Now() < self->deadline_)
+      if (SteadyNow() < self->deadline_)
         return self->CheckDeadlineAt(self->deadline_);
       self->socket_.cancel(error);
-      self->CheckDeadlineAt(Now() + kCancelPeriod);
+      self->CheckDeadlineAt(SteadyNow() + kCancelPeriod);
     });
   }
 
@@ -382,16 +380,17 @@ class BeastConnection final
     if (exchange_ != nullptr) exchange_->Cancel();
   }
 
+  // First, so that its context outlives the members that use it.
+  const Settings settings_;
   const asio::any_io_executor strand_;
   tcp::socket socket_;
-  const Settings settings_;
   std::optional<asio::ssl::stream<tcp::socket&>> tls_;
   std::string peer_;
   bool on_loopback_ = false;
   boost::beast::flat_buffer buffer_;
   Time deadline_ = Time::max();
   asio::steady_timer timer_{strand_, Time::max()};
-  std::atomic<Time> idle_since_ = Now();
+  std::atomic<Time> idle_since_ = SteadyNow();
 
   // These concern the request in progress.
   bool busy_ = false;

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 
+#include "boost/asio/io_context.hpp"
 #include "boost/asio/ip/tcp.hpp"
 #include "engine/support/clock.h"
 #include "openssl/types.h"
@@ -18,6 +19,9 @@ namespace qconv::server {
 class Connection : public Responder {
  public:
   struct Settings {
+    // The socket's. It is shared because a thread that has just responded may
+    // be the last to hold a connection, even once the server has stopped.
+    std::shared_ptr<boost::asio::io_context> context;
     HttpService& service;
     // Once it is set, each connection ends with its next response.
     const std::atomic<bool>& draining;

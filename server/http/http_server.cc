@@ -18,6 +18,7 @@
 #include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "boost/asio/executor_work_guard.hpp"
 #include "boost/asio/io_context.hpp"
 #include "boost/asio/ip/tcp.hpp"
 #include "boost/asio/post.hpp"
@@ -70,6 +71,7 @@ class Listener final : public HttpServer {
     Drain();
     for (const auto& connection : Connections()) connection->Disconnect();
     // They end once nothing is left to wait for.
+    work_.reset();
     threads_.clear();
   }
 
@@ -83,7 +85,7 @@ class Listener final : public HttpServer {
         absl::StripSuffix(absl::StripPrefix(listen.substr(0, colon), "["), "]");
     try {
       const auto found =
-          tcp::resolver(context_).resolve(host, listen.substr(colon + 1));
+          tcp::resolver(*context_).resolve(host, listen.substr(colon + 1));
       acceptor_ = tcp::acceptor(strand_, found.begin()->endpoint());
       address_ = absl::StrCat(listen.substr(0, colon + 1),
                               acceptor_.local_endpoint().port());
@@ -95,7 +97,7 @@ class Listener final : public HttpServer {
     HideFromChildren(acceptor_.native_handle());
     Accept();
     for (int i = 0; i < ThreadCount(); ++i) {
-      threads_.emplace_back([this] { context_.run(); });
+      threads_.emplace_back([this] { context_->run(); });
     }
     return absl::OkStatus();
   }
@@ -123,7 +125,7 @@ class Listener final : public HttpServer {
   // These three run on `strand_`.
   void Accept() {
     acceptor_.async_accept(
-        asio::any_io_executor(asio::make_strand(context_)),
+        asio::any_io_executor(asio::make_strand(*context_)),
         [this](const error_code& error, tcp::socket socket) {
           if (!acceptor_.is_open()) return;
           if (!error) {
@@ -137,12 +139,12 @@ class Listener final : public HttpServer {
 
   void Serve(tcp::socket socket) {
     HideFromChildren(socket.native_handle());
-    const Time now = Clock::Steady().Now();
+    const Time now = SteadyNow();
     const auto age = options_.max_connection_age;
     const std::shared_ptr<Connection> connection = Connection::Create(
         std::move(socket),
-        {service_, draining_, age.count() == 0 ? Time::max() : now + age,
-         CurrentTls(now)});
+        {context_, service_, draining_,
+         age.count() == 0 ? Time::max() : now + age, CurrentTls(now)});
     {
       const std::lock_guard lock(mutex_);
       if (connections_.size() >= max_connections_) {
@@ -178,8 +180,13 @@ class Listener final : public HttpServer {
   HttpService service_;
   const size_t max_connections_;
   std::atomic<bool> draining_ = false;
-  asio::io_context context_;
-  const asio::any_io_executor strand_ = asio::make_strand(context_);
+  const std::shared_ptr<asio::io_context> context_ =
+      std::make_shared<asio::io_context>();
+  // Keeps the threads until the last task is posted. A task that never ran
+  // would hold its connection, and so the context, for good.
+  asio::executor_work_guard<asio::io_context::executor_type> work_{
+      context_->get_executor()};
+  const asio::any_io_executor strand_ = asio::make_strand(*context_);
   tcp::acceptor acceptor_{strand_};
   asio::steady_timer pause_{strand_};
   std::string address_;

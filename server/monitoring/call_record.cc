@@ -77,7 +77,7 @@ const absl::StatusOr<uid_t>& CallRecord::LocalUser(
 }
 
 void CallRecord::Report(const absl::Status& status, Time start) const {
-  const Time now = Clock::Steady().Now();
+  const Time now = SteadyNow();
   method_.metrics.Count(status.code(), now - start);
 
   std::optional<int64_t> held_back;

@@ -100,12 +100,12 @@ absl::Status RunProgram(std::vector<std::string> arguments,
     for (const int end : ends) close(end);
   };
   QCONV_ASSIGN_OR_RETURN(const pid_t child, Spawn(arguments, ends[1]));
-  const Time deadline = Clock::Steady().Now() + timeout;
+  const Time deadline = SteadyNow() + timeout;
   std::string output;
   int outcome = 0;
   while (waitpid(child, &outcome, WNOHANG) == 0) {
     ReadSome(ends[0], output);
-    if (!stop && Clock::Steady().Now() < deadline) continue;
+    if (!stop && SteadyNow() < deadline) continue;
     kill(-child, SIGKILL);
     waitpid(child, nullptr, 0);
     if (stop) return absl::CancelledError("it was stopped");

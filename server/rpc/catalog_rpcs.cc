@@ -106,16 +106,15 @@ absl::Status SetModelName(Engine& engine, PendingRequest& pending,
   QCONV_ASSIGN_OR_RETURN(const ModelReference reference, ReferenceIn(request));
   QCONV_ASSIGN_OR_RETURN(ModelHandle model, store.Find(reference));
   // The name's callers stay with the old model until the new one can run.
-  engine.Prepare(
-      std::move(model), pending.cancellation(),
-      [&store, &pending,
-       name = request.name()](const absl::StatusOr<ModelHandle>& packed) {
-        absl::Status wanted = packed.status();
-        // A caller who has given up takes the name for unmoved.
-        wanted.Update(pending.cancellation().Check(Clock::Steady().Now()));
-        if (!wanted.ok()) return pending.Finish(std::move(wanted));
-        pending.Finish(MoveName(store, **packed, name));
-      });
+  engine.Prepare(std::move(model), pending.cancellation(),
+                 [&store, &pending, name = request.name()](
+                     const absl::StatusOr<ModelHandle>& packed) {
+                   absl::Status wanted = packed.status();
+                   // A caller who has given up takes the name for unmoved.
+                   wanted.Update(pending.cancellation().Check(SteadyNow()));
+                   if (!wanted.ok()) return pending.Finish(std::move(wanted));
+                   pending.Finish(MoveName(store, **packed, name));
+                 });
   return absl::OkStatus();
 }
 

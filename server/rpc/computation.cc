@@ -20,7 +20,7 @@ namespace {
 constexpr int64_t kAlignment = 64;
 
 int64_t NanosecondsSince(Time start) {
-  return std::chrono::nanoseconds(Clock::Steady().Now() - start).count();
+  return std::chrono::nanoseconds(SteadyNow() - start).count();
 }
 
 // Whether `selection` asks for more than a plain run of `model` returns.

@@ -45,7 +45,7 @@ void UnaryCall::Finish(Reply reply) {
   // Before the client can see the reply and send its next request.
   slot().Release();
   Report(reply);
-  sending_since_ = Clock::Steady().Now();
+  sending_since_ = SteadyNow();
   request().Clear();
   if (reply.ok()) reply_ = reply->ToByteBuffer();
   KeepOnly(reply_);

@@ -57,10 +57,10 @@ void CallWatch::Sweep(std::chrono::nanoseconds timeout) {
     wakes_.wait(lock,
                 [this] { return active_ || !calls_.empty() || stopping_; });
     active_ = false;
-    const Time end = Clock::Steady().Now() + period;
+    const Time end = SteadyNow() + period;
     for (Time now; !stopping_ && now < end;) {
       wakes_.wait_for(lock, MemoryRelief::kPeriod);
-      now = Clock::Steady().Now();
+      now = SteadyNow();
       const bool trim = relief_.Check(calls_, now);
       const bool short_of_memory = relief_.short_of_memory() && !calls_.empty();
       lock.unlock();
@@ -72,7 +72,7 @@ void CallWatch::Sweep(std::chrono::nanoseconds timeout) {
       if (trim) malloc_trim(0);
       lock.lock();
     }
-    const Time cutoff = Clock::Steady().Now() - timeout;
+    const Time cutoff = SteadyNow() - timeout;
     for (WatchedCall* const call : calls_) call->EndIfStalled(cutoff);
   }
 }

@@ -60,7 +60,7 @@ class PendingRequest {
   void Report(const Reply& reply) const {
     record_.Report(reply.status(), start_);
     if (model_series_ == nullptr) return;
-    model_series_->Count(reply.status().code(), Clock::Steady().Now() - start_);
+    model_series_->Count(reply.status().code(), SteadyNow() - start_);
   }
   // Once it has been answered, its reply is all the memory that it holds.
   void KeepOnly(const grpc::ByteBuffer& reply) {
@@ -74,7 +74,7 @@ class PendingRequest {
   const Cancellation cancellation_;
   const CallRecord& record_;
   const bool on_stream_;
-  const Time start_ = Clock::Steady().Now();
+  const Time start_ = SteadyNow();
   std::shared_ptr<ModelSeries> model_series_;
 };
 

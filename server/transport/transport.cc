@@ -38,11 +38,10 @@ constexpr size_t kMaxInlineParseBytes = 2 << 20;
 // Finds clients that vanished without closing their connections.
 constexpr int kKeepaliveMilliseconds = 60'000;
 
-Time Now() { return Clock::Steady().Now(); }
-
 Time DeadlineOf(const grpc::CallbackServerContext& context) {
   const auto remaining = context.deadline() - std::chrono::system_clock::now();
-  return remaining > std::chrono::years(1) ? Time::max() : Now() + remaining;
+  return remaining > std::chrono::years(1) ? Time::max()
+                                           : SteadyNow() + remaining;
 }
 
 // The first value of `key`, or empty.
@@ -159,7 +158,7 @@ class Transport::StreamCall final : public GrpcCall<Call> {
     absl::Status admitted = call_record().access();
     if (admitted.ok()) admitted = slot_.Grow(1);
     if (!admitted.ok()) {
-      call_record().Report(admitted, Now());
+      call_record().Report(admitted, SteadyNow());
       finished_ = true;
       Finish(ToGrpcStatus(admitted));
       return;
@@ -189,7 +188,7 @@ class Transport::StreamCall final : public GrpcCall<Call> {
     --open_count_;
     open_bytes_ -= writing_->request_bytes;
     writing_.reset();
-    waiting_since_ = Now();
+    waiting_since_ = SteadyNow();
     Advance(std::move(lock));
   }
 
@@ -288,14 +287,14 @@ class Transport::StreamCall final : public GrpcCall<Call> {
     reading_ |= read;
     // Under the lock, since a drain may finish the call while a read is due.
     if (read) {
-      reading_since_ = Now();
+      reading_since_ = SteadyNow();
       StartRead(&incoming_);
     }
     const grpc::ByteBuffer* write = nullptr;
     if (writing_ == nullptr && unsent_.contains(written_count_)) {
       writing_ = std::move(unsent_.extract(written_count_++).mapped());
       write = &writing_->reply;
-      waiting_since_ = Now();
+      waiting_since_ = SteadyNow();
     }
     const bool finish = !finished_ && open_count_ == 0 &&
                         ((closed && !reading_) || !ending_.ok());
@@ -326,7 +325,7 @@ class Transport::StreamCall final : public GrpcCall<Call> {
   grpc::Status ending_;
   Time reading_since_ = Time::max();
   // When the last write started or ended.
-  Time waiting_since_ = Now();
+  Time waiting_since_ = SteadyNow();
   // Of the requests that have been read and whose replies have not been sent.
   int64_t open_count_ = 0;
   int64_t open_bytes_ = 0;
@@ -422,7 +421,7 @@ void Transport::Dispatch(const Handler& handler, PendingRequest& pending,
   if (!admitted.ok()) return pending.Finish(std::move(admitted));
   if (size <= kMaxInlineParseBytes && !compressed) return handler(pending);
   decoders_.Post([this, &handler, &pending, compressed] {
-    absl::Status wanted = pending.cancellation().Check(Now());
+    absl::Status wanted = pending.cancellation().Check(SteadyNow());
     if (wanted.ok() && compressed) {
       wanted = UnlessOutOfMemory([&] {
         return Expand(pending.request(), limits_.message_bytes,

@@ -7,6 +7,7 @@ import resource
 import select
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
 import doubler
@@ -256,3 +257,17 @@ def test_a_stalled_request_does_not_outlast_the_grace(start):
         assert b"Continue" in stalled.recv(100)
         server.terminate()
         assert server.wait(TIMEOUT_SECONDS) == 0
+
+
+def test_stops_cleanly_while_a_thread_still_holds_a_connection(start):
+    # Servers that compete for cores lose the thread that wrote the reply.
+    many = json.dumps(request_for(shape=[1, 1, 9000, 1], data=[4] * 9000)).encode()
+
+    def ask_and_stop(_):
+        with start() as server:
+            status, reply = ask(server.http, INFER, many)
+        return status, reply["outputs"][0]["data"]
+
+    with ThreadPoolExecutor(6) as pool:
+        for outcome in pool.map(ask_and_stop, range(240)):
+            assert outcome == (200, [8] * 9000)
