@@ -86,6 +86,7 @@ cc_library(
         "//base",
         "//engine/model",
         "//engine/tensor",
+        "//kernels/layers",
         "//proto:conv_service",
         "//proto/convert",
         "@conda//:absl",

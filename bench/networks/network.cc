@@ -9,7 +9,6 @@
 #include <random>
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "absl/memory/memory.h"
@@ -20,6 +19,7 @@
 #include "bench/workers/devices.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/tensor/compare.h"
+#include "kernels/layers/tolerance.h"
 #include "proto/convert/convert.h"
 #include "proto/convert/model_file.h"
 
@@ -150,9 +150,8 @@ absl::StatusOr<Timing> Network::TimeOnDevice(int batch, double seconds) {
 }
 
 bool Network::is_exact() const {
-  return std::ranges::none_of(model_->operations, [](const Operation& each) {
-    return std::holds_alternative<FloatConv>(each.layer);
-  });
+  return std::ranges::none_of(model_->operations, HasTolerance,
+                              &Operation::layer);
 }
 
 OpenClModel* Network::opencl() const {

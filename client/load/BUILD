@@ -128,6 +128,8 @@ cc_test(
         ":workload",
         "//client",
         "//proto/convert",
+        "@conda//:absl",
         "@conda//:gtest_main",
+        "@conda//:protobuf",
     ],
 )

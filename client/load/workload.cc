@@ -148,57 +148,55 @@ double OperationsPerImage(const Model& model, const Plan& plan) {
   return operations;
 }
 
-bool HasFloatConvolution(const Model& model) {
-  return std::ranges::any_of(model.operations, [](const Operation& operation) {
-    return std::holds_alternative<FloatConv>(operation.layer);
-  });
-}
-
-// The reference takes seconds for one image of a network, so the images of a
-// batch get a thread each, where the model lets them run apart.
-absl::StatusOr<std::vector<OwnedTensor>> ExpectedOutputs(
-    const Model& model, const std::vector<TensorView>& inputs,
-    const std::vector<TensorInfo>& outputs) {
-  const int64_t batch = inputs.front().info.shape[0];
-  const auto is_bits = [](const TensorInfo& info) {
-    return info.data_type == DataType::kBit;
+// Whether each image of a batch can go through the reference by itself.
+bool ImagesRunApart(const Model& model) {
+  const auto is_bits = [&](int value) {
+    return model.values[value].data_type == DataType::kBit;
   };
   const auto has_full_bias = [](const Operation& operation) {
     return FullBiasOf(operation.layer).count > 1;
   };
-  if (batch == 1 || std::ranges::any_of(model.operations, has_full_bias) ||
-      model.input(0).shape[0] != kAnySize ||
-      std::ranges::any_of(outputs, is_bits)) {
-    return RunReference(model, inputs);
-  }
-  std::vector<absl::StatusOr<std::vector<OwnedTensor>>> images(batch);
+  return model.input(0).shape[0] == kAnySize &&
+         std::ranges::none_of(model.operations, has_full_bias) &&
+         std::ranges::none_of(model.outputs, is_bits);
+}
+
+// Gives the samples' expected outputs their bytes. The reference is slow, so it
+// takes every core.
+absl::Status ComputeExpected(const Model& model, std::span<Sample> samples) {
+  const int64_t batch = samples.front().inputs[0].shape(0);
+  const int64_t step = ImagesRunApart(model) ? 1 : batch;
+  const auto compute = [&](Sample& sample, int64_t first) -> absl::Status {
+    Tensors parts;
+    std::vector<TensorView> views;
+    for (const v1::Tensor& input : sample.inputs) {
+      parts.Add(Slice(FromProto(input), first, step));
+      views.push_back(FromProto(*parts.rbegin()));
+    }
+    QCONV_ASSIGN_OR_RETURN(const std::vector<OwnedTensor> outputs,
+                           RunReference(model, std::move(views)));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      std::ranges::copy(outputs[i].data,
+                        sample.expected[i].data.begin() +
+                            first * std::ssize(outputs[i].data));
+    }
+    return absl::OkStatus();
+  };
+  std::vector<absl::Status> outcomes(std::ssize(samples) * batch / step);
   {
-    WorkerPool pool(static_cast<int>(
-        std::clamp<int64_t>(std::thread::hardware_concurrency(), 1, batch)));
-    for (int64_t i = 0; i < batch; ++i) {
+    WorkerPool pool(static_cast<int>(std::clamp<int64_t>(
+        std::thread::hardware_concurrency(), 1, std::ssize(outcomes))));
+    for (int64_t i = 0; i < std::ssize(outcomes); ++i) {
       pool.Post([&, i] {
-        Tensors parts;
-        std::vector<TensorView> views;
-        for (const TensorView& input : inputs) {
-          parts.Add(Slice(input, i, 1));
-          views.push_back(FromProto(*parts.rbegin()));
-        }
-        images[i] = RunReference(model, std::move(views));
+        outcomes[i] = compute(samples[i * step / batch], i * step % batch);
       });
     }
   }
-  std::vector<OwnedTensor> expected(outputs.size());
-  for (const auto& image : images) {
-    QCONV_RETURN_IF_ERROR(image.status());
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const std::vector<uint8_t>& part = (*image)[i].data;
-      expected[i].info = outputs[i];
-      expected[i].data.insert(expected[i].data.end(), part.begin(), part.end());
-    }
-  }
-  return expected;
+  for (const absl::Status& outcome : outcomes) QCONV_RETURN_IF_ERROR(outcome);
+  return absl::OkStatus();
 }
 
+// With `verify` it has room for its expected outputs.
 absl::StatusOr<Sample> MakeSample(const Model& model, Tensors inputs,
                                   bool verify, MemoryBudget& budget) {
   Sample sample;
@@ -220,10 +218,9 @@ absl::StatusOr<Sample> MakeSample(const Model& model, Tensors inputs,
                          plan.Outputs(model, batch, Limits()));
   for (const TensorInfo& output : outputs) {
     QCONV_RETURN_IF_ERROR(budget.Take(output));
+    sample.expected.push_back({output, std::vector<uint8_t>(ByteSize(output))});
   }
-  QCONV_ASSIGN_OR_RETURN(sample.expected,
-                         ExpectedOutputs(model, views, outputs));
-  sample.is_float_convolution = HasFloatConvolution(model);
+  QCONV_ASSIGN_OR_RETURN(sample.needs_tolerance, NeedsTolerance(model));
   return sample;
 }
 
@@ -240,8 +237,7 @@ absl::Status Sample::Verify(const Tensors& outputs,
     QCONV_RETURN_IF_ERROR(CheckKnownFields(outputs[i]));
     TensorView actual = FromProto(outputs[i]);
     if (!places.empty()) actual.data = places[i];
-    QCONV_RETURN_IF_ERROR(
-        VerifyOutput(actual, expected[i], is_float_convolution));
+    QCONV_RETURN_IF_ERROR(VerifyOutput(actual, expected[i], needs_tolerance));
   }
   return absl::OkStatus();
 }
@@ -255,11 +251,6 @@ absl::StatusOr<Workload> Workload::Create(std::vector<WeightedModel> models,
     QCONV_RETURN_IF_ERROR(CheckKnownFields(source.model));
     QCONV_ASSIGN_OR_RETURN(const Model model,
                            Model::Create(FromProto(source.model), Limits()));
-    if (options.verify && model.node_count > 1 && HasFloatConvolution(model)) {
-      return absl::InvalidArgumentError(
-          "cannot verify a model with a float convolution among other nodes: "
-          "its order of summation is free, so no one result is right");
-    }
     Signature signature;
     signature.reserve(model.inputs.size());
     for (const int input : model.inputs)
@@ -274,6 +265,10 @@ absl::StatusOr<Workload> Workload::Create(std::vector<WeightedModel> models,
       workload.order.insert(workload.order.end(), source.weight,
                             std::ssize(workload.samples));
       workload.samples.push_back(std::move(sample));
+    }
+    if (options.verify) {
+      QCONV_RETURN_IF_ERROR(ComputeExpected(
+          model, std::span(workload.samples).last(all_inputs.size())));
     }
     // A test must not bind names on the server.
     source.model.clear_name();

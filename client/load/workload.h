@@ -41,7 +41,7 @@ struct Sample {
   double operations = 0;
   // Empty unless replies are verified.
   std::vector<OwnedTensor> expected;
-  bool is_float_convolution = false;
+  bool needs_tolerance = false;
 
   // An error that says how `outputs` differ from those expected, if any are.
   // With `places`, their bytes are there.

@@ -6,7 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
+#include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
 #include "proto/convert/convert.h"
 #include "qconv/tensor.h"
@@ -72,6 +75,51 @@ TEST(WorkloadTest, VerificationSeesOneBitAndAnotherSamplesReply) {
     (*outputs[0].mutable_data())[9] ^= 1;
     EXPECT_THAT(sample.Verify(outputs).message(), HasSubstr("byte 9 of"));
   }
+}
+
+absl::StatusOr<Workload> VerifiedFloats(const std::string& nodes) {
+  WeightedModel source;
+  CHECK(google::protobuf::TextFormat::ParseFromString(
+      R"(inputs { name: "x" data_type: DATA_TYPE_FLOAT32 shape: [-1, 50] }
+         outputs: "y")" +
+          nodes,
+      &source.model));
+  Random random(1);
+  return Workload::Create({source}, {.batch = 3, .verify = true}, random);
+}
+
+TEST(WorkloadTest, OnlyInexactFunctionsMayDifferInTheirLastBit) {
+  for (const auto& [function, is_exact] :
+       {std::pair("activation: ACTIVATION_SIGMOID", false),
+        {"function: FUNCTION_EXP", false},
+        {"function: FUNCTION_ERF", false},
+        {"function: FUNCTION_LOGISTIC", true}}) {
+    const Workload workload =
+        VerifiedFloats(
+            absl::StrCat(R"(nodes { inputs: "x" output: "a" activate { )",
+                         function, R"( } }
+            nodes { inputs: ["a", "x"] output: "y" concatenate { axis: 1 } })"))
+            .value();
+    const Sample& sample = workload.samples.back();
+    const auto& [info, data] = sample.expected[0];
+    Tensors outputs;
+    ToProto(info, outputs.Add());
+    std::string& bytes = *outputs[0].mutable_data();
+    bytes.assign(data.begin(), data.end());
+    bytes[0] ^= 1;
+    EXPECT_EQ(sample.Verify(outputs).ok(), !is_exact) << function;
+    bytes[2] ^= 64;
+    EXPECT_FALSE(sample.Verify(outputs).ok()) << function;
+  }
+}
+
+TEST(WorkloadTest, RefusesToVerifyWhatComputesOnFromAnInexactResult) {
+  EXPECT_THAT(VerifiedFloats(R"(
+      nodes { inputs: "x" output: "a" activate { function: FUNCTION_EXP } }
+      nodes { inputs: "a" output: "y" arg_max { axis: 1 } })")
+                  .status()
+                  .message(),
+              HasSubstr("\"y\": it reads the result"));
 }
 
 TEST(WorkloadTest, RealBitsAreCutBetweenImagesWithinAByte) {

@@ -9,6 +9,7 @@ cc_library(
         "movement.h",
         "reductions.h",
         "shared_array.h",
+        "tolerance.h",
         "types.h",
     ],
     visibility = ["//:__subpackages__"],

@@ -13,6 +13,7 @@ cc_library(
         "output_stage.h",
         "reference.h",
     ],
+    copts = ["-O3"],
     visibility = [
         "//bench:__subpackages__",
         "//engine:__subpackages__",

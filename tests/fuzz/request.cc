@@ -18,6 +18,7 @@
 #include "engine/cpu/cpu_device.h"
 #include "engine/model/inputs.h"
 #include "engine/model/reference_run.h"
+#include "kernels/layers/tolerance.h"
 #include "proto/convert/convert.h"
 #include "qconv/v1/conv_service.pb.h"
 #include "tests/fuzz/fuzz_target.h"
@@ -46,13 +47,6 @@ const std::vector<std::unique_ptr<Device>>& Devices() {
         return all;
       }());
   return *devices;
-}
-
-// Float sums and SIGMOID are defined only to a tolerance.
-bool IsExact(const NodeSpec& node) {
-  const auto* const conv = std::get_if<ConvSpec>(&node.layer);
-  return conv == nullptr || (!IsFloat(conv->weights->info.data_type) &&
-                             conv->activation != Activation::kSigmoid);
 }
 
 absl::Status RunAndCompare(const std::shared_ptr<const Model>& model,
@@ -89,8 +83,9 @@ absl::Status CheckAndRun(const ModelSpec& spec,
   QCONV_ASSIGN_OR_RETURN(const Plan plan, Plan::Create(*model, inputs, kSmall));
   QCONV_RETURN_IF_ERROR(
       plan.Outputs(*model, inputs.front().info.shape.front(), kSmall).status());
-  return RunAndCompare(model, plan, inputs,
-                       std::ranges::all_of(spec.nodes, IsExact));
+  return RunAndCompare(
+      model, plan, inputs,
+      std::ranges::none_of(model->operations, HasTolerance, &Operation::layer));
 }
 
 absl::Status Serve(const v1::ConvolveRequest& request) {

@@ -31,6 +31,7 @@
 #include "engine/opencl/runtime/memory_pool.h"
 #include "engine/opencl/runtime/queue_pool.h"
 #include "engine/tensor/errors.h"
+#include "kernels/layers/tolerance.h"
 #include "kernels/layers/types.h"
 #include "kernels/opencl/variant.h"
 

@@ -16,6 +16,7 @@
 #include "kernels/layers/any_layer.h"
 #include "kernels/layers/conv.h"
 #include "kernels/layers/elementwise.h"
+#include "kernels/layers/tolerance.h"
 #include "kernels/opencl/variant.h"
 #include "kernels/reference/elements.h"
 #include "kernels/reference/reference.h"

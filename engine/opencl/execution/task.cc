@@ -2,18 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <variant>
-
-#include "kernels/layers/conv.h"
 
 namespace qconv::opencl {
-
-bool HasTolerance(const Layer& layer) {
-  const auto* conv = std::get_if<Int8Conv>(&layer);
-  return std::holds_alternative<FloatConv>(layer) ||
-         (conv != nullptr &&
-          conv->requantization.activation == Activation::kSigmoid);
-}
 
 Task::Task(const Model& model, OperationRun run, const Dataflow& flow)
     : model_(&model), run_(run) {

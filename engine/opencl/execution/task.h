@@ -16,9 +16,6 @@
 
 namespace qconv::opencl {
 
-// Whether two correct kernels may give different floats.
-bool HasTolerance(const Layer& layer);
-
 // A run of operations, each of which reads the one before it.
 class Task {
  public:
