@@ -14,6 +14,26 @@ cc_library(
 )
 
 cc_library(
+    name = "slices",
+    hdrs = ["slices.h"],
+    deps = ["@conda//:grpc++"],
+)
+
+cc_library(
+    name = "http",
+    srcs = ["http.cc"],
+    deps = [
+        ":fuzz_target",
+        ":slices",
+        "//engine/support",
+        "//server/http:request_decoder",
+        "//server/transport:wire",
+        "@conda//:absl",
+        "@conda//:protobuf",
+    ],
+)
+
+cc_library(
     name = "npy",
     srcs = ["npy.cc"],
     deps = [
@@ -37,6 +57,7 @@ cc_library(
         "//base",
         "//engine/cpu",
         "//engine/model",
+        "//kernels/layers",
         "//proto:conv_service",
         "//proto/convert",
         "@conda//:absl",
@@ -49,6 +70,7 @@ cc_library(
     srcs = ["wire.cc"],
     deps = [
         ":fuzz_target",
+        ":slices",
         "//proto:conv_service",
         "//proto:inference",
         "//server/transport:wire",
@@ -66,6 +88,7 @@ cc_library(
         "@conda//:gtest_main",
     ],
 ) for name in [
+    "http",
     "npy",
     "request",
     "wire",

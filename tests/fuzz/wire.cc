@@ -15,6 +15,7 @@
 #include "inference/inference.pb.h"
 #include "qconv/v1/conv_service.pb.h"
 #include "tests/fuzz/fuzz_target.h"
+#include "tests/fuzz/slices.h"
 #include "utf8_validity.h"
 
 namespace qconv::fuzz {
@@ -28,15 +29,6 @@ std::string Encoded(std::string_view text) {
   Message message;
   CHECK(google::protobuf::TextFormat::ParseFromString(text, &message));
   return message.SerializeAsString();
-}
-
-grpc::ByteBuffer InSlices(std::string_view bytes, size_t slice_size) {
-  std::vector<grpc::Slice> slices;
-  for (size_t i = 0; i < bytes.size(); i += slice_size) {
-    const std::string_view piece = bytes.substr(i, slice_size);
-    slices.emplace_back(piece.data(), piece.size());
-  }
-  return {slices.data(), slices.size()};
 }
 
 bool Parse(std::string_view bytes, size_t slice_size,
@@ -128,8 +120,7 @@ std::vector<std::string> Seeds() {
 }
 
 bool Try(std::string_view input) {
-  constexpr size_t kMaxSliceBytes = 16;
-  const size_t slice_size = 1 + (input.size() % kMaxSliceBytes);
+  const size_t slice_size = SliceSizeFor(input);
   const bool is_run = TryRun(input, slice_size);
   return TryInference(input, slice_size) || is_run;
 }
