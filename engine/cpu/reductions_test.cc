@@ -68,6 +68,23 @@ TEST_P(ReductionsTest, WholeImagesOverSeveralTasks) {
   }
 }
 
+TEST_P(ReductionsTest, FewChannelsOverSeveralBlocksOfPixels) {
+  for (int i = 0; i < 40; ++i) {
+    const ConvDraw draw = {.batch = 1,
+                           .height = Draw(15, 20),
+                           .width = Draw(18, 40),
+                           .groups = 1,
+                           .group_inputs = Draw(1, 21),
+                           .stride = 1,
+                           .dilation = 1,
+                           .layout = Layout::kNhwc};
+    for (const auto layer : {RandomMaxPool, RandomAveragePool, RandomMean,
+                             RandomSoftmax, testing::RandomLayerNorm}) {
+      ASSERT_TRUE(Matches(layer(rng_, draw)));
+    }
+  }
+}
+
 // As a client may do to shared memory, through a mapping of its own.
 TEST_P(ReductionsTest, SoftmaxStaysInItsTableWhileItsInputChanges) {
   constexpr int kChannels = 4096;
@@ -92,14 +109,15 @@ TEST_P(ReductionsTest, SoftmaxStaysInItsTableWhileItsInputChanges) {
                          .fixed_exponentials = {},
                          .range = {.max = 255}};
   std::vector<uint8_t> output(kChannels);
+  std::vector<float> scratch(2 * PixelsJob::ArrayFloats(kChannels));
+  const PixelsJob pixel = {.input = static_cast<const uint8_t*>(input),
+                           .output = output.data(),
+                           .pixels = 1,
+                           .channels = kChannels,
+                           .scratch = scratch.data()};
   for (int i = 0; i < 2000; ++i) {
     KernelsFor<SoftmaxKernels>(kernels().vectors)
-        .softmax({.layer = &layer,
-                  .exponentials = exponentials,
-                  .input = static_cast<const uint8_t*>(input),
-                  .output = output.data(),
-                  .pixels = 1,
-                  .channels = kChannels});
+        .softmax({pixel, &layer, exponentials});
   }
   EXPECT_EQ(std::ranges::count(output, 7), kChannels);
   client = {};

@@ -145,3 +145,15 @@ cc_library(
         ],
     }),
 )
+
+cc_test(
+    name = "vector_test",
+    size = "small",
+    srcs = ["simd/vector_test.cc"],
+    # Its vectors are wider than the baseline's registers.
+    copts = ["-Wno-psabi"],
+    deps = [
+        ":templates",
+        "@conda//:gtest_main",
+    ],
+)

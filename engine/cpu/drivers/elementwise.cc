@@ -17,6 +17,7 @@
 #include "kernels/cpu/conv/microkernel.h"
 #include "kernels/cpu/elementwise/kernels.h"
 #include "kernels/cpu/movement/blocks.h"
+#include "kernels/cpu/simd/vector.h"
 #include "kernels/cpu/simd/vector_set.h"
 #include "kernels/layers/elementwise.h"
 #include "kernels/layers/types.h"
@@ -31,10 +32,6 @@ constexpr int64_t kSpreadBytes = 4096;
 
 // Repeats the first `filled` bytes of `data` until there are `size`.
 void Repeat(uint8_t* data, int64_t filled, int64_t size) {
-  if (filled == 1) {
-    std::memset(data, data[0], size);
-    return;
-  }
   for (; filled < size; filled *= 2) {
     std::memcpy(data + filled, data, std::min(filled, size - filled));
   }
@@ -61,16 +58,31 @@ class Spreader {
     if (pixels_alike && std::exchange(filled_, true)) return spread_;
     const int64_t bytes = channels.size() * element_bytes_;
     const int64_t distinct = pixels_alike ? 1 : pixels.size();
-    const int64_t copied = has_channels ? bytes : element_bytes_;
     for (int64_t i = 0; i < distinct; ++i) {
-      std::memcpy(spread_ + i * bytes, PixelAt(pixels.first + i), copied);
-      Repeat(spread_ + i * bytes, copied, bytes);
+      const uint8_t* const pixel = PixelAt(pixels.first + i);
+      if (has_channels) {
+        std::memcpy(spread_ + i * bytes, pixel, bytes);
+      } else {
+        Fill(pixel, bytes, spread_ + i * bytes);
+      }
     }
     Repeat(spread_, distinct * bytes, pixels.size() * bytes);
     return spread_;
   }
 
  private:
+  using Words = Vector<uint32_t, 4>;
+
+  // Repeats one element in whole vectors, so it may write past `bytes`.
+  void Fill(const uint8_t* element, int64_t bytes, uint8_t* spread) const {
+    const uint32_t word = element_bytes_ == 1 ? *element * 0x01010101U
+                          : element_bytes_ == 2
+                              ? Load<uint16_t>(element) * 0x10001U
+                              : Load<uint32_t>(element);
+    for (int64_t i = 0; i < bytes; i += sizeof(Words))
+      Store(Splat<Words>(word), spread + i);
+  }
+
   // What meets a `pixel` of the output.
   const uint8_t* PixelAt(int64_t pixel) const {
     if (shape_.width != output_.width) {
@@ -86,7 +98,7 @@ class Spreader {
   const ImageShape output_;
   const int element_bytes_;
   bool filled_ = false;
-  alignas(64) uint8_t spread_[kSpreadBytes];
+  alignas(64) uint8_t spread_[kSpreadBytes + sizeof(Words)];
 };
 
 // Calls `kernel` for `runs` of bytes. Short ones are first put end to end: each

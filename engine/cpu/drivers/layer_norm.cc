@@ -1,11 +1,9 @@
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
 
-#include "engine/cpu/conv/axis.h"
 #include "engine/cpu/drivers/driver.h"
-#include "engine/cpu/drivers/pixel_ranges.h"
+#include "engine/cpu/drivers/pixels_jobs.h"
 #include "engine/cpu/drivers/reductions.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/threads/workers.h"
@@ -26,23 +24,10 @@ class LayerNormDriver : public Driver {
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override {
-    const int64_t channels = geometry.input.channels;
-    ForEachPixelRange(
-        geometry.input, images, team,
-        [&](const ImageBuffers& image, Interval pixels, Scratch& scratch) {
+    ForEachPixelsJob(
+        layer_, geometry.input, images, team, [&](const PixelsJob& job) {
           kernels_.normalize(
-              {.layer = &layer_,
-               .scales = layer_.scales.data(),
-               .offsets = layer_.offsets.data(),
-               .input = image.input.data +
-                        pixels.first * PixelBytes(layer_.input_type, channels),
-               .output =
-                   image.output.data +
-                   pixels.first * PixelBytes(layer_.output_type, channels),
-               .pixels = pixels.size(),
-               .channels = static_cast<int>(channels),
-               .scratch = reinterpret_cast<float*>(
-                   scratch.patch.Reserve(4 * (channels + kMaxBlockChannels)))});
+              {job, &layer_, layer_.scales.data(), layer_.offsets.data()});
         });
   }
 

@@ -11,7 +11,7 @@
 #include "base/integers.h"
 #include "engine/cpu/conv/axis.h"
 #include "engine/cpu/drivers/driver.h"
-#include "engine/cpu/drivers/pixel_ranges.h"
+#include "engine/cpu/drivers/pixels_jobs.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/threads/workers.h"
 #include "engine/model/views.h"
@@ -228,20 +228,11 @@ class SoftmaxDriver : public Driver {
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override {
-    const int64_t channels = geometry.input.channels;
-    const auto run = [&](const ImageBuffers& image, Interval pixels) {
-      kernels_.softmax(
-          {.layer = &layer_,
-           .exponentials = layer_.exponentials.data(),
-           .fixed_exponentials = layer_.fixed_exponentials.data(),
-           .input = image.input.data +
-                    pixels.first * PixelBytes(layer_.input_type, channels),
-           .output = image.output.data +
-                     pixels.first * PixelBytes(layer_.output_type, channels),
-           .pixels = pixels.size(),
-           .channels = static_cast<int>(channels)});
-    };
-    ForEachPixelRange(geometry.input, images, team, run);
+    ForEachPixelsJob(
+        layer_, geometry.input, images, team, [&](const PixelsJob& job) {
+          kernels_.softmax({job, &layer_, layer_.exponentials.data(),
+                            layer_.fixed_exponentials.data()});
+        });
   }
 
  private:

@@ -7,7 +7,8 @@
 //
 // `Product` supplies the instruction: Accumulate(sum, source, weights) adds to
 // each lane the products of the elements of its two words. Integer sums wrap.
-// A masked product takes a vector of masks as well.
+// A masked product takes a vector of masks as well. AccumulatePair, if there is
+// one, does so for two vectors of weights and one source.
 
 #ifndef QCONV_KERNELS_CPU_CONV_PRODUCT_TILE_H_
 #define QCONV_KERNELS_CPU_CONV_PRODUCT_TILE_H_
@@ -131,6 +132,13 @@ struct ProductTile {
       }
       QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
         const uint8_t* const word = sources[p] + offset;
+        if constexpr (!kDepthwise && requires {
+                        Product::AccumulatePair(sums[p], U32{}, weights);
+                      }) {
+          Product::AccumulatePair(sums[p], Splat<U32>(Load<uint32_t>(word)),
+                                  weights);
+          continue;
+        }
         QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
           const U32 source = kDepthwise ? Load<U32>(word + v * Simd::kBytes)
                                         : Splat<U32>(Load<uint32_t>(word));

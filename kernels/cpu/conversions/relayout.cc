@@ -129,16 +129,21 @@ void Transpose(int64_t rows, int64_t columns, const uint8_t* source,
 template <typename T>
 void MoveQuads(bool from_client, const ImageShape& shape, int64_t first,
                int64_t end, const uint8_t* input, uint8_t* output) {
-  using Quad = std::array<T, 4>;
-  for (int64_t channel = 0; channel < shape.channels; channel += 4) {
-    const int64_t bytes = (shape.channels - channel) * sizeof(T);
+  // A quad, or as much of it as every processor's registers hold.
+  constexpr int kPart = std::min<int>(4, 16 / sizeof(T));
+  using Part = std::array<T, kPart>;
+  for (int64_t channel = 0; channel / 4 * 4 < shape.channels;
+       channel += kPart) {
+    const int64_t bytes =
+        std::max<int64_t>(shape.channels - channel, 0) * sizeof(T);
+    const int64_t plane = channel / 4 * 4 * shape.pixels() + channel % 4;
     for (int64_t pixel = first; pixel < end; ++pixel) {
-      const int64_t quad = (channel * shape.pixels() + pixel * 4) * sizeof(T);
+      const int64_t quad = (plane + pixel * 4) * sizeof(T);
       const int64_t dense = (pixel * shape.channels + channel) * sizeof(T);
       if (from_client) {
-        StoreFirst(Load<Quad>(input + quad), bytes, output + dense);
+        StoreFirst(Load<Part>(input + quad), bytes, output + dense);
       } else {
-        Store(LoadFirst<Quad>(input + dense, bytes), output + quad);
+        Store(LoadFirst<Part>(input + dense, bytes), output + quad);
       }
     }
   }

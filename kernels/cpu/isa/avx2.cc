@@ -23,6 +23,17 @@ struct ShortProduct : ShortElements<Avx2Simd> {
         : "x"(source), "x"(weights));
     return sum;
   }
+
+  // Both products come first. On Zen 3, a loop that alternates them with their
+  // additions is up to 7% slower, depending on where it lies in memory.
+  QCONV_INLINE static void AccumulatePair(U32 (&sums)[2], U32 source,
+                                          const U32 (&weights)[2]) {
+    U32 products;
+    asm("vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\t"
+        "vpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+        : "+x"(sums[0]), "+x"(sums[1]), "=&x"(products), "+&x"(source)
+        : "x"(weights[0]), "x"(weights[1]));
+  }
 };
 
 // Looks up each nibble's count with vpshufb.

@@ -9,7 +9,10 @@ vector_library(
         "pooling.cc",
         "softmax.cc",
     ],
-    hdrs = ["reductions.h"],
+    hdrs = [
+        "pixel_block.h",
+        "reductions.h",
+    ],
     visibility = ["//engine/cpu:__subpackages__"],
     deps = [
         "//kernels/layers",

@@ -1,10 +1,10 @@
-// LayerNormKernels. A pixel's real values stay in scratch memory for its three
-// passes.
+// LayerNormKernels.
 
 #include <cstdint>
 
 #include "kernels/cpu/conv/general_epilogue.h"
 #include "kernels/cpu/conversions/scaling.h"
+#include "kernels/cpu/reductions/pixel_block.h"
 #include "kernels/cpu/reductions/reductions.h"
 #include "kernels/cpu/simd/floats.h"
 #include "kernels/cpu/simd/functions.h"
@@ -17,7 +17,6 @@ namespace {
 using Simd = NativeSimd;
 using I32 = Simd::I32;
 using F32 = Simd::F32;
-constexpr int kLanes = Simd::kLanes;
 constexpr int kSums = LayerNorm::kPartialSums;
 
 // Folds `count` values with `add(sum, value)`, in the order that defines the
@@ -36,52 +35,74 @@ QCONV_INLINE Sum Total(const float* values, int count, Add add) {
   return total;
 }
 
+// The real values go to `block.first`.
 template <DataType kType>
-void NormalizePixels(const LayerNormJob& job) {
-  const int channels = job.channels;
-  const auto zero_point = static_cast<float>(job.layer->input_zero_point);
-  const float input_scale = job.layer->input_scale;
-  const float output_scale = job.layer->output_scale;
-  const bool quantizes = Is8Bit(job.layer->output_type);
-  const ByteRange range = ByteRangeOf(job.layer->range);
-  float* const values = job.scratch;
-  for (int64_t first = 0; first < job.pixels * channels; first += channels) {
-    for (int c = 0; c < channels; c += kLanes) {
-      const F32 stored =
-          LoadFloats<Simd>(job.input + (first + c) * ElementBytes(kType), kType,
-                           Min(channels - c, kLanes));
-      Store((stored - zero_point) * input_scale, values + c);
-    }
-    const auto mean = static_cast<float>(
-        Total<double>(values, channels,
+void Read(const LayerNorm& layer, const PixelBlock<Simd> block) {
+  const auto zero_point = static_cast<float>(layer.input_zero_point);
+  const float scale = layer.input_scale;
+  block.ForEachVector([&](int64_t i, int count) {
+    const F32 stored =
+        LoadFloats<Simd>(block.input + i * ElementBytes(kType), kType, count);
+    Store((stored - zero_point) * scale, block.first + i);
+  });
+}
+
+// From `block.first` to `block.second`.
+void NormalizeBlock(const LayerNormJob& job, const PixelBlock<Simd> block) {
+  const int channels = block.channels;
+  float means[PixelsJob::kBlockPixels];
+  float factors[PixelsJob::kBlockPixels];
+  for (int64_t p = 0; p < block.pixels; ++p) {
+    means[p] = static_cast<float>(
+        Total<double>(block.first + p * channels, channels,
                       [](double sum, float x) { return sum + x; }) /
         channels);
+  }
+  for (int64_t p = 0; p < block.pixels; ++p) {
     const auto squares =
-        Total<float>(values, channels, [mean](float sum, float x) {
-          return __builtin_fmaf(x - mean, x - mean, sum);
-        });
-    const float factor =
-        1 / __builtin_sqrtf(squares / static_cast<float>(channels) +
-                            job.layer->epsilon);
-    for (int c = 0; c < channels; c += kLanes) {
-      const int count = Min(channels - c, kLanes);
-      const F32 result = Fma((Load<F32>(values + c) - mean) * factor,
-                             LoadFirst<F32>(job.scales + c, count * 4),
-                             LoadFirst<F32>(job.offsets + c, count * 4));
-      if (quantizes) {
-        const I32 steps[1][1] = {
-            {Simd::RoundToInt(ClampFar(result / output_scale))}};
-        Simd::StoreBytes(steps, range, count, {job.output + first + c});
-      } else {
-        StoreFirst(WithOneNan(result), count * 4, job.output + (first + c) * 4);
-      }
-    }
+        Total<float>(block.first + p * channels, channels,
+                     [mean = means[p]](float sum, float x) {
+                       return __builtin_fmaf(x - mean, x - mean, sum);
+                     });
+    factors[p] = 1 / __builtin_sqrtf(squares / static_cast<float>(channels) +
+                                     job.layer->epsilon);
+  }
+  for (int p = 0; p < block.pixels; ++p) {
+    block.ForEachVectorOf(p, [&](int64_t i, int c) {
+      const int64_t bytes = int64_t{channels - c} * 4;
+      Store(Fma((Load<F32>(block.first + i) - means[p]) * factors[p],
+                LoadFirst<F32>(job.scales + c, bytes),
+                LoadFirst<F32>(job.offsets + c, bytes)),
+            block.second + i);
+    });
   }
 }
 
+void Write(const LayerNorm& layer, const PixelBlock<Simd> block) {
+  const float scale = layer.output_scale;
+  const bool quantizes = Is8Bit(layer.output_type);
+  const ByteRange range = ByteRangeOf(layer.range);
+  block.ForEachVector([&](int64_t i, int count) {
+    const auto result = Load<F32>(block.second + i);
+    if (quantizes) {
+      const I32 steps[1][1] = {{Simd::RoundToInt(ClampFar(result / scale))}};
+      Simd::StoreBytes(steps, range, count, {block.output + i});
+    } else {
+      StoreFirst(WithOneNan(result), count * 4, block.output + i * 4);
+    }
+  });
+}
+
 void Normalize(const LayerNormJob& job) {
-  WithInputType(job.layer->input_type,
-                [&]<DataType kType>() { NormalizePixels<kType>(job); });
+  const LayerNorm& layer = *job.layer;
+  ForEachBlock<Simd>(job, layer.input_type, layer.output_type,
+                     [&](const PixelBlock<Simd>& block) {
+                       WithInputType(layer.input_type, [&]<DataType kType>() {
+                         Read<kType>(layer, block);
+                       });
+                       NormalizeBlock(job, block);
+                       Write(layer, block);
+                     });
 }
 
 }  // namespace

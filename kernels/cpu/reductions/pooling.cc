@@ -1,8 +1,10 @@
 // PoolingKernels. Lanes are channels, so each takes its taps in the
 // reference's order.
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "kernels/cpu/conv/general_epilogue.h"
 #include "kernels/cpu/reductions/reductions.h"
@@ -61,9 +63,20 @@ void MaxOfBytes(const PoolingJob& job) {
   MaxOfBytes<Byte, Simd::kBytes, 0>(job);
 }
 
+// Where each lane of a vector reads.
+using Lanes = const uint8_t* [kLanes];
+
+template <typename V, typename Element>
+QCONV_INLINE V Gather(const Lanes& firsts, int64_t index) {
+  return [&]<size_t... kLane>(std::index_sequence<kLane...>) {
+    return V{Load<Element>(firsts[kLane] + index * sizeof(Element))...};
+  }(std::make_index_sequence<kLanes>());
+}
+
 // Each of the next classes is a way to reduce vectors of channels. It has a
 // State that begins as Start(), Takes `count` elements of each tap, and
-// Finishes them into the output.
+// Finishes them into the output. TakeApart is for lanes that lie apart: it
+// takes the `taps` from each of their `firsts`.
 
 template <bool kMax>
 class OnFloats {
@@ -82,8 +95,16 @@ class OnFloats {
     return Splat<F32>(kMax ? -__builtin_inff() : 0.F);
   }
   QCONV_INLINE F32 Take(F32 state, const uint8_t* tap, int count) const {
-    const F32 value = LoadFloats<Simd>(tap, type_, count);
-    return kMax ? Max(state, value) : state + value;
+    return With(state, LoadFloats<Simd>(tap, type_, count));
+  }
+  QCONV_INLINE F32 TakeApart(F32 state, const Lanes& firsts, Loop taps) const {
+    for (int64_t i = 0; i < taps.count; ++i) {
+      state = With(state, type_ == DataType::kFloat16
+                              ? Simd::FromHalves(Gather<Simd::Halves, uint16_t>(
+                                    firsts, i * taps.step))
+                              : Gather<F32, float>(firsts, i * taps.step));
+    }
+    return state;
   }
   void Finish(F32 state, int count, uint8_t* output) const {
     StoreFloats<Simd>(
@@ -92,6 +113,10 @@ class OnFloats {
   }
 
  private:
+  QCONV_INLINE static F32 With(F32 state, F32 value) {
+    return kMax ? Max(state, value) : state + value;
+  }
+
   DataType type_;
   Activation activation_;
   float divisor_;
@@ -113,13 +138,25 @@ class OnBytes {
   QCONV_INLINE static int element_bytes() { return 1; }
   QCONV_INLINE static Sum Start() { return Sum{}; }
   QCONV_INLINE Sum Take(Sum sum, const uint8_t* tap, int count) const {
-    const I32 raised = As<I32>(Simd::LoadBytesAsLanes(tap, count)) ^ sign_;
+    return With(sum, As<I32>(Simd::LoadBytesAsLanes(tap, count)));
+  }
+  QCONV_INLINE Sum TakeApart(Sum sum, const Lanes& firsts, Loop taps) const {
     if constexpr (std::is_same_v<Sum, I32>) {
-      return sum + raised;
-    } else {
-      return sum +
-             Convert<F32>(raised - raised_zero_point()) * reducer_.input_scale;
+      // Integers may be added in any order, so adjacent taps fill vectors.
+      if (taps.step == 1 && taps.count >= 16) {
+        const auto sign = static_cast<uint8_t>(sign_);
+        for (int lane = 0; lane < kLanes; ++lane) {
+          int total = 0;
+          for (int64_t i = 0; i < taps.count; ++i)
+            total += static_cast<uint8_t>(firsts[lane][i] ^ sign);
+          sum[lane] += total;
+        }
+        return sum;
+      }
     }
+    for (int64_t i = 0; i < taps.count; ++i)
+      sum = With(sum, Gather<I32, uint8_t>(firsts, i * taps.step));
+    return sum;
   }
   void Finish(Sum sum, int count, uint8_t* output) const {
     const I32 steps[1][1] = {{Steps(sum)}};
@@ -127,6 +164,16 @@ class OnBytes {
   }
 
  private:
+  QCONV_INLINE Sum With(Sum sum, I32 bytes) const {
+    const I32 raised = bytes ^ sign_;
+    if constexpr (std::is_same_v<Sum, I32>) {
+      return sum + raised;
+    } else {
+      return sum +
+             Convert<F32>(raised - raised_zero_point()) * reducer_.input_scale;
+    }
+  }
+
   QCONV_INLINE int raised_zero_point() const {
     return reducer_.input_zero_point + sign_;
   }
@@ -210,21 +257,20 @@ QCONV_INLINE void ReduceVectors(const Way& way, const PoolingJob& job,
     for (int64_t j = 0; j < second.count; ++j) {
       for (int64_t y = 0; y < rows.count; ++y) {
         const int64_t row = i * first.step + j * second.step + y * rows.step;
-        for (int64_t x = 0; x < columns.count; ++x) {
-          const uint8_t* tap = input + (row + x * columns.step) * bytes;
-          uint8_t gathered[Simd::kBytes] = {};
-          if constexpr (kGathers) {
-            for (int lane = 0; lane < count; ++lane) {
-              for (int byte = 0; byte < bytes; ++byte) {
-                gathered[lane * bytes + byte] =
-                    tap[lane * job.channels.step * bytes + byte];
-              }
-            }
-            tap = gathered;
+        if constexpr (kGathers) {
+          Lanes firsts;
+          QCONV_UNROLL for (int lane = 0; lane < kLanes; ++lane) {
+            firsts[lane] =
+                input +
+                (row + Min(lane, count - 1) * job.channels.step) * bytes;
           }
-          QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
-            states[v] = way.Take(states[v], tap + bytes * v * kLanes,
-                                 kGathers ? kLanes : count);
+          states[0] = way.TakeApart(states[0], firsts, columns);
+        } else {
+          for (int64_t x = 0; x < columns.count; ++x) {
+            const uint8_t* const tap = input + (row + x * columns.step) * bytes;
+            QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+              states[v] = way.Take(states[v], tap + bytes * v * kLanes, count);
+            }
           }
         }
       }
@@ -244,6 +290,8 @@ void Reduce(const PoolingJob& job) {
   const auto [channels, channel_step] = job.channels;
   for (int64_t pixel = 0; pixel < job.pixels.count; ++pixel) {
     for (int64_t channel = 0; channel < channels;) {
+      // The last vector overlaps the one before.
+      channel = Min(channel, Max(channels - kLanes, int64_t{0}));
       const uint8_t* const input =
           job.input +
           (pixel * job.pixels.step + channel * channel_step) * bytes;
@@ -263,7 +311,15 @@ void Reduce(const PoolingJob& job) {
   }
 }
 
-void Pool(const PoolingJob& job) {
+void Pool(const PoolingJob& given) {
+  PoolingJob job = given;
+  // Pixels that follow each other on both sides are one long run of channels,
+  // which fills every vector however few each has.
+  if (job.channels.step == 1 && job.pixels.step == job.channels.count &&
+      job.output_step == job.channels.count) {
+    job.channels.count *= job.pixels.count;
+    job.pixels.count = 1;
+  }
   const DataType type = job.reducer->type;
   switch (job.reducer->method) {
     case Method::kMax:

@@ -33,15 +33,32 @@ struct PoolingKernels {
   void (*pool)(const PoolingJob& job) = nullptr;
 };
 
-// The members of a Softmax that a kernel reads, and its pixels.
-struct SoftmaxJob {
-  const Softmax* layer = nullptr;
-  const float* exponentials = nullptr;
-  const int32_t* fixed_exponentials = nullptr;
+// Pixels that follow each other, for a kernel that takes each one's channels
+// together. It works on blocks of them, in passes: the long chains of
+// operations that one pixel needs then overlap with those of its neighbours.
+struct PixelsJob {
+  // A block has up to so many elements, or else one pixel.
+  static constexpr int kBlockElements = 1024;
+  static constexpr int kBlockPixels = 256;
+
+  // Of each of the two arrays in `scratch`.
+  [[gnu::always_inline]] static int64_t ArrayFloats(int64_t channels) {
+    return (channels > kBlockElements ? channels : kBlockElements) +
+           kMaxBlockChannels;
+  }
+
   const uint8_t* input = nullptr;
   uint8_t* output = nullptr;
   int64_t pixels = 0;
   int channels = 0;
+  float* scratch = nullptr;
+};
+
+// The members of a Softmax that a kernel reads.
+struct SoftmaxJob : PixelsJob {
+  const Softmax* layer = nullptr;
+  const float* exponentials = nullptr;
+  const int32_t* fixed_exponentials = nullptr;
 };
 
 struct SoftmaxKernels {
@@ -85,16 +102,10 @@ struct MatMulKernels {
   void (*multiply)(const MatMulJob& job) = nullptr;
 };
 
-struct LayerNormJob {
+struct LayerNormJob : PixelsJob {
   const LayerNorm* layer = nullptr;
   const float* scales = nullptr;
   const float* offsets = nullptr;
-  const uint8_t* input = nullptr;
-  uint8_t* output = nullptr;
-  int64_t pixels = 0;
-  int channels = 0;
-  // For `channels` floats and kMaxBlockChannels more.
-  float* scratch = nullptr;
 };
 
 struct LayerNormKernels {

@@ -1,9 +1,12 @@
-// SoftmaxKernels. Each pixel takes three passes: its largest element, the sum
-// of its exponentials, and their quotients.
+// SoftmaxKernels. Each pixel needs its largest element, the sum of its
+// exponentials, and their quotients.
 
+#include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/cpu/conv/general_epilogue.h"
+#include "kernels/cpu/reductions/pixel_block.h"
 #include "kernels/cpu/reductions/reductions.h"
 #include "kernels/cpu/simd/activation.h"
 #include "kernels/cpu/simd/floats.h"
@@ -17,158 +20,186 @@ namespace {
 using Simd = NativeSimd;
 using I32 = Simd::I32;
 using F32 = Simd::F32;
+using Block = PixelBlock<Simd>;
 constexpr int kLanes = Simd::kLanes;
 
-void RunOnFloats(const SoftmaxJob& job, const uint8_t* input, uint8_t* output) {
-  const DataType input_type = job.layer->input_type;
-  const DataType output_type = job.layer->output_type;
-  const float beta = job.layer->factor;
-  const auto nothing = Splat<F32>(-__builtin_inff());
+// Combines all the lanes.
+template <int kStep = kLanes / 2, typename V, typename Combine>
+QCONV_INLINE auto Fold(V values, Combine combine) {
+  if constexpr (kStep == 0) {
+    return +values[0];
+  } else {
+    const V others = [&]<size_t... kLane>(std::index_sequence<kLane...>) {
+      return __builtin_shufflevector(values, values, (kLane ^ kStep)...);
+    }(std::make_index_sequence<kLanes>());
+    return Fold<kStep / 2>(combine(values, others), combine);
+  }
+}
+
+// The first `count` floats, and `filler` in the other lanes.
+QCONV_INLINE F32 FirstOr(const float* values, int count, float filler) {
   I32 lanes;
   for (int i = 0; i < kLanes; ++i) lanes[i] = i;
-  const auto load = [&](int channel) {
-    const int count = Min(job.channels - channel, kLanes);
-    const F32 values = LoadFloats<Simd>(
-        input + int64_t{channel} * ElementBytes(input_type), input_type, count);
-    return lanes < count ? values : nothing;
-  };
-  F32 lane_largest = nothing;
-  for (int c = 0; c < job.channels; c += kLanes) {
-    const F32 values = load(c);
-    // NaN counts as infinity.
-    lane_largest = Max(lane_largest, values < -nothing ? values : -nothing);
-  }
-  float largest = lane_largest[0];
-  for (int i = 1; i < kLanes; ++i)
-    largest = Max(largest, float{lane_largest[i]});
-  const auto store = [&](auto result_at) {
-    for (int c = 0; c < job.channels; c += kLanes) {
-      StoreFloats<Simd>(result_at(c), output_type,
-                        Min(job.channels - c, kLanes),
-                        output + int64_t{c} * ElementBytes(output_type));
-    }
-  };
-  if (__builtin_isinf(largest))
-    return store([](int) { return Splat<F32>(__builtin_nanf("")); });
+  return lanes < count ? Load<F32>(values) : Splat<F32>(filler);
+}
 
-  const auto exponential = [&](int channel) {
-    const F32 logit = (load(channel) - largest) * beta;
-    return logit < -87.F ? F32{} : Exp<Simd>(logit);
-  };
-  // The sums of a block fit 32 bits.
-  constexpr int kBlock = 1024 * kLanes;
-  int64_t high = 0;
-  int64_t low = 0;
-  for (int first = 0; first < job.channels; first += kBlock) {
+// NaN counts as infinity.
+QCONV_INLINE float Largest(const float* values, int count) {
+  constexpr float kInfinity = __builtin_inff();
+  auto largest = Splat<F32>(-kInfinity);
+  for (int i = 0; i < count; i += kLanes) {
+    const F32 next = FirstOr(values + i, count - i, -kInfinity);
+    largest = Max(largest, next < kInfinity ? next : Splat<F32>(kInfinity));
+  }
+  return Fold(largest, [](F32 a, F32 b) { return Max(a, b); });
+}
+
+// Of terms from 0 to 1, each cut to 40 fractional bits.
+QCONV_INLINE float ExactSum(const float* terms, int count) {
+  // The sums of so many fit 32 bits.
+  constexpr int kRun = 1024;
+  const auto add = [](I32 a, I32 b) { return a + b; };
+  int64_t sum = 0;
+  for (int first = 0; first < count; first += kRun) {
     I32 highs = {};
     I32 lows = {};
-    for (int c = first; c < Min(first + kBlock, job.channels); c += kLanes) {
-      const F32 raised = exponential(c) * 0x1p20F;
+    for (int i = first; i < Min(first + kRun, count); i += kLanes) {
+      const F32 raised = FirstOr(terms + i, count - i, 0) * 0x1p20F;
       const I32 whole = Convert<I32>(raised);
       highs += whole;
       lows += Convert<I32>((raised - Convert<F32>(whole)) * 0x1p20F);
     }
-    for (int i = 0; i < kLanes; ++i) {
-      high += highs[i];
-      low += lows[i];
-    }
+    sum += (int64_t{Fold(highs, add)} << 20) + Fold(lows, add);
   }
-  const float reciprocal =
-      1 / (static_cast<float>((high << 20) + low) * 0x1p-40F);
-  store([&](int channel) { return exponential(channel) * reciprocal; });
+  return static_cast<float>(sum) * 0x1p-40F;
 }
 
-// An 8-bit pixel, as distances from its largest element. A client may change an
-// input in shared memory between the passes, so they are kept within a table.
-class Distances {
- public:
-  Distances(const SoftmaxJob& job, const uint8_t* input)
-      : input_(input),
-        channels_(job.channels),
-        sign_(-Lowest(job.layer->input_type)) {
-    uint8_t largest = 0;
-    for (int c = 0; c < channels_; ++c)
-      largest = Max<uint8_t>(largest, input[c] ^ sign_);
-    largest_ = largest;
+void RunOnFloats(const Softmax& layer, const Block block) {
+  const DataType input_type = layer.input_type;
+  const DataType output_type = layer.output_type;
+  const float beta = layer.factor;
+  const int64_t channels = block.channels;
+  block.ForEachVector([&](int64_t i, int count) {
+    Store(LoadFloats<Simd>(block.input + i * ElementBytes(input_type),
+                           input_type, count),
+          block.first + i);
+  });
+  bool is_finite[PixelsJob::kBlockPixels];
+  for (int p = 0; p < block.pixels; ++p) {
+    const float largest = Largest(block.first + p * channels, block.channels);
+    is_finite[p] = !__builtin_isinf(largest);
+    block.ForEachVectorOf(p, [&](int64_t i, int) {
+      Store(Load<F32>(block.first + i) - largest, block.second + i);
+    });
   }
-
-  QCONV_INLINE int operator[](int channel) const {
-    return (largest_ - (input_[channel] ^ sign_)) & 0xFF;
-  }
-
-  // Writes `steps(entries)` for each vector of the entries of `table`.
-  template <typename T, typename Steps>
-  QCONV_INLINE void Write(const T* table, Steps steps, const OutputRange& range,
-                          uint8_t* output) const {
-    const ByteRange bytes = ByteRangeOf(range);
-    for (int c = 0; c < channels_; c += kLanes) {
-      const int count = Min(channels_ - c, kLanes);
-      const I32 distances =
-          (largest_ -
-           (As<I32>(Simd::LoadBytesAsLanes(input_ + c, count)) ^ sign_)) &
-          0xFF;
-      Vector<T, kLanes> entries;
-      QCONV_UNROLL for (int i = 0; i < kLanes; ++i) entries[i] =
-          table[distances[i]];
-      const I32 results[1][1] = {{steps(entries)}};
-      Simd::StoreBytes(results, bytes, count, {output + c});
+  block.ForEachVector([&](int64_t i, int) {
+    const F32 logit = Load<F32>(block.second + i) * beta;
+    Store(logit < -87.F ? F32{} : Exp<Simd>(logit), block.first + i);
+  });
+  for (int p = 0; p < block.pixels; ++p) {
+    if (!is_finite[p]) [[unlikely]] {
+      block.ForEachVectorOf(p, [&](int64_t i, int) {
+        Store(Splat<F32>(__builtin_nanf("")), block.second + i);
+      });
+      continue;
     }
+    const float reciprocal =
+        1 / ExactSum(block.first + p * channels, block.channels);
+    block.ForEachVectorOf(p, [&](int64_t i, int) {
+      Store(Load<F32>(block.first + i) * reciprocal, block.second + i);
+    });
   }
+  block.ForEachVector([&](int64_t i, int count) {
+    StoreFloats<Simd>(Load<F32>(block.second + i), output_type, count,
+                      block.output + i * ElementBytes(output_type));
+  });
+}
 
- private:
-  const uint8_t* input_;
-  int channels_;
+// Fills `block.first` with the entries of `table` at each 8-bit element's
+// distance from its pixel's largest, and `sums` with those of `term(entry)`,
+// added in order.
+template <typename Entry, typename Sum, typename Term>
+QCONV_INLINE void LookUp(const Softmax& layer, const Block& block,
+                         const Entry* table, Term term, Sum* sums) {
   // XOR with it makes an element unsigned.
-  uint8_t sign_;
-  int largest_ = 0;
-};
+  const uint8_t sign = -Lowest(layer.input_type);
+  for (int64_t p = 0; p < block.pixels; ++p) {
+    const uint8_t* const input = block.input + p * block.channels;
+    uint8_t largest = 0;
+    for (int c = 0; c < block.channels; ++c)
+      largest = Max<uint8_t>(largest, input[c] ^ sign);
+    Sum sum = 0;
+    for (int c = 0; c < block.channels; ++c) {
+      // A client may have changed an input in shared memory meanwhile.
+      const Entry entry = table[(largest - (input[c] ^ sign)) & 0xFF];
+      Store(entry, block.first + p * block.channels + c);
+      sum += term(entry);
+    }
+    sums[p] = sum;
+  }
+}
 
-void RunOnTable(const SoftmaxJob& job, const uint8_t* input, uint8_t* output) {
-  const Distances distances(job, input);
-  // The order of this sum is part of the result.
-  float sum = 0;
-  for (int c = 0; c < job.channels; ++c) sum += job.exponentials[distances[c]];
+// `steps_at(index)` gives a vector of outputs less their zero point.
+template <typename StepsAt>
+QCONV_INLINE void WriteBytes(const Softmax& layer, const Block& block,
+                             StepsAt steps_at) {
+  const ByteRange range = ByteRangeOf(layer.range);
+  block.ForEachVector([&](int64_t i, int count) {
+    const I32 steps[1][1] = {{steps_at(i)}};
+    Simd::StoreBytes(steps, range, count, {block.output + i});
+  });
+}
+
+void RunOnTable(const SoftmaxJob& job, const Block block) {
+  float sums[PixelsJob::kBlockPixels];
+  LookUp(*job.layer, block, job.exponentials, [](float t) { return t; }, sums);
+  for (int p = 0; p < block.pixels; ++p) {
+    block.ForEachVectorOf(p, [&](int64_t i, int) {
+      Store(Splat<F32>(sums[p]), block.second + i);
+    });
+  }
   const float factor = job.layer->factor;
   const bool divides = job.layer->method == Softmax::Method::kQuotient;
-  const float reciprocal = 1 / (sum * factor);
-  const auto steps = [&](F32 entries) {
+  WriteBytes(*job.layer, block, [&](int64_t i) {
+    const auto entries = Load<F32>(block.first + i);
+    const auto sum = Load<F32>(block.second + i);
     if (divides) return Simd::RoundToInt(ClampFar(entries * factor / sum));
-    return (Convert<I32>(ClampFar(entries * reciprocal) * 2) + 1) >> 1;
-  };
-  distances.Write(job.exponentials, steps, job.layer->range, output);
+    return (Convert<I32>(ClampFar(entries * (1 / (sum * factor))) * 2) + 1) >>
+           1;
+  });
 }
 
-void RunInFixedPoint(const SoftmaxJob& job, const uint8_t* input,
-                     uint8_t* output) {
-  const Distances distances(job, input);
-  int64_t sum = 0;
-  for (int c = 0; c < job.channels; ++c)
-    sum += FixedTerm(job.fixed_exponentials[distances[c]]);
-  // It is 0 only if the largest element has since been overwritten.
-  const FixedReciprocal reciprocal = FixedReciprocal::Of(Max<int64_t>(sum, 1));
-  const auto steps = [&](I32 entries) {
-    for (int i = 0; i < kLanes; ++i) entries[i] = reciprocal.Times(entries[i]);
-    return entries;
-  };
-  distances.Write(job.fixed_exponentials, steps, job.layer->range, output);
+void RunInFixedPoint(const SoftmaxJob& job, const Block block) {
+  int64_t sums[PixelsJob::kBlockPixels];
+  LookUp(
+      *job.layer, block, job.fixed_exponentials,
+      [](int32_t t) { return FixedTerm(t); }, sums);
+  FixedReciprocal reciprocals[PixelsJob::kBlockPixels];
+  for (int p = 0; p < block.pixels; ++p) {
+    // A sum is 0 only if its largest element has since been overwritten.
+    reciprocals[p] = FixedReciprocal::Of(Max<int64_t>(sums[p], 1));
+  }
+  for (int64_t p = 0, i = 0; p < block.pixels; ++p) {
+    const FixedReciprocal reciprocal = reciprocals[p];
+    for (int c = 0; c < block.channels; ++c, ++i)
+      Store(reciprocal.Times(Load<int32_t>(block.first + i)), block.second + i);
+  }
+  WriteBytes(*job.layer, block,
+             [&](int64_t i) { return Load<I32>(block.second + i); });
 }
 
 void RunPixels(const SoftmaxJob& job) {
   const Softmax& layer = *job.layer;
-  for (int64_t pixel = 0; pixel < job.pixels; ++pixel) {
-    const int64_t first = pixel * job.channels;
-    const uint8_t* const input =
-        job.input + first * ElementBytes(layer.input_type);
-    uint8_t* const output =
-        job.output + first * ElementBytes(layer.output_type);
-    if (layer.method == Softmax::Method::kFloat) {
-      RunOnFloats(job, input, output);
-    } else if (layer.method == Softmax::Method::kFixedPoint) {
-      RunInFixedPoint(job, input, output);
-    } else {
-      RunOnTable(job, input, output);
-    }
-  }
+  ForEachBlock<Simd>(
+      job, layer.input_type, layer.output_type, [&](const Block& block) {
+        if (layer.method == Softmax::Method::kFloat) {
+          RunOnFloats(layer, block);
+        } else if (layer.method == Softmax::Method::kFixedPoint) {
+          RunInFixedPoint(job, block);
+        } else {
+          RunOnTable(job, block);
+        }
+      });
 }
 
 }  // namespace
