@@ -130,6 +130,8 @@ float WideScaleOf(const ConvSpec& spec, const TensorInfo& input,
 // The index of each weight of channel `c` that starts a new part, so that no
 // part's dot product can wrap. The last entry is the depth.
 std::vector<int64_t> PartEnds(const Int8Conv& conv, int c) {
+  // No product of two differences of bytes reaches 2^17.
+  if (conv.shape.depth() < 1 << 14) return {conv.shape.depth()};
   std::vector<int64_t> ends;
   Interval dot;
   for (int64_t i = 0; i < conv.shape.depth(); ++i) {

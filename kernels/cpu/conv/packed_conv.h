@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -125,10 +126,13 @@ struct PackedConv {
   template <typename TermsOf>
   void PackTerms(Epilogue::Path path, TermsOf terms_of) {
     epilogue.path = path;
+    std::vector<ChannelTerms> all(shape.output_channels());
+    for (int channel = 0; channel < shape.output_channels(); ++channel)
+      all[channel] = terms_of(channel);
+    std::vector<uint32_t> entries(all.size());
     for (int i = 0; i < Epilogue::kTerms; ++i) {
-      std::vector<uint32_t> entries(shape.output_channels());
-      for (int channel = 0; channel < shape.output_channels(); ++channel)
-        entries[channel] = terms_of(channel)[i];
+      for (size_t channel = 0; channel < all.size(); ++channel)
+        entries[channel] = all[channel][i];
       terms[i] = Table(entries);
       epilogue.terms[i] = terms[i].data();
     }
@@ -209,6 +213,27 @@ struct PackedConv {
                        int x) const;
 };
 
+// Writes `count` elements from position `first` of a lane, whose words are
+// `word_step` elements apart.
+template <typename Element>
+void ScatterWords(const Element* elements, int64_t count, int64_t first,
+                  int64_t word_step, Element* lane) {
+  constexpr int kPerWord = kWordBytes / sizeof(Element);
+  int64_t i = 0;
+  const auto copy_up_to = [&](int64_t end) {
+    for (; i < end; ++i) {
+      lane[(first + i) / kPerWord * word_step + (first + i) % kPerWord] =
+          elements[i];
+    }
+  };
+  copy_up_to(std::min(count, -first & (kPerWord - 1)));
+  for (int64_t word = (first + i) / kPerWord; i + kPerWord <= count;
+       i += kPerWord) {
+    std::memcpy(lane + word++ * word_step, elements + i, kWordBytes);
+  }
+  copy_up_to(count);
+}
+
 template <typename Element, typename Source, typename Convert>
 void PackedConv::PackWeights(const Source* source, Convert convert) {
   constexpr int kPerWord = kWordBytes / sizeof(Element);
@@ -217,6 +242,10 @@ void PackedConv::PackWeights(const Source* source, Convert convert) {
   std::fill_n(packed, weight_bytes / sizeof(Element), Element{});
   const int height = form == Form::kWinograd ? rows() : shape.y.taps;
   const int width = form == Form::kWinograd ? columns() : shape.x.taps;
+  const int64_t inputs = shape.group_inputs;
+  const int64_t depth = inputs * height * width;
+  // One channel's. Converted by themselves they fill vectors.
+  std::vector<Element> converted(depth);
   for (const ChannelBlock& block : blocks) {
     const int64_t word_step = int64_t{block.vectors} * kernel.lanes * kPerWord;
     for (int c = 0; c < block.channels; ++c) {
@@ -227,13 +256,16 @@ void PackedConv::PackWeights(const Source* source, Convert convert) {
       Element* const lane_weights =
           packed + block.weights_offset / kWordBytes * kPerWord +
           lane * kPerWord;
+      [=](Element* __restrict to) {
+        for (int64_t i = 0; i < depth; ++i)
+          to[i] = static_cast<Element>(convert(source[i], channel));
+      }(converted.data());
+      source += depth;
+      const Element* next = converted.data();
       for (int y = 0; y < height; ++y) {
-        for (int x = 0; x < width; ++x) {
-          const int64_t first = FirstElement(block, channel, y, x);
-          for (int64_t i = first; i < first + shape.group_inputs; ++i) {
-            lane_weights[i / kPerWord * word_step + i % kPerWord] =
-                static_cast<Element>(convert(*source++, channel));
-          }
+        for (int x = 0; x < width; ++x, next += inputs) {
+          ScatterWords(next, inputs, FirstElement(block, channel, y, x),
+                       word_step, lane_weights);
         }
       }
     }
