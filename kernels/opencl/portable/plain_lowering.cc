@@ -14,8 +14,7 @@ class PlainLowering : public LayerLowering {
       : kernel_(std::move(kernel)), keeps_denormals_(device.keeps_denormals) {
     kernel_.defines.push_back({"WORK_ITEMS", kWorkItems});
     if (kernel_.needs == Needs::kDoubles) {
-      kernel_.files.insert(kernel_.files.begin(),
-                           "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+      kernel_.preamble += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
     }
   }
 
@@ -40,8 +39,10 @@ class PlainLowering : public LayerLowering {
   }
 
   ProgramSource Source(int /*tile*/) const override {
+    std::vector<std::string_view> files = kernel_.files;
+    files.insert(files.begin(), kernel_.preamble);
     ProgramSource source;
-    source.text = ProgramText(keeps_denormals_, kernel_.defines, kernel_.files);
+    source.text = ProgramText(keeps_denormals_, kernel_.defines, files);
     return source;
   }
 

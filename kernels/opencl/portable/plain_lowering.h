@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct PlainKernel {
   Needs needs = Needs::kNothing;
   // After those of ProgramText, and WORK_ITEMS.
   std::vector<Define> defines = {};
+  // Text that is made for the layer, and comes before the files.
+  std::string preamble = {};
   std::vector<std::string_view> files = {};
   // The layer's own memory. Each may be read past its end, as a tensor may.
   std::vector<std::span<const std::byte>> constants = {};

@@ -10,7 +10,6 @@
 #include <optional>
 #include <ranges>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -227,58 +226,28 @@ Launch LaunchOf(const BilinearResize& layer, const Geometry& geometry,
                       kWorkItems, scalars);
 }
 
+// `kernel` lacks only its launch, and units.cl before its files.
 template <typename Kind>
-class Movement : public LayerLowering {
- public:
-  Movement(const Kind& layer, std::string_view name, std::string_view file,
-           const DeviceTraits& device, std::string preamble = "",
-           std::vector<Define> defines = {})
-      : layer_(layer),
-        name_(name),
-        file_(file),
-        preamble_(std::move(preamble)),
-        defines_(std::move(defines)),
-        keeps_denormals_(device.keeps_denormals) {}
-
-  int64_t constant_bytes() const override { return 0; }
-  std::vector<std::vector<uint8_t>> Constants() const override { return {}; }
-
-  std::string KernelName(int /*tile*/) const override {
-    return std::string(name_);
-  }
-
-  ProgramSource Source(int /*tile*/) const override {
-    ProgramSource source;
-    source.text =
-        ProgramText(keeps_denormals_, defines_, {preamble_, kUnitsCl, file_});
-    return source;
-  }
-
-  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
-                   int64_t batch) const override {
-    return LaunchOf(layer_, geometry, batch);
-  }
-
- private:
-  const Kind& layer_;
-  std::string_view name_;
-  std::string_view file_;
-  std::string preamble_;
-  std::vector<Define> defines_;
-  bool keeps_denormals_;
-};
+std::unique_ptr<Lowering> LowerMovement(const Kind& layer, PlainKernel kernel,
+                                        const DeviceTraits& device) {
+  kernel.files.insert(kernel.files.begin(), kUnitsCl);
+  kernel.launch = [&layer](const Geometry& geometry, int64_t batch) {
+    return LaunchOf(layer, geometry, batch);
+  };
+  return LowerPlain(std::move(kernel), device);
+}
 
 }  // namespace
 
 std::unique_ptr<Lowering> Lower(const StridedCopy& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<Movement<StridedCopy>>(layer, "strided_copy",
-                                                 kStridedCopyCl, device);
+  return LowerMovement(
+      layer, {.name = "strided_copy", .files = {kStridedCopyCl}}, device);
 }
 
 std::unique_ptr<Lowering> Lower(const Padding& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<Movement<Padding>>(layer, "pad", kPadCl, device);
+  return LowerMovement(layer, {.name = "pad", .files = {kPadCl}}, device);
 }
 
 std::unique_ptr<Lowering> Lower(const Concatenation& layer,
@@ -287,43 +256,48 @@ std::unique_ptr<Lowering> Lower(const Concatenation& layer,
   for (int i = 0; i < layer.input_count; ++i) {
     absl::StrAppend(&macro, " f(", i, ")");
   }
-  return std::make_unique<Movement<Concatenation>>(
-      layer, "concatenate", kConcatenateCl, device, macro + "\n");
+  return LowerMovement(layer,
+                       {.name = "concatenate",
+                        .preamble = macro + "\n",
+                        .files = {kConcatenateCl}},
+                       device);
 }
 
 std::unique_ptr<Lowering> Lower(const Resize& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<Movement<Resize>>(layer, "resize", kResizeCl, device,
-                                            std::string(kPositionsCl));
+  return LowerMovement(
+      layer, {.name = "resize", .files = {kPositionsCl, kResizeCl}}, device);
 }
 
 std::unique_ptr<Lowering> Lower(const BilinearResize& layer,
                                 const DeviceTraits& device) {
   using Method = BilinearResize::Method;
   using Rule = Blending::Rule;
-  return std::make_unique<Movement<BilinearResize>>(
-      layer, "resize_bilinear", kBilinearCl, device, std::string(kPositionsCl),
-      std::vector<Define>{
-          {"WORK_ITEMS", kWorkItems},
-          {"BAND_ROWS", kBandRows},
-          {"BLEND_BITS", kBlendBits},
-          Enumerator("TYPE", layer.type),
-          Enumerator("METHOD", layer.method),
-          Enumerator("METHOD_DEQUANTIZED", Method::kDequantized),
-          Enumerator("METHOD_CHAINED", Method::kChained),
-          Enumerator("METHOD_DIFFERENCES", Method::kDifferences),
-          Enumerator("METHOD_FIXED_POINT", Method::kFixedPoint),
-          Enumerator("RULE", Blending::RuleOf(layer)),
-          Enumerator("RULE_ONNX", Rule::kOnnx),
-          Enumerator("RULE_ONNX_FIXED", Rule::kOnnxFixed),
-          Enumerator("RULE_TFLITE", Rule::kTflite),
-          Enumerator("RULE_TFLITE_FIXED", Rule::kTfliteFixed)});
+  std::vector<Define> defines = {
+      {"BAND_ROWS", kBandRows},
+      {"BLEND_BITS", kBlendBits},
+      Enumerator("TYPE", layer.type),
+      Enumerator("METHOD", layer.method),
+      Enumerator("METHOD_DEQUANTIZED", Method::kDequantized),
+      Enumerator("METHOD_CHAINED", Method::kChained),
+      Enumerator("METHOD_DIFFERENCES", Method::kDifferences),
+      Enumerator("METHOD_FIXED_POINT", Method::kFixedPoint),
+      Enumerator("RULE", Blending::RuleOf(layer)),
+      Enumerator("RULE_ONNX", Rule::kOnnx),
+      Enumerator("RULE_ONNX_FIXED", Rule::kOnnxFixed),
+      Enumerator("RULE_TFLITE", Rule::kTflite),
+      Enumerator("RULE_TFLITE_FIXED", Rule::kTfliteFixed)};
+  return LowerMovement(layer,
+                       {.name = "resize_bilinear",
+                        .defines = std::move(defines),
+                        .files = {kPositionsCl, kBilinearCl}},
+                       device);
 }
 
 std::unique_ptr<Lowering> Lower(const OpenCopy& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<Movement<OpenCopy>>(layer, "open_copy",
-                                              kStridedCopyCl, device);
+  return LowerMovement(layer, {.name = "open_copy", .files = {kStridedCopyCl}},
+                       device);
 }
 
 std::unique_ptr<Lowering> Lower(const Gather& layer,

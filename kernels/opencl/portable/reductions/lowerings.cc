@@ -4,8 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <iterator>
-#include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/integers.h"
@@ -29,139 +28,102 @@ int SharingBits(int64_t parts) {
       static_cast<uint64_t>(std::min<int64_t>(parts, kWorkItems) - 1));
 }
 
-// A kernel on reduce.cl.
-class ReducerLowering : public LayerLowering {
- public:
-  ReducerLowering(const Reducer& reducer, std::string_view name,
-                  std::string_view file, const DeviceTraits& device,
-                  bool in_order = false)
-      : in_order_(in_order),
-        reducer_(reducer),
-        name_(name),
-        file_(file),
-        keeps_denormals_(device.keeps_denormals),
-        wanted_items_(device.compute_units * kItemsPerComputeUnit) {}
+// `kernel` is one on reduce.cl, whose IN_ORDER is `in_order`.
+std::unique_ptr<Lowering> LowerReducer(const Reducer& reducer, bool in_order,
+                                       PlainKernel kernel,
+                                       const DeviceTraits& device) {
+  const bool bytes = Is8Bit(reducer.type);
+  const bool averages = reducer.method != Method::kMax;
+  kernel.defines = {
+      {"MAX_BYTES", bytes && !averages},
+      {"AVERAGE_BYTES", bytes && averages},
+      {"FLOATS", !bytes},
+      {"IN_ORDER", in_order},
+      Enumerator("METHOD_MAX", Method::kMax),
+      Enumerator("METHOD_DEQUANTIZED", Method::kDequantized),
+      Enumerator("METHOD_DEQUANTIZED_AFFINE", Method::kDequantizedAffine),
+      Enumerator("METHOD_FLOAT_SCALE", Method::kFloatScale),
+      Enumerator("METHOD_FLOAT_AFFINE", Method::kFloatAffine),
+      Enumerator("METHOD_FIXED_POINT", Method::kFixedPoint)};
+  kernel.files.insert(kernel.files.begin(), {kQuotientCl, kReduceCl});
+  return LowerPlain(std::move(kernel), device);
+}
 
-  int64_t constant_bytes() const override { return 0; }
-  std::vector<std::vector<uint8_t>> Constants() const override { return {}; }
-  std::string KernelName(int /*tile*/) const override {
-    return std::string(name_);
-  }
-
-  ProgramSource Source(int /*tile*/) const override {
-    const bool bytes = Is8Bit(reducer_.type);
-    const bool averages = reducer_.method != Method::kMax;
-    ProgramSource source;
-    source.text = ProgramText(
-        keeps_denormals_,
-        {{"WORK_ITEMS", kWorkItems},
-         {"MAX_BYTES", bytes && !averages},
-         {"AVERAGE_BYTES", bytes && averages},
-         {"FLOATS", !bytes},
-         {"IN_ORDER", in_order_},
-         Enumerator("METHOD_MAX", Method::kMax),
-         Enumerator("METHOD_DEQUANTIZED", Method::kDequantized),
-         Enumerator("METHOD_DEQUANTIZED_AFFINE", Method::kDequantizedAffine),
-         Enumerator("METHOD_FLOAT_SCALE", Method::kFloatScale),
-         Enumerator("METHOD_FLOAT_AFFINE", Method::kFloatAffine),
-         Enumerator("METHOD_FIXED_POINT", Method::kFixedPoint)},
-        {kQuotientCl, kReduceCl, file_});
-    return source;
-  }
-
- protected:
-  struct Work {
-    int64_t octets = 0;
-    // Of one output: in all, and in its innermost loop.
-    int64_t taps = 0;
-    int64_t inner_taps = 0;
-  };
-
-  // `own` are the kernel's scalars after REDUCER_PARAMETERS.
-  Launch LaunchOf(const Reducer& reducer, const Work& work,
-                  const std::vector<int64_t>& own) const {
-    const int slice_bits =
-        reducer.sums_integers()
-            ? SharingBits(std::min(work.inner_taps,
-                                   CeilDiv(wanted_items_, work.octets)))
-            : 0;
-    const Divisor divisor = DivisorOf(reducer, work.taps);
-    std::vector<int64_t> scalars = {work.octets,
-                                    slice_bits,
-                                    static_cast<int>(reducer.method),
-                                    static_cast<int>(reducer.type),
-                                    static_cast<int>(reducer.activation),
-                                    reducer.input_zero_point,
-                                    BitsOf(reducer.input_scale),
-                                    BitsOf(reducer.output_scale),
-                                    reducer.range.zero_point,
-                                    reducer.range.min,
-                                    reducer.range.max,
-                                    BitsOf(divisor.scale),
-                                    BitsOf(divisor.offset),
-                                    divisor.multiplier,
-                                    divisor.shift};
-    scalars.insert(scalars.end(), own.begin(), own.end());
-    return LinearLaunch(work.octets << slice_bits, kWorkItems, scalars);
-  }
-
-  // As reduce.cl's IN_ORDER.
-  const bool in_order_;
-
- private:
-  const Reducer& reducer_;
-  std::string_view name_;
-  std::string_view file_;
-  bool keeps_denormals_;
-  int64_t wanted_items_;
+struct ReducerWork {
+  int64_t octets = 0;
+  // Of one output: in all, and in its innermost loop.
+  int64_t taps = 0;
+  int64_t inner_taps = 0;
 };
 
-class PoolingLowering : public ReducerLowering {
- public:
-  PoolingLowering(const Pooling& layer, const DeviceTraits& device)
-      : ReducerLowering(
-            layer.reducer,
-            layer.reducer.method == Method::kMax ? "max_pool" : "average_pool",
-            kPoolCl, device),
-        layer_(layer) {}
+// `own` are the kernel's scalars after REDUCER_PARAMETERS.
+Launch ReducerLaunch(const Reducer& reducer, const ReducerWork& work,
+                     int64_t compute_units, const std::vector<int64_t>& own) {
+  const int64_t wanted_items = compute_units * kItemsPerComputeUnit;
+  const int slice_bits =
+      reducer.sums_integers()
+          ? SharingBits(
+                std::min(work.inner_taps, CeilDiv(wanted_items, work.octets)))
+          : 0;
+  const Divisor divisor = DivisorOf(reducer, work.taps);
+  std::vector<int64_t> scalars = {work.octets,
+                                  slice_bits,
+                                  static_cast<int>(reducer.method),
+                                  static_cast<int>(reducer.type),
+                                  static_cast<int>(reducer.activation),
+                                  reducer.input_zero_point,
+                                  BitsOf(reducer.input_scale),
+                                  BitsOf(reducer.output_scale),
+                                  reducer.range.zero_point,
+                                  reducer.range.min,
+                                  reducer.range.max,
+                                  BitsOf(divisor.scale),
+                                  BitsOf(divisor.offset),
+                                  divisor.multiplier,
+                                  divisor.shift};
+  scalars.insert(scalars.end(), own.begin(), own.end());
+  return LinearLaunch(work.octets << slice_bits, kWorkItems, scalars);
+}
 
-  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
-                   int64_t batch) const override {
+}  // namespace
+
+std::unique_ptr<Lowering> Lower(const Pooling& layer,
+                                const DeviceTraits& device) {
+  const auto launch = [&layer, units = device.compute_units](
+                          const Geometry& geometry, int64_t batch) {
     const ImageShape& output = geometry.output;
     std::vector<int64_t> scalars = {
-        output.channels, layer_.counted != Pooling::Counted::kOnImage};
+        output.channels, layer.counted != Pooling::Counted::kOnImage};
     const auto add_axis = [&](const WindowAxis& axis, int64_t inputs,
                               int64_t outputs, int pad) {
       scalars.insert(scalars.end(),
                      {inputs, outputs, axis.taps, axis.stride, axis.dilation,
-                      pad, CountedSpanOf(layer_, axis, inputs).end});
+                      pad, CountedSpanOf(layer, axis, inputs).end});
     };
-    add_axis(layer_.y, geometry.input.height, output.height, geometry.pad_top);
-    add_axis(layer_.x, geometry.input.width, output.width, geometry.pad_left);
-    return LaunchOf(
-        ReducerAt(layer_, geometry),
+    add_axis(layer.y, geometry.input.height, output.height, geometry.pad_top);
+    add_axis(layer.x, geometry.input.width, output.width, geometry.pad_left);
+    return ReducerLaunch(
+        ReducerAt(layer, geometry),
         {.octets = batch * output.pixels() * CeilDiv(output.channels, kLanes),
-         .taps = int64_t{layer_.y.taps} * layer_.x.taps,
-         .inner_taps = layer_.x.taps},
-        scalars);
-  }
+         .taps = int64_t{layer.y.taps} * layer.x.taps,
+         .inner_taps = layer.x.taps},
+        units, scalars);
+  };
+  const bool is_max = layer.reducer.method == Method::kMax;
+  return LowerReducer(layer.reducer, /*in_order=*/false,
+                      {.name = is_max ? "max_pool" : "average_pool",
+                       .files = {kPoolCl},
+                       .launch = launch},
+                      device);
+}
 
- private:
-  const Pooling& layer_;
-};
-
-class MeanLowering : public ReducerLowering {
- public:
-  MeanLowering(const Mean& layer, const DeviceTraits& device)
-      : ReducerLowering(layer.reducer, "mean", kMeanCl, device,
-                        device.keeps_denormals &&
-                            !layer.reducer.sums_integers() &&
-                            layer.reducer.type != DataType::kFloat16),
-        layer_(layer) {}
-
-  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
-                   int64_t batch) const override {
-    const auto [outputs, taps] = LoopsOf(layer_, geometry.input);
+std::unique_ptr<Lowering> Lower(const Mean& layer, const DeviceTraits& device) {
+  const bool in_order = device.keeps_denormals &&
+                        !layer.reducer.sums_integers() &&
+                        layer.reducer.type != DataType::kFloat16;
+  const auto launch = [&layer, in_order, units = device.compute_units](
+                          const Geometry& geometry, int64_t batch) {
+    const auto [outputs, taps] = LoopsOf(layer, geometry.input);
     std::vector<int64_t> scalars = {geometry.input.elements()};
     for (const Loops& loops : {outputs, taps}) {
       for (const Loop& loop : loops)
@@ -169,82 +131,44 @@ class MeanLowering : public ReducerLowering {
     }
     const int64_t columns = outputs.back().count;
     const int64_t rows = batch * CountOf(outputs) / columns;
-    return LaunchOf(layer_.reducer,
-                    {.octets = rows * CeilDiv(columns, in_order_ ? 1 : kLanes),
-                     .taps = CountOf(taps),
-                     .inner_taps = taps.back().count},
-                    scalars);
-  }
+    return ReducerLaunch(
+        layer.reducer,
+        {.octets = rows * CeilDiv(columns, in_order ? 1 : kLanes),
+         .taps = CountOf(taps),
+         .inner_taps = taps.back().count},
+        units, scalars);
+  };
+  return LowerReducer(layer.reducer, in_order,
+                      {.name = "mean", .files = {kMeanCl}, .launch = launch},
+                      device);
+}
 
- private:
-  const Mean& layer_;
-};
-
-class SoftmaxLowering : public LayerLowering {
- public:
-  SoftmaxLowering(const Softmax& layer, const DeviceTraits& device)
-      : layer_(layer), keeps_denormals_(device.keeps_denormals) {}
-
-  int64_t constant_bytes() const override {
-    return layer_.exponentials.size() * sizeof(float) +
-           layer_.fixed_exponentials.size() * sizeof(int32_t);
-  }
-
-  std::vector<std::vector<uint8_t>> Constants() const override {
-    if (Is(Softmax::Method::kFloat)) return {};
-    if (Is(Softmax::Method::kFixedPoint))
-      return {BytesOf(layer_.fixed_exponentials)};
-    return {BytesOf(layer_.exponentials)};
-  }
-
-  std::string KernelName(int /*tile*/) const override { return "softmax"; }
-
-  ProgramSource Source(int /*tile*/) const override {
-    ProgramSource source;
-    source.text =
-        ProgramText(keeps_denormals_,
-                    {{"WORK_ITEMS", kWorkItems},
-                     {"FLOATS", Is(Softmax::Method::kFloat)},
-                     {"FIXED_POINT", Is(Softmax::Method::kFixedPoint)},
-                     {"TABLE", !layer_.exponentials.empty()}},
-                    {kQuotientCl, kSoftmaxCl});
-    return source;
-  }
-
-  Launch LaunchFor(int /*tile*/, const Geometry& geometry,
-                   int64_t batch) const override {
+std::unique_ptr<Lowering> Lower(const Softmax& layer,
+                                const DeviceTraits& device) {
+  const auto launch = [&layer](const Geometry& geometry, int64_t batch) {
     const int64_t pixels = batch * geometry.input.pixels();
     const int64_t channels = geometry.input.channels;
     const int team_bits = SharingBits(CeilDiv(channels, kLanes));
     return LinearLaunch(
         pixels << team_bits, kWorkItems,
-        {pixels, channels, team_bits, static_cast<int>(layer_.input_type),
-         static_cast<int>(layer_.output_type), Is(Softmax::Method::kQuotient),
-         BitsOf(layer_.factor), layer_.range.zero_point, layer_.range.min,
-         layer_.range.max});
+        {pixels, channels, team_bits, static_cast<int>(layer.input_type),
+         static_cast<int>(layer.output_type),
+         layer.method == Softmax::Method::kQuotient, BitsOf(layer.factor),
+         layer.range.zero_point, layer.range.min, layer.range.max});
+  };
+  const bool floats = layer.method == Softmax::Method::kFloat;
+  const bool fixed_point = layer.method == Softmax::Method::kFixedPoint;
+  PlainKernel kernel = {.name = "softmax",
+                        .defines = {{"FLOATS", floats},
+                                    {"FIXED_POINT", fixed_point},
+                                    {"TABLE", !layer.exponentials.empty()}},
+                        .files = {kQuotientCl, kSoftmaxCl},
+                        .launch = launch};
+  if (!floats) {
+    kernel.constants = {fixed_point ? ViewOf(layer.fixed_exponentials)
+                                    : ViewOf(layer.exponentials)};
   }
-
- private:
-  bool Is(Softmax::Method method) const { return layer_.method == method; }
-
-  const Softmax& layer_;
-  bool keeps_denormals_;
-};
-
-}  // namespace
-
-std::unique_ptr<Lowering> Lower(const Pooling& layer,
-                                const DeviceTraits& device) {
-  return std::make_unique<PoolingLowering>(layer, device);
-}
-
-std::unique_ptr<Lowering> Lower(const Mean& layer, const DeviceTraits& device) {
-  return std::make_unique<MeanLowering>(layer, device);
-}
-
-std::unique_ptr<Lowering> Lower(const Softmax& layer,
-                                const DeviceTraits& device) {
-  return std::make_unique<SoftmaxLowering>(layer, device);
+  return LowerPlain(std::move(kernel), device);
 }
 
 std::unique_ptr<Lowering> Lower(const ArgMax& layer,
