@@ -1,4 +1,4 @@
-// Times the CPU device beside oneDNN. docs/performance.md has the method.
+// Times the CPU device beside oneDNN. docs/benchmarks.md has the method.
 
 #include <algorithm>
 #include <cerrno>

@@ -81,6 +81,9 @@ double MeasureCorePeak(std::string_view instruction_set, DataType type) {
   if (instruction_set.starts_with("avx512") && type == DataType::kFloat32) {
     return Measure(32, QCONV_CHAINS("vfmadd231ps %%zmm0, %%zmm1, %%zmm\\r"));
   }
+  if (instruction_set.starts_with("avx") && type == DataType::kFloat32) {
+    return Measure(16, QCONV_CHAINS("vfmadd231ps %%ymm0, %%ymm1, %%ymm\\r"));
+  }
   if (instruction_set == "avx512vnni" && type == DataType::kBit &&
       __builtin_cpu_supports("avx512vpopcntdq")) {
     return Measure(1024, QCONV_CHAINS("vpxord %%zmm0, %%zmm1, %%zmm14\n"

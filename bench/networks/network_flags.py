@@ -27,6 +27,13 @@ def _some_of(known: Collection[str]) -> Callable[[str], list[str]]:
     return words
 
 
+def _chart_file(text: str) -> Path:
+    # Only now, as a machine that draws no chart needs no matplotlib.
+    from draw_chart import chart_file
+
+    return chart_file(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="./run bench networks",
@@ -52,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--gbps", type=count, help="its memory's GB/s; likewise")
     add("--opencl_cache_dir", help="keeps built kernels from run to run")
     add("--server_flag", action="append", default=[], help="one more for the server")
+    add("--chart", type=_chart_file, help="draw the ratios, such as to networks.svg")
     add("--save", type=Path, help="only write the networks' .qconv files to a folder")
     add("--programs", type=Path, default=BAZEL_BIN, help="bazel-bin, or a bundle")
     return parser
@@ -102,6 +110,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         options.networks, options.sides = _networks(options), _sides(options)
     except (OSError, ValueError) as error:
         parser.error(str(error))
+    if options.chart and (options.profile or set(options.sides) <= set(OURS)):
+        parser.error("--chart needs a peer among --sides, and no --profile")
     options.threads = options.threads or ([1, 2] if on_cpu else [0])
     options.verify = options.verify or ("reference" if on_cpu else "cpu")
     options.loads = [Load(is_latency=True)] if "latency" in options.columns else []

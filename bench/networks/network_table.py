@@ -42,9 +42,11 @@ class Table:
     def __init__(self, sides: Sequence[str]) -> None:
         self._ours = [side for side in OURS if side in sides]
         self._peers = [side for side in PEERS if side in sides]
-        self._hardware = ""
+        self.hardware = ""
         self._ratios: dict[Load, dict[str, list[float]]] = {}
         self._notes: dict[str, None] = {}
+        # For draw_chart: the side with its load, the network, and the ratio.
+        self.points: list[tuple[str, str, float]] = []
 
     def add(
         self,
@@ -54,8 +56,8 @@ class Table:
         floor: float,
         timings: Mapping[str, Timing],
     ) -> None:
-        if hardware != self._hardware:
-            self._hardware = hardware
+        if hardware != self.hardware:
+            self.hardware = hardware
             titles = [(OURS | PEERS)[side] for side in self._ours + self._peers]
             print(f"\n## {hardware}\n")
             _print("Network", "Load", "Floor", *titles)
@@ -67,6 +69,7 @@ class Table:
             cells.append(_cell(timings[side], load))
             if best:
                 ratios[side].append(best / timings[side].seconds)
+                self.points.append((f"{OURS[side]}, {load}", network, ratios[side][-1]))
                 cells[-1] += f" **{ratios[side][-1]:.2f}x**"
         for side in self._peers:
             forms = [form for form in (side, side + IN_STREAMS) if form in timings]

@@ -42,6 +42,8 @@ class _Benchmark:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
         self.failed = False
+        self._hardware = ""
+        self._points: list[tuple[str, str, float]] = []
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -70,6 +72,17 @@ class _Benchmark:
                     table.note(network.name, f"FAILED: {error}")
                     self.failed = True
         table.finish()
+        self._hardware = table.hardware.rpartition(", ")[0] or self._hardware
+        count = f", threads {threads}" if threads else ""
+        self._points += [(side + count, row, x) for side, row, x in table.points]
+
+    def draw(self, path: Path) -> None:
+        from draw_chart import draw
+
+        if not self._points:
+            raise BenchmarkError("--chart: no peer ran any of the networks")
+        title = f"Speed over the fastest peer, on {self._hardware}"
+        draw(title, self._points, path)
 
     def _models(self, table: Table) -> Iterator[tuple[Network, v1.Model]]:
         for network in self._options.networks:
@@ -149,6 +162,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             )
         for threads in options.threads:
             benchmark.run(threads)
+        if options.chart:
+            benchmark.draw(options.chart)
     except _FAILURES as error:
         print(f"bench networks: {error}", file=sys.stderr)
         return 1

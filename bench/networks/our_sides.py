@@ -90,6 +90,7 @@ class Server:
     programs: Path
     target: str
     metrics: str
+    http: str
     client: qconv.Client
 
     def check_no_fallback(self) -> None:
@@ -110,17 +111,18 @@ def serve(programs: Path, flags: Sequence[str]) -> Iterator[Server]:
         *flags,
         "--listen=127.0.0.1:0",
         "--metrics_listen=127.0.0.1:0",
+        "--http_listen=127.0.0.1:0",
         "--shared_memory",
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
-            lines = [process.stdout.readline() for _ in range(2)]
+            lines = [process.stdout.readline() for _ in range(3)]
             if not lines[0].startswith("listening on "):
                 raise BenchmarkError("the server did not start")
-            target, metrics = (line.split()[-1] for line in lines)
+            target, metrics, http = (line.split()[-1] for line in lines)
             with qconv.Client(target) as client:
-                yield Server(programs, target, metrics, client)
+                yield Server(programs, target, metrics, http, client)
         finally:
             process.terminate()
 

@@ -1,4 +1,4 @@
-// The service benchmark's modes. docs/performance.md has their methods.
+// The service benchmark's modes. docs/benchmarks.md has their methods.
 
 #ifndef QCONV_BENCH_SERVICE_MODES_H_
 #define QCONV_BENCH_SERVICE_MODES_H_

@@ -4,6 +4,7 @@ import dataclasses
 import subprocess
 
 import binary_networks
+import interfaces
 import numpy as np
 import onnx
 import onnx_networks
@@ -11,7 +12,7 @@ import our_sides
 import pytest
 import runtimes
 import tflite_networks
-from conftest import PROGRAMS
+from conftest import PROGRAMS, ROOT
 from network_table import Table
 from peer_sides import correlation
 from turns import Load, Timing
@@ -165,3 +166,20 @@ def test_the_pytorch_graph_gives_outputs_like_ours(two_ways):
     theirs = torch_graph.Graph(model, sample.inputs, "cpu", torch.float32)()
     ours = [qconv.to_array(tensor) for tensor in sample.outputs]
     assert correlation(ours, [output.numpy() for output in theirs]) > 0.99
+
+
+def test_the_chart_has_each_network_and_side(two_ways, capsys, tmp_path):
+    flags = ["--threads=1", "--columns=latency", "--sides=engine,onnxruntime"]
+    bench(capsys, two_ways, *flags, f"--chart={tmp_path / 'chart.svg'}")
+    chart = (tmp_path / "chart.svg").read_text()
+    assert "two_ways.onnx" in chart
+    assert "Engine, latency, threads 1" in chart
+
+
+def test_the_interfaces_benchmark_times_each_task(two_ways, capsys, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "client/python"))
+    code = interfaces.main([str(two_ways), "--seconds=0.001", f"--programs={PROGRAMS}"])
+    text, errors = capsys.readouterr()
+    assert code == 0, errors
+    for task in ["qconv-import", "onnxruntime", "tritonclient.http", "--verify"]:
+        assert task in text
