@@ -1,5 +1,5 @@
 // The OpenCL devices, for the server, tests and benchmarks. docs/opencl.md
-// describes how they work.
+// and docs/opencl-kernels.md describe them.
 
 #ifndef QCONV_ENGINE_OPENCL_OPENCL_DEVICE_H_
 #define QCONV_ENGINE_OPENCL_OPENCL_DEVICE_H_

@@ -1,4 +1,4 @@
-// The layers that end a single-shot detector. docs/detection.md defines the
+// The layers that end a single-shot detector. docs/operators.md defines the
 // results.
 
 #ifndef QCONV_KERNELS_LAYERS_DETECTION_H_

@@ -1,5 +1,5 @@
 // The layers around an Int8Conv whose input is quantized by its own range.
-// docs/dynamic-quantization.md defines the results.
+// docs/operators.md defines the results.
 //
 //   floats -> Extremes -> ChooseScale ----------------------+
 //      |                       |                            |

@@ -1,4 +1,4 @@
-// Layers that work on each element by itself. docs/elementwise.md defines the
+// Layers that work on each element by itself. docs/operators.md defines the
 // results.
 
 #ifndef QCONV_KERNELS_LAYERS_ELEMENTWISE_H_

@@ -1,4 +1,4 @@
-// Layers that move elements. docs/movement.md defines the results.
+// Layers that move elements. docs/operators.md defines the results.
 
 #ifndef QCONV_KERNELS_LAYERS_MOVEMENT_H_
 #define QCONV_KERNELS_LAYERS_MOVEMENT_H_

@@ -1,4 +1,4 @@
-// Layers that combine many elements into one. docs/reductions.md defines the
+// Layers that combine many elements into one. docs/operators.md defines the
 // results.
 
 #ifndef QCONV_KERNELS_LAYERS_REDUCTIONS_H_

@@ -1,4 +1,4 @@
-// Both kinds of resizing, by the formulas of docs/movement.md and in its
+// Both kinds of resizing, by the formulas of docs/operators.md and in its
 // letters: output `i` of `m` lies at the position `p` among `n` inputs.
 
 #include <algorithm>

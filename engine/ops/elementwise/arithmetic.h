@@ -1,5 +1,5 @@
 // From scales and zero points to the constants with which each runtime adds,
-// multiplies and requantizes. docs/elementwise.md has the formulas.
+// multiplies and requantizes. docs/operators.md has the formulas.
 
 #ifndef QCONV_ENGINE_OPS_ELEMENTWISE_ARITHMETIC_H_
 #define QCONV_ENGINE_OPS_ELEMENTWISE_ARITHMETIC_H_

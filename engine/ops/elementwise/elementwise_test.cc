@@ -1,4 +1,4 @@
-// Values worked from docs/elementwise.md. The 8-bit ones are also what ONNX
+// Values worked from docs/operators.md. The 8-bit ones are also what ONNX
 // Runtime 1.32, LiteRT 2.4 and TFLite Micro give.
 
 #include "engine/ops/elementwise/elementwise.h"

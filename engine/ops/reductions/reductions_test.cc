@@ -1,4 +1,4 @@
-// Values worked by hand from docs/reductions.md, and bad nodes.
+// Values worked by hand from docs/operators.md, and bad nodes.
 
 #include <cmath>
 #include <cstdint>
