@@ -50,7 +50,7 @@ def draw(title: str, ratios: Iterable[tuple[str, str, float]], path: Path) -> No
     axes.tick_params(labeltop=True)
     axes.grid(color="#e5e5e5")
     figure.suptitle(title)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     # Text stays text, so that an SVG file is small and can be searched.
     with rc_context({"svg.fonttype": "none"}):
         figure.savefig(path)

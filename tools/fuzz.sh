@@ -58,7 +58,7 @@ done | xargs -0 -n3 -P"$(nproc)" "${clang[@]}" "${compile[@]}" -c
 # The linker takes from the archives only what the instrumented objects lack.
 "${clang[@]}" -o "$work/fuzzer" "$work"/*.o "--ld-path=$prefix/bin/$triple-ld" \
   "-L$prefix/lib" "-Wl,-rpath,$prefix/lib" -Wl,--as-needed -Wl,--start-group "${archives[@]}" \
-  "$prefix"/lib/lib{absl_*,gpr,grpc,grpc++,protobuf,utf8_validity,z}.so -Wl,--end-group
+  "$prefix"/lib/lib{absl_*,crypto,gpr,grpc,grpc++,prometheus-cpp-*,protobuf,utf8_validity,z}.so -Wl,--end-group
 
 QCONV_FUZZ_CORPUS=$work/corpus exec "$work/fuzzer" "-max_total_time=$seconds" -max_len=512 \
   -timeout=20 -print_final_stats=1 "-artifact_prefix=$work/" "${@:3}" "$work/corpus"

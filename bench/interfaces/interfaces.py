@@ -6,12 +6,14 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import suite
+from layer_tasks import layer_tasks
+from our_sides import serve
 from turns import BenchmarkError
-from user_tasks import Task, UserTasks
+from user_tasks import Rows, Task, UserTasks, server_flags
 
 import qconv
 from child_process import BAZEL_BIN, WorkerError
@@ -55,21 +57,25 @@ def _median(task: Task, least_seconds: float) -> float:
     return statistics.median(times)
 
 
-def _rows(path: Path, options: argparse.Namespace) -> Iterator[str]:
-    with UserTasks(path, options.programs, options.device, options.threads) as tasks:
-        yield f"\n## {path.name} on {tasks.hardware}\n\n| Task | Median, ms |\n|---|--:|"
-        for name, task in tasks.in_order():
-            yield f"| {name} | {1e3 * _median(task, options.seconds):,.2f} |"
+def _print_table(title: str, rows: Rows, options: argparse.Namespace) -> None:
+    print(f"\n## {title}\n\n| Task | Median, ms |\n|---|--:|")
+    for name, task in rows:
+        print(f"| {name} | {1e3 * _median(task, options.seconds):,.2f} |", flush=True)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parse(argv)
+    programs, device, threads = options.programs, options.device, options.threads
     try:
         for path in options.files or [
             network.source() for network in suite.built_in() if network.name in _SUITE
         ]:
-            for row in _rows(path, options):
-                print(row, flush=True)
+            with UserTasks(path, programs, device, threads) as tasks:
+                title = f"{path.name} on {tasks.hardware}"
+                _print_table(title, tasks.in_order(), options)
+        with serve(programs, server_flags(device, threads)) as server:
+            rows = layer_tasks(server.client, device)
+            _print_table("Single layers from Python", rows, options)
     except _FAILURES as error:
         print(f"bench interfaces: {error}", file=sys.stderr)
         return 1

@@ -41,6 +41,10 @@ def _execute(*command: object) -> None:
         raise BenchmarkError(f"{words} failed: {done.stderr.decode(errors='replace')}")
 
 
+def server_flags(device: str, threads: int) -> list[str]:
+    return [f"--threads={threads}", "--noopencl" if device == "cpu" else "--opencl"]
+
+
 class UserTasks(contextlib.ExitStack):
     """Every run's outputs must be the engine's."""
 
@@ -49,13 +53,11 @@ class UserTasks(contextlib.ExitStack):
         self._path, self._programs, self._threads = path, programs, threads
         self._model = suite.of_file(path).model()
         self._model.name = _NAME
-        flags = [f"--threads={threads}"]
+        flags = [f"--threads={threads}", f"--device={device}"]
         with contextlib.ExitStack() as stack:
             self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            self._engine = stack.enter_context(
-                Engine(programs, self._model, [*flags, f"--device={device}"])
-            )
-            self._flags = [*flags, "--noopencl" if device == "cpu" else "--opencl"]
+            self._engine = stack.enter_context(Engine(programs, self._model, flags))
+            self._flags = server_flags(device, threads)
             self._server = stack.enter_context(serve(programs, self._flags))
             self._sample = self._engine.sample(1)
             self.push(stack.pop_all())
@@ -106,6 +108,11 @@ class UserTasks(contextlib.ExitStack):
         for runtime in RUNTIMES.values():
             if runtime.is_exact and self._path.suffix.lower() in runtime.suffixes:
                 open_ = functools.partial(runtime.open, self._path, self._threads)
+                try:
+                    open_()
+                except Exception:  # Each runtime has errors of its own.
+                    print(f"{runtime.package} cannot open the file", file=sys.stderr)
+                    continue
                 yield f"Peer: {runtime.package} opens the file", _kept(open_)
 
     def _python(self, model: qconv.ServedModel) -> Rows:

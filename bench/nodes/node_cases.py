@@ -148,14 +148,14 @@ def _movements(dtype: str, h: int, w: int, c: int) -> Iterator[_Node]:
     }
     yield _Node("rearrange", "shuffle", shuffle)
     for over, axis, size in ("columns", 2, w), ("channels", 3, c):
-        order = np.random.default_rng(0).permutation(size).reshape(1, size, 1)
-        indices = qconv.from_array(order.astype(np.int32))
+        places = np.random.default_rng(0).permutation(size).reshape(1, size, 1)
+        indices = qconv.from_array(places.astype(np.int32))
         yield _Node("gather", over, {"axis": axis, "indices": indices})
     for detail, scale in ("up", 2), ("down", 0.7):
-        yield _Node("resize", detail, {"scales": [scale] * 2})
+        scales: Fields = {"scales": [scale] * 2}
+        yield _Node("resize", detail, scales)
         for runtime, more in _arithmetics(dtype):
-            fields = {"scales": [scale] * 2} | more
-            yield _Node("resize_bilinear", detail + runtime, fields)
+            yield _Node("resize_bilinear", detail + runtime, scales | more)
 
 
 def _model(node: _Node, dtype: str, first_shape: Sequence[int]) -> v1.Model:

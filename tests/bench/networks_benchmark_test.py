@@ -4,7 +4,6 @@ import dataclasses
 import subprocess
 
 import binary_networks
-import interfaces
 import numpy as np
 import onnx
 import onnx_networks
@@ -17,6 +16,7 @@ from network_table import Table
 from peer_sides import correlation
 from turns import Load, Timing
 
+import interfaces
 import networks
 import qconv
 from qconv import v1
@@ -181,5 +181,11 @@ def test_the_interfaces_benchmark_times_each_task(two_ways, capsys, monkeypatch)
     code = interfaces.main([str(two_ways), "--seconds=0.001", f"--programs={PROGRAMS}"])
     text, errors = capsys.readouterr()
     assert code == 0, errors
-    for task in ["qconv-import", "onnxruntime", "tritonclient.http", "--verify"]:
+    for task in [
+        "qconv-import",
+        "onnxruntime",
+        "tritonclient.http",
+        "--verify",
+        "`convolve`",
+    ]:
         assert task in text

@@ -1,10 +1,10 @@
 """`./run bench nodes`."""
 
-import nodes
 import pytest
 from conftest import PROGRAMS
 from node_cases import cases
 
+import nodes
 from qconv import v1
 
 
