@@ -65,5 +65,5 @@ def built_in() -> Iterator[Network]:
         binary_networks.bi_real_resnet18,
     )
     if data := os.environ.get("QCONV_TEST_DATA"):
-        paths = sorted(Path(data, "networks").iterdir())
+        paths = sorted(Path(data).glob("networks/*"))
         yield from (of_file(path) for path in paths if path.suffix.lower() in SUFFIXES)
