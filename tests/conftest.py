@@ -15,6 +15,9 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = Path(os.environ.get("QCONV_BAZEL_BIN", ROOT / "bazel-bin")).resolve()
 TIMEOUT_SECONDS = 60
 HTTP = "--http_listen=127.0.0.1:0"
+# Runs a program with 2 GiB of addresses. A preexec_fn would fork this process,
+# whose gRPC threads then restart in the child, and sometimes abort it.
+SMALL_MEMORY = ("prlimit", f"--as={2 << 30}")
 
 # Otherwise ONNX Runtime reports to an outside server, from its import on.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -28,13 +31,14 @@ def launch():
     """`with launch(*flags)` gives a server, which must exit cleanly.
 
     That is its process, with the addresses `target` and, if it has one, `http`.
+    `under` is a command that executes it.
     """
 
     @contextmanager
-    def start(*flags, **options):
+    def start(*flags, under=(), **options):
         command = [PROGRAMS / "server/qconv_server", "--listen=127.0.0.1:0", *flags]
         with subprocess.Popen(
-            command, stdout=subprocess.PIPE, text=True, **options
+            [*under, *command], stdout=subprocess.PIPE, text=True, **options
         ) as server:
             try:
                 line = server.stdout.readline()

@@ -3,7 +3,6 @@
 import gzip
 import http.client
 import json
-import resource
 import select
 import struct
 import zlib
@@ -12,7 +11,7 @@ from contextlib import ExitStack, closing, suppress
 
 import doubler
 import pytest
-from conftest import HTTP, PROGRAMS, TIMEOUT_SECONDS
+from conftest import HTTP, PROGRAMS, SMALL_MEMORY, TIMEOUT_SECONDS
 from rest import ask, connect, reply_on, request_for, wait_until
 
 import qconv
@@ -203,10 +202,7 @@ def test_a_client_that_leaves_frees_its_place(start):
 
 
 def test_idle_connections_cannot_keep_others_out(start):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
-
-    with start(preexec_fn=limit_files) as server, ExitStack() as stack:
+    with start(under=["prlimit", "--nofile=128"]) as server, ExitStack() as stack:
         idle = [stack.enter_context(connect(server.http)) for _ in range(200)]
         assert doubles(server.http)
         assert idle[0].recv(1) == b""
@@ -217,10 +213,7 @@ def test_idle_connections_cannot_keep_others_out(start):
     reason="ASan needs terabytes of addresses",
 )
 def test_stalled_bodies_are_refused_under_a_memory_cap(start):
-    def limit_memory():
-        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
-
-    with start(preexec_fn=limit_memory) as server, ExitStack() as stack:
+    with start(under=SMALL_MEMORY) as server, ExitStack() as stack:
         senders = []
         # More in all than the server has.
         for _ in range(36):

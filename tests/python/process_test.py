@@ -1,6 +1,5 @@
 """The server as a process: its signals, its log, its address and its memory."""
 
-import resource
 import signal
 import subprocess
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 import doubler
 import numpy as np
 import pytest
-from conftest import PROGRAMS, TIMEOUT_SECONDS
+from conftest import PROGRAMS, SMALL_MEMORY, TIMEOUT_SECONDS
 
 import qconv
 from qconv import v1
@@ -20,9 +19,9 @@ SERVER = [PROGRAMS / "server/qconv_server", "--listen=127.0.0.1:0"]
 
 
 @contextmanager
-def started(*flags, **options):
+def started(*flags, under=(), **options):
     with subprocess.Popen(
-        [*SERVER, *flags], stdout=subprocess.PIPE, text=True, **options
+        [*under, *SERVER, *flags], stdout=subprocess.PIPE, text=True, **options
     ) as server:
         try:
             yield server
@@ -129,12 +128,9 @@ def test_takes_over_the_socket_of_a_dead_server(serve, tmp_path):
     b"__asan_init" in SERVER[0].read_bytes(), reason="ASan needs terabytes of addresses"
 )
 def test_a_failed_allocation_fails_one_request():
-    def limit_memory():
-        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
-
     flags = ["--noopencl", "--threads=2", f"--max_intermediate_bytes={8 << 30}"]
     with (
-        started(*flags, preexec_fn=limit_memory) as server,
+        started(*flags, under=SMALL_MEMORY) as server,
         client_of(server) as client,
     ):
         assert client.get_server_info().limits.max_model_bytes < 1 << 28

@@ -2,7 +2,6 @@
 
 import argparse
 import multiprocessing
-import resource
 import signal
 import subprocess
 import sys
@@ -136,13 +135,16 @@ def main() -> int:
     with (
         options.log.open("w") as log,
         subprocess.Popen(
-            [_SERVER, "--listen=127.0.0.1:0", "--noopencl"],
+            [
+                "prlimit",
+                f"--as={_MEMORY_BYTES}",
+                _SERVER,
+                "--listen=127.0.0.1:0",
+                "--noopencl",
+            ],
             stdout=subprocess.PIPE,
             stderr=log,
             text=True,
-            preexec_fn=lambda: resource.setrlimit(
-                resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES)
-            ),
         ) as server,
     ):
         try:
