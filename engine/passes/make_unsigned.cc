@@ -113,12 +113,12 @@ std::vector<bool> ChooseTensors(const Graph& graph) {
               ? std::visit([](const auto& layer) { return FreedomOf(layer); },
                            node.layer)
               : Freedom::kNone;
+      if (freedom == Freedom::kEachSide) continue;
       std::vector<int> tensors = node.inputs;
       tensors.push_back(node.output);
       const auto is_chosen = [&](int tensor) -> bool { return chosen[tensor]; };
-      if (freedom == Freedom::kEachSide ||
-          (freedom == Freedom::kTogether &&
-           std::ranges::all_of(tensors, is_chosen))) {
+      if (freedom == Freedom::kTogether &&
+          std::ranges::all_of(tensors, is_chosen)) {
         continue;
       }
       changed |= std::ranges::any_of(tensors, is_chosen);

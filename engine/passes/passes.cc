@@ -9,9 +9,11 @@ namespace {
 constexpr Pass kPasses[] = {
     {"narrow_wide_sums", NarrowWideSums},
     {"fold_padding", FoldPadding},
+    {"expose_tables", ExposeTables},
     {"tabulate", Tabulate},
     {"fuse_float_means", FuseFloatMeans},
     {"compose_copies", ComposeCopies},
+    {"hoist_tables", HoistTables},
     {"fold_activations", FoldActivations},
     {"sink_convolutions", SinkConvolutions},
     {"fold_binary_scales", FoldBinaryScales},

@@ -33,6 +33,10 @@ void NarrowWideSums(Graph& graph);
 // Lets a convolution do the padding of its input.
 void FoldPadding(Graph& graph);
 
+// Makes nodes of the tables that bring a concatenation's inputs to its scale,
+// so that the next passes can merge and move them.
+void ExposeTables(Graph& graph);
+
 // Makes one table of any 8-bit function of one 8-bit tensor, however many nodes
 // and float tensors it takes.
 void Tabulate(Graph& graph);
@@ -44,6 +48,10 @@ void FuseFloatMeans(Graph& graph);
 // Makes one copy of reshapes, transposes and slices in a row, as a channel
 // shuffle or a depth-to-space is exported.
 void ComposeCopies(Graph& graph);
+
+// Moves a table before the copies or the upsampling that it follows, where it
+// then has fewer elements or joins a convolution.
+void HoistTables(Graph& graph);
 
 // Moves a clamp or a float activation into the node that writes its input.
 void FoldActivations(Graph& graph);

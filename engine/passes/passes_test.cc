@@ -28,7 +28,9 @@
 #include "engine/ops/elementwise/elementwise.h"
 #include "engine/ops/elementwise/quantize.h"
 #include "engine/ops/elementwise/table.h"
+#include "engine/ops/movement/concatenate.h"
 #include "engine/ops/movement/pad.h"
+#include "engine/ops/movement/resize.h"
 #include "engine/ops/operators.h"
 #include "engine/ops/output_spec.h"
 #include "engine/tensor/tensor.h"
@@ -155,6 +157,30 @@ TEST_F(PassesTest, TablesThatAreNoClampCompose) {
   EXPECT_THAT(Operations(), ElementsAre("a", "half flip"));
 }
 
+TEST_F(PassesTest, ATableGoesBeforeAnUpsampling) {
+  Add("a", {"x"}, RandomConv());
+  Add("half", {"a"}, TableOf([](int value) { return value / 2; }));
+  Add("large", {"half"}, ResizeSpec{{12, 14}});
+  Add("flip", {"large"}, TableOf([](int value) { return ~value; }));
+  EXPECT_THAT(Operations(), ElementsAre("a", "half flip", "large"));
+  spec_.outputs = {"flip", "large"};
+  EXPECT_THAT(Operations(), ElementsAre("a", "half", "large", "flip"));
+  spec_.outputs = {"flip"};
+  spec_.nodes[2].layer = ResizeSpec{{3, 3}};
+  EXPECT_THAT(Operations(), ElementsAre("a", "half", "large", "flip"));
+}
+
+TEST_F(PassesTest, AConcatenationsTablesJoinThoseBefore) {
+  Add("a", {"x"}, RandomConv());
+  Add("half", {"a"}, TableOf([](int value) { return value / 2; }));
+  Add("b", {"x"}, RandomConv());
+  ConcatenateSpec spec = {.axis = 3, .output = Quantized()};
+  spec.output.quantization.scales = {0.3F};
+  Add("all", {"half", "b", "x"}, spec);
+  EXPECT_THAT(Operations(),
+              ElementsAre("a", "half all", "b", "all", "all", "all"));
+}
+
 TEST_F(PassesTest, AClampOutsideTheConvolutionsRangeStays) {
   ConvSpec conv = RandomConv();
   conv.output.max = -20;
@@ -274,9 +300,11 @@ TEST_P(EachPassTest, KeepsTheBytesOfRandomNetworks) {
     const RandomCase test = RandomNetwork(rng, 5);
     Graph graph = Graph::Create(test.spec, {}).value();
     const Model before = LowerGraph(graph);
+    const size_t nodes_before = graph.nodes.size();
     RunPasses(passes, graph);
     const Model after = LowerGraph(graph);
-    if (outline(before) != outline(after)) ++rewritten;
+    if (graph.nodes.size() != nodes_before || outline(before) != outline(after))
+      ++rewritten;
     const auto expected = RunReference(before, test.inputs).value();
     const auto actual = RunReference(after, test.inputs).value();
     for (size_t i = 0; i < expected.size(); ++i) {

@@ -61,6 +61,12 @@ bool IsUniform(const Layer& layer) {
       layer);
 }
 
+void AppendNew(const std::vector<int>& nodes, std::vector<int>& list) {
+  for (const int node : nodes) {
+    if (std::ranges::count(list, node) == 0) list.push_back(node);
+  }
+}
+
 // The function that `node` makes of `inputs`, computed by the reference.
 Function Apply(const GraphNode& node, DataType type,
                std::span<const Function> inputs) {
@@ -71,10 +77,7 @@ Function Apply(const GraphNode& node, DataType type,
   std::vector<const uint8_t*> sources;
   for (const Function& input : inputs) {
     sources.push_back(input.values.data());
-    for (const int inner : input.nodes) {
-      if (std::ranges::count(result.nodes, inner) == 0)
-        result.nodes.push_back(inner);
-    }
+    AppendNew(input.nodes, result.nodes);
   }
   reference::Run(node.layer,
                  {.input = kRow,
@@ -113,15 +116,14 @@ void Tabulate(Graph& graph) {
       std::ranges::copy(function.values, table.entries.begin());
       node.layer = table;
       node.inputs = {function.root};
-      node.computes.insert(node.computes.begin(), function.nodes.begin(),
-                           function.nodes.end());
+      AppendNew(std::exchange(node.computes, function.nodes), node.computes);
       // A tensor that is stored anyway is a better root than the one before it,
       // which may then have a single reader.
       if (flow.SoleReader(node.output) == Dataflow::kNone) continue;
     }
     if (!flow.is_output(node.output) &&
         function.nodes.size() < kMaxListedNodes) {
-      function.nodes.push_back(node.output);
+      AppendNew(node.computes, function.nodes);
     }
     functions[node.output] = std::move(function);
   }

@@ -25,6 +25,7 @@
 #include "engine/ops/movement/concatenate.h"
 #include "engine/ops/movement/pad.h"
 #include "engine/ops/movement/reshape.h"
+#include "engine/ops/movement/resize.h"
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/movement/transpose.h"
 #include "engine/ops/operators.h"
@@ -120,7 +121,7 @@ class NetworkGenerator : Dice {
 
   Tensor AddBlock() {
     const Tensor x = Recent();
-    switch (Between(0, 13)) {
+    switch (Between(0, 14)) {
       case 0:
         return AddConv(AddPad(x), Channels(), 3, /*pad=*/0);
       case 1:
@@ -148,6 +149,8 @@ class NetworkGenerator : Dice {
         return AddPair(Operator::kAdd, AddBinaryConv(x), x);
       case 11:
         return AddMaxPool(x);
+      case 12:
+        return AddUpsampling(x);
       default:
         return AddConv(x, Channels(), 3, /*pad=*/1, Pick({1, 1, 2}));
     }
@@ -296,7 +299,18 @@ class NetworkGenerator : Dice {
         Add("transpose", {first}, TransposeSpec{order}, x.image);
     const Tensor last =
         Add("reshape", {moved}, ReshapeSpec{InOrder(x.image), layout}, x.image);
-    return OneIn(3) ? AddSlice(last) : last;
+    if (OneIn(3)) return AddSlice(last);
+    return OneIn(2) ? AddTable(last) : last;
+  }
+
+  // As a decoder does: to twice the size, and then to another scale.
+  Tensor AddUpsampling(const Tensor& x) {
+    constexpr int64_t kMaxPixels = 400;
+    if (x.image.pixels() > kMaxPixels) return AddTable(x);
+    const ImageShape image = {2 * x.image.height, 2 * x.image.width,
+                              x.image.channels};
+    return AddTable(
+        Add("resize", {x}, ResizeSpec{{image.height, image.width}}, image));
   }
 
   Tensor AddConcatenation(const Tensor& x) {
@@ -309,8 +323,11 @@ class NetworkGenerator : Dice {
     ImageShape image = x.image;
     image.channels = 0;
     for (const Tensor& part : parts) image.channels += part.image.channels;
-    return Add("concatenate", parts,
-               ConcatenateSpec{ChannelAxis(case_.spec.inputs[0])}, image);
+    ConcatenateSpec joined = {ChannelAxis(case_.spec.inputs[0])};
+    if (OneIn(2)) return Add("concatenate", parts, joined, image);
+    joined.output = Quantized();
+    joined.output.quantization.scales = {0.06F};
+    return AddTable(Add("concatenate", parts, joined, image));
   }
 
   const DataType type_;

@@ -1,0 +1,53 @@
+// The pass ExposeTables, of passes.h.
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "engine/graph/dataflow.h"
+#include "engine/graph/graph.h"
+#include "engine/ops/checked_layer.h"
+#include "engine/passes/passes.h"
+#include "engine/tensor/tensor.h"
+#include "kernels/layers/movement.h"
+
+namespace qconv {
+
+void ExposeTables(Graph& graph) {
+  const Dataflow flow = graph.Flow();
+  // Per node: the tables that come just after it.
+  std::vector<std::vector<GraphNode>> after(graph.nodes.size());
+  std::vector<GraphNode> nodes;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    GraphNode& node = graph.nodes[index];
+    if (!std::holds_alternative<Concatenation>(node.layer)) continue;
+    for (Preparation& table : std::exchange(node.preparations, {})) {
+      int& input = node.inputs[table.input];
+      TensorInfo output = graph.tensors[input];
+      output.name.clear();
+      output.quantization = graph.tensors[node.output].quantization;
+      // Next to the input's writer it can join that.
+      const bool joins = flow.producer(input) != Dataflow::kNone &&
+                         flow.SoleReader(input) != Dataflow::kNone;
+      const int earlier = joins ? flow.producer(input) : index - 1;
+      (earlier < 0 ? nodes : after[earlier])
+          .push_back({.layer = std::move(table.layer),
+                      .preparations = {},
+                      .inputs = {input},
+                      .output = static_cast<int>(std::ssize(graph.tensors)),
+                      .error_prefix = node.error_prefix,
+                      .computes = node.computes});
+      input = static_cast<int>(std::ssize(graph.tensors));
+      graph.tensors.push_back(std::move(output));
+    }
+  }
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    nodes.push_back(std::move(graph.nodes[index]));
+    std::ranges::move(after[index], std::back_inserter(nodes));
+  }
+  graph.nodes = std::move(nodes);
+}
+
+}  // namespace qconv
