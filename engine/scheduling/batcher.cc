@@ -107,7 +107,7 @@ void Batcher::Submit(Job job) {
   // Otherwise whoever frees a slot sees to it.
   const bool can_start = CanStartAQueue();
   lock.unlock();
-  if (can_start) changed_.notify_one();
+  if (can_start) WakeOne();
 }
 
 void Batcher::DropCancelled() {
@@ -124,7 +124,7 @@ void Batcher::DropCancelled() {
   }
   if (dropped.empty()) return;
   // A job that waited behind one of these may have a full batch of its own.
-  changed_.notify_one();
+  WakeOne();
   for (QueuedJob& queued : dropped) {
     queued.job.done(queued.job.cancellation.Check(now));
   }
@@ -224,6 +224,19 @@ void Batcher::MoveToLastTurn(std::list<Jobs>::iterator queue) {
   queues_.splice(lower, queues_, queue);
 }
 
+void Batcher::WakeOne() {
+  if (!lingering_.exchange(false)) changed_.notify_one();
+}
+
+void Batcher::Linger() {
+  std::unique_lock lock(mutex_);
+  const std::chrono::nanoseconds time = cadence_.spin_time();
+  if (time.count() == 0 || CanStartAQueue() || lingering_.exchange(true))
+    return;
+  lock.unlock();
+  if (!SpinUntil(time, [this] { return !lingering_; })) lingering_ = false;
+}
+
 void Batcher::Dispatch() {
   while (true) {
     Jobs late;
@@ -233,7 +246,9 @@ void Batcher::Dispatch() {
       const absl::Status status = queued.job.cancellation.Check(clock_.Now());
       queued.job.done(status.ok() ? LateError() : status);
     }
-    if (!batch.jobs.empty()) Run(std::move(batch));
+    if (batch.jobs.empty()) continue;
+    Run(std::move(batch));
+    Linger();
   }
 }
 
@@ -269,7 +284,7 @@ Batcher::Batch Batcher::TakeBatch(Jobs& late) {
         MoveToLastTurn(queue);
       }
       Batch batch = Occupy(std::move(jobs), priority, now);
-      if (CanStartAQueue()) changed_.notify_one();
+      if (CanStartAQueue()) WakeOne();
       return batch;
     }
     clock_.WaitUntil(changed_, lock, oldest + options_.delay);
@@ -308,6 +323,7 @@ Batcher::Jobs Batcher::TakeIfReady(Jobs& queue, Time now) const {
 }
 
 Batcher::Batch Batcher::Occupy(Jobs jobs, Priority priority, Time now) {
+  cadence_.Begin(now);
   Time end = now;
   for (const QueuedJob& queued : jobs) end += ExpectedTime(queued.job, now);
   return {std::move(jobs), slots_.insert(slots_.end(), {priority, end})};
@@ -334,9 +350,10 @@ void Batcher::Run(Batch batch) {
           std::max(outcome.end - outcome.start, slot.paused) - slot.paused;
   }
   slots_.erase(batch.slot);
+  cadence_.End(clock_.Now());
   const bool waiting = !queues_.empty();
   lock.unlock();
-  if (waiting) changed_.notify_one();
+  if (waiting) WakeOne();
   Answer(jobs, outcome);
 }
 

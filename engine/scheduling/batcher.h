@@ -37,6 +37,7 @@
 #include "engine/support/clock.h"
 #include "engine/support/latency_estimate.h"
 #include "engine/support/priority.h"
+#include "engine/support/spin.h"
 
 namespace qconv {
 
@@ -81,9 +82,9 @@ struct Job {
   RunCallback done;
 };
 
-// Past this, waking a thread costs less than keeping the caller from other
-// calls.
-inline constexpr std::chrono::milliseconds kMaxCallerTime{3};
+// Longer work is faster on a thread that has the model in its caches than on
+// whichever received the call, and would keep that one from other calls.
+inline constexpr std::chrono::microseconds kMaxCallerTime{300};
 
 inline int64_t MaxBatchSize(const BatchOptions& options, const Device& device) {
   return options.max_size > 0 ? options.max_size : device.best_batch_size();
@@ -148,6 +149,11 @@ class Batcher {
   // Puts a queue last among those of its priority.
   void MoveToLastTurn(std::list<Jobs>::iterator queue);
 
+  // Has one thread look at the queues again.
+  void WakeOne();
+  // Keeps a thread that has just answered awake, in case its caller sends more
+  // at once. Its core still holds the model's code and some of its data.
+  void Linger();
   void Dispatch();
   // Waits for jobs to run and a slot for them, or for `late` ones, which can no
   // longer meet their deadlines. Returns neither when it is time to stop.
@@ -181,7 +187,10 @@ class Batcher {
   std::list<Slot> slots_;
   // Of all models together, for one that has not run lately.
   LatencyEstimate any_model_;
+  Cadence cadence_;
   bool stopping_ = false;
+  // Whether a thread is in Linger. It looks at the queues once this is cleared.
+  std::atomic<bool> lingering_ = false;
 
   // Any of them takes any free slot.
   std::vector<std::thread> threads_;

@@ -26,6 +26,7 @@ cc_test(
     srcs = ["host_test.cc"],
     deps = [
         ":threads",
+        "//engine/support",
         "@conda//:gtest_main",
     ],
 )

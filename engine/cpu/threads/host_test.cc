@@ -15,6 +15,8 @@
 #include "engine/cpu/threads/lanes.h"
 #include "engine/cpu/threads/processor.h"
 #include "engine/cpu/threads/thread_pool.h"
+#include "engine/support/clock.h"
+#include "engine/support/spin.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -116,6 +118,20 @@ TEST(UsableCoresTest, FollowsTheAffinityMask) {
     ASSERT_EQ(sched_setaffinity(0, sizeof(mask), &mask), 0);
     EXPECT_EQ(UsableCores(), 1);
   }).join();
+}
+
+TEST(CadenceTest, OnlyWorkThatCameBackAtOnceIsWaitedFor) {
+  using std::chrono::microseconds;
+  const Time start = Time() + std::chrono::hours(1);
+  Cadence cadence;
+  cadence.Begin(start);
+  EXPECT_EQ(cadence.spin_time().count(), 0);
+  cadence.End(start + microseconds(9000));
+  cadence.Begin(start + microseconds(9500));
+  EXPECT_GT(cadence.spin_time(), microseconds(500));
+  cadence.End(start + microseconds(10000));
+  cadence.Begin(start + microseconds(20000));
+  EXPECT_EQ(cadence.spin_time().count(), 0);
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "engine/support/clock.h"
+
 namespace qconv::cpu {
 
 Lanes::Turn::Turn(Lanes& lanes, Priority priority) : lanes_(lanes) {
@@ -16,10 +18,13 @@ Lanes::Turn::Turn(Lanes& lanes, Priority priority) : lanes_(lanes) {
   });
   lane_->priority = priority;
   lanes.PauseTheLowerOnes();
+  lane_->cadence.Begin(SteadyNow());
+  lane_->workers->pool.set_spin_time(lane_->cadence.spin_time());
 }
 
 Lanes::Turn::~Turn() {
   lane_->workers->ReleaseOutsized();
+  lane_->cadence.End(SteadyNow());
   const std::lock_guard lock(lanes_.mutex_);
   lane_->priority.reset();
   lanes_.PauseTheLowerOnes();

@@ -11,6 +11,7 @@
 
 #include "engine/cpu/threads/workers.h"
 #include "engine/support/priority.h"
+#include "engine/support/spin.h"
 
 namespace qconv::cpu {
 
@@ -49,6 +50,7 @@ class Lanes {
     std::unique_ptr<Workers> workers;
     // Unset while it is free.
     std::optional<Priority> priority;
+    Cadence cadence;
   };
 
   // Needs `mutex_`.

@@ -1,5 +1,6 @@
 #include "engine/cpu/threads/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <new>
@@ -7,13 +8,14 @@
 #include <thread>
 
 #include "absl/log/check.h"
+#include "engine/support/spin.h"
 
 namespace qconv::cpu {
 namespace {
 
 // Longer than the gap between two layers of a model, and about what waking a
 // thread costs.
-constexpr std::chrono::microseconds kSpinTime(60);
+constexpr std::chrono::nanoseconds kSpinTime = std::chrono::microseconds(60);
 
 constexpr int kEndShift = 32;
 
@@ -29,24 +31,6 @@ std::optional<int64_t> Claim(std::atomic<uint64_t>& share, bool from_front) {
       return from_front ? first : end - 1;
     }
   }
-}
-
-// Returns whether `done` became true within kSpinTime.
-template <typename Done>
-bool Spin(Done done) {
-  if (done()) return true;
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  do {
-    for (int i = 0; i < 64; ++i) {
-      if (done()) return true;
-#ifdef __x86_64__
-      __builtin_ia32_pause();
-#endif
-    }
-    // On a small machine the RPC threads want this core.
-    std::this_thread::yield();
-  } while (std::chrono::steady_clock::now() < deadline);
-  return false;
 }
 
 }  // namespace
@@ -81,7 +65,7 @@ void ThreadPool::Run(int64_t count, Task task) {
   generation_.notify_all();
 
   Drain(0);
-  if (!Spin([&] { return unfinished_ == 0; })) {
+  if (!SpinUntil(kSpinTime, [&] { return unfinished_ == 0; })) {
     for (int64_t left = unfinished_; left != 0; left = unfinished_) {
       unfinished_.wait(left);
     }
@@ -91,7 +75,10 @@ void ThreadPool::Run(int64_t count, Task task) {
 
 void ThreadPool::Work(int thread) {
   for (uint32_t seen = 0;;) {
-    if (!Spin([&] { return generation_ != seen; })) generation_.wait(seen);
+    const auto time =
+        std::max(kSpinTime, spin_time_.load(std::memory_order_relaxed));
+    if (!SpinUntil(time, [&] { return generation_ != seen; }))
+      generation_.wait(seen);
     seen = generation_;
     if (stopping_) return;
     Drain(thread);
@@ -102,7 +89,8 @@ void ThreadPool::Drain(int thread) {
   int64_t finished = 0;
   for (int i = 0; i < size(); ++i) {
     Share& share = shares_[(thread + i) % size()];
-    while (const auto task = Claim(share.range, /*from_front=*/i == 0)) {
+    while (const auto task = Claim(share.range,
+                                   /*from_front=*/i == 0)) {
       try {
         (*task_)(*task, thread);
       } catch (const std::bad_alloc&) {

@@ -4,6 +4,7 @@
 #define QCONV_ENGINE_CPU_THREADS_THREAD_POOL_H_
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <thread>
 #include <vector>
@@ -31,6 +32,9 @@ class ThreadPool {
   // std::bad_alloc reaches that caller.
   void Run(int64_t count, Task task);
 
+  // Has workers spin at least so long for the next job.
+  void set_spin_time(std::chrono::nanoseconds time) { spin_time_ = time; }
+
  private:
   // The unclaimed tasks: the first in the low half, the end in the high half.
   struct alignas(64) Share {
@@ -45,6 +49,7 @@ class ThreadPool {
   const Task* task_ = nullptr;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
   alignas(64) std::atomic<uint32_t> generation_ = 0;
+  std::atomic<std::chrono::nanoseconds> spin_time_{};
   std::atomic<bool> out_of_memory_ = false;
   std::atomic<bool> stopping_ = false;
   std::vector<std::jthread> workers_;
