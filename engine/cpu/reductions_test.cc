@@ -50,6 +50,19 @@ TEST_P(ReductionsTest, SquareWindowsOverSeveralTasks) {
   }
 }
 
+TEST_P(ReductionsTest, WideWindowsThatOverlap) {
+  for (int i = 0; i < 60; ++i) {
+    const ConvDraw draw = {.batch = 1,
+                           .height = Draw(5, 9),
+                           .width = Draw(16, 40),
+                           .group_inputs = Draw(1, 80),
+                           .kernel_height = Draw(1, 5),
+                           .kernel_width = Draw(5, 13),
+                           .dilation = 1};
+    ASSERT_TRUE(Matches(RandomAveragePool(rng_, draw)));
+  }
+}
+
 TEST_P(ReductionsTest, WholeImagesOverSeveralTasks) {
   for (int i = 0; i < 12; ++i) {
     const int side = Draw(6, 9);

@@ -30,6 +30,8 @@ namespace {
 struct Outputs {
   ImageShape image;
   int64_t taps = 1;
+  // Whether each pixel builds on the one before, so that long strips are best.
+  bool slides = false;
 };
 
 // Some channels of neighbouring pixels in one row.
@@ -56,8 +58,10 @@ void ForEachStrip(
   const int64_t task_reads =
       std::clamp(reads / team.size() / 2, most_reads / 4, most_reads);
   const auto [height, width, channels] = outputs.image;
-  const int64_t block =
-      std::min(RoundUp(CeilDiv(task_reads, outputs.taps), kLine), channels);
+  const int64_t block = std::min(
+      outputs.slides ? kLine
+                     : RoundUp(CeilDiv(task_reads, outputs.taps), kLine),
+      channels);
   const int64_t blocks = CeilDiv(channels, block);
   const int64_t step = CeilDiv(task_reads, block * outputs.taps);
   const int64_t parts = CeilDiv(height * width, step) * blocks;
@@ -142,6 +146,8 @@ class PoolingDriver : public Driver {
     // From one pixel to the next, in elements.
     const int64_t in_step = images.front().input.stride / bytes;
     const int64_t out_step = images.front().output.stride / bytes;
+    const bool slides = reducer.sums_integers() && layer_.x.dilation == 1 &&
+                        IsWorthSliding(layer_.x.taps);
     const auto run = [&](const ImageBuffers& image, const Strip& strip) {
       const TapRun& rows = y.RunOf(strip.row);
       const int64_t top = y.FirstInput(rows, strip.row);
@@ -163,17 +169,26 @@ class PoolingDriver : public Driver {
                       {rows.taps.size(),
                        layer_.y.dilation * in.width * in_step},
                       {columns.taps.size(), layer_.x.dilation * in_step}},
-             .output_step = out_step});
+             .output_step = out_step,
+             .slide = slides && end - column > 1 &&
+                              IsWorthSliding(columns.taps.size())
+                          ? layer_.x.stride
+                          : 0});
         column = end;
       }
     };
-    ForEachStrip(
-        reducer,
-        {out, std::min(int64_t{layer_.y.taps} * layer_.x.taps, in.pixels())},
-        images, team, run);
+    const int64_t across = slides ? 2 * layer_.x.stride : layer_.x.taps;
+    ForEachStrip(reducer,
+                 {out, std::min(layer_.y.taps * across, in.pixels()), slides},
+                 images, team, run);
   }
 
  private:
+  // A window that slides reads each of its columns twice.
+  bool IsWorthSliding(int64_t columns) const {
+    return columns >= 5 * int64_t{layer_.x.stride};
+  }
+
   const Pooling& layer_;
   const PoolingKernels kernels_;
 };

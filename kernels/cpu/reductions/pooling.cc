@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/cpu/conv/general_epilogue.h"
+#include "kernels/cpu/conv/staging.h"
 #include "kernels/cpu/reductions/reductions.h"
 #include "kernels/cpu/simd/activation.h"
 #include "kernels/cpu/simd/floats.h"
@@ -131,7 +132,7 @@ class OnBytes {
   explicit OnBytes(const PoolingJob& job)
       : reducer_(*job.reducer),
         divisor_(job.divisor),
-        sign_(-Lowest(reducer_.type)) {
+        sign_(SignFlip(reducer_.type)) {
     for (const Loop& loop : job.taps) taps_ *= static_cast<int>(loop.count);
   }
 
@@ -238,7 +239,6 @@ class OnBytes {
 
   Reducer reducer_;
   Divisor divisor_;
-  // XOR with it makes an element unsigned.
   int sign_;
   int taps_ = 1;
 };
@@ -311,7 +311,36 @@ void Reduce(const PoolingJob& job) {
   }
 }
 
+// Carries a window's sum from pixel to pixel, so that the time follows the
+// window's height rather than its area.
+void SlideSums(const PoolingJob& job) {
+  const OnBytes<I32> way(job);
+  const Loop rows = job.taps[kMaxLoops - 2];
+  const Loop columns = job.taps[kMaxLoops - 1];
+  const int64_t kept = columns.count - job.slide;
+  for (int64_t channel = 0; channel < job.channels.count; channel += kLanes) {
+    const auto count =
+        static_cast<int>(Min(job.channels.count - channel, int64_t{kLanes}));
+    const auto sum_of = [&](int64_t first, int64_t width) {
+      I32 sum = {};
+      for (int64_t x = first; x < first + width; ++x) {
+        const uint8_t* const top = job.input + channel + x * columns.step;
+        for (int64_t y = 0; y < rows.count; ++y)
+          sum = way.Take(sum, top + y * rows.step, count);
+      }
+      return sum;
+    };
+    I32 sum = sum_of(0, kept);
+    for (int64_t pixel = 0; pixel < job.pixels.count; ++pixel) {
+      sum += sum_of(pixel * job.slide + kept, job.slide);
+      way.Finish(sum, count, job.output + pixel * job.output_step + channel);
+      sum -= sum_of(pixel * job.slide, job.slide);
+    }
+  }
+}
+
 void Pool(const PoolingJob& given) {
+  if (given.slide > 0) return SlideSums(given);
   PoolingJob job = given;
   // Pixels that follow each other on both sides are one long run of channels,
   // which fills every vector however few each has.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/cpu/conv/general_epilogue.h"
+#include "kernels/cpu/conv/staging.h"
 #include "kernels/cpu/reductions/pixel_block.h"
 #include "kernels/cpu/reductions/reductions.h"
 #include "kernels/cpu/simd/activation.h"
@@ -121,8 +122,7 @@ void RunOnFloats(const Softmax& layer, const Block block) {
 template <typename Entry, typename Sum, typename Term>
 QCONV_INLINE void LookUp(const Softmax& layer, const Block& block,
                          const Entry* table, Term term, Sum* sums) {
-  // XOR with it makes an element unsigned.
-  const uint8_t sign = -Lowest(layer.input_type);
+  const uint8_t sign = SignFlip(layer.input_type);
   for (int64_t p = 0; p < block.pixels; ++p) {
     const uint8_t* const input = block.input + p * block.channels;
     uint8_t largest = 0;
