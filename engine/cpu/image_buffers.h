@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/cpu/conv/microkernel.h"
@@ -34,6 +35,15 @@ struct Piece {
   int64_t channels = 0;
 };
 
+// What one thread prefetches as it ends its share of a convolution.
+struct alignas(64) LaterWeights {
+  // The ends of that share's tasks, for one image, and of its channel blocks.
+  int64_t end_task = 0;
+  int64_t end_block = 0;
+  // The first weights that it will need in the next convolution.
+  Upcoming upcoming;
+};
+
 struct ImageBuffers;
 
 // An operation that can run on each piece of a convolution's output as soon as
@@ -61,8 +71,8 @@ struct ImageBuffers {
   // A convolution's driver sets it, from `index`, for its tasks.
   const uint8_t* full_bias = nullptr;
   const std::atomic<bool>* cancelled = nullptr;
-  // Null, or the weights that the thread will need after this convolution.
-  Upcoming* later_weights = nullptr;
+  // Empty, or one for each thread of the team.
+  std::span<LaterWeights> later_weights = {};
   // If set, a convolution owes the follower every element of the output, once.
   // The follower's buffers may name another, which then runs after it.
   const Follower* follower = nullptr;

@@ -8,6 +8,7 @@
 #include <iterator>
 #include <span>
 
+#include "engine/cpu/conv/axis.h"
 #include "engine/cpu/conv/conv_tiling.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/threads/workers.h"
@@ -50,21 +51,34 @@ inline void AimJob(const PackedConv& conv, const ChannelBlock& block,
   job.epilogue = &conv.epilogue;
 }
 
+// `blocks` may pass the last.
+inline Upcoming WeightsOf(const PackedConv& conv, Interval blocks) {
+  const auto start_of = [&](int64_t block) {
+    return conv.weights.data() + (block < std::ssize(conv.blocks)
+                                      ? conv.blocks[block].weights_offset
+                                      : conv.weight_bytes);
+  };
+  return {start_of(blocks.first), start_of(blocks.end)};
+}
+
+// Null if the thread of `scratch` has none.
+inline LaterWeights* LaterWeightsOf(const ImageBuffers& image,
+                                    const Scratch& scratch) {
+  const std::span<LaterWeights> all = image.later_weights;
+  // A team of one may be any of the workers.
+  return all.empty() ? nullptr : &all[all.size() > 1 ? scratch.thread : 0];
+}
+
 // What to prefetch while the blocks before `end_block` are multiplied: the next
 // `count` blocks' weights, by way of `own`, or else a later layer's. A whole
 // network's weights outgrow a core's caches, and a deep layer would spend a
 // third of its time waiting for them.
 inline Upcoming* WeightsAfter(const PackedConv& conv, int64_t end_block,
-                              int64_t count, const ImageBuffers& image,
+                              int64_t count, LaterWeights* later,
                               Upcoming& own) {
-  const int64_t blocks = std::ssize(conv.blocks);
-  if (end_block == blocks) return image.later_weights;
-  const auto start_of = [&](int64_t block) {
-    return conv.weights.data() + (block < blocks
-                                      ? conv.blocks[block].weights_offset
-                                      : conv.weight_bytes);
-  };
-  own = {start_of(end_block), start_of(end_block + count)};
+  if (later != nullptr && end_block == later->end_block)
+    return &later->upcoming;
+  own = WeightsOf(conv, {end_block, end_block + count});
   return &own;
 }
 

@@ -65,12 +65,13 @@ class DenseTasks {
     const bool sums_pixels = !conv_.pixel_sum_factors.empty();
     alignas(64) uint32_t initial[kMaxBlockChannels] = {};
     TileJob job;
+    LaterWeights* const later = LaterWeightsOf(image, scratch);
     Upcoming upcoming;
     for (int64_t b = task.blocks.first; b < task.blocks.end; ++b) {
       if (image.Cancelled()) return;
       const ChannelBlock& block = conv_.blocks[b];
       AimJob(conv_, block, image, /*first_pixel=*/0, job);
-      job.upcoming = WeightsAfter(conv_, b + 1, 1, image, upcoming);
+      job.upcoming = WeightsAfter(conv_, b + 1, 1, later, upcoming);
       for (const PixelClass& pixels : classes) {
         job.pixels = pixels.count;
         job.source_offsets = scratch.source_offsets + pixels.first;

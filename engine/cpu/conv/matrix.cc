@@ -84,7 +84,8 @@ class MatrixTasks {
           &conv_.pixel_sum_factors[block.first_channel];
     }
     Upcoming upcoming;
-    job.tile.upcoming = UpcomingAfter(index, task, upcoming);
+    job.tile.upcoming =
+        UpcomingAfter(index, task, LaterWeightsOf(image, scratch), upcoming);
     conv_.kernel.matrices->multiply(job);
     RunFollowers(conv_, tiling_, task, image);
   }
@@ -147,13 +148,13 @@ class MatrixTasks {
 
   // A thread takes its tasks in order.
   Upcoming* UpcomingAfter(int64_t index, const ConvTask& task,
-                          Upcoming& own) const {
-    if (index + 1 < tiling_.task_count()) {
+                          LaterWeights* later, Upcoming& own) const {
+    if (index + 1 != (later == nullptr ? 0 : later->end_task) &&
+        index + 1 < tiling_.task_count()) {
       const ConvTask next = tiling_.Task(index + 1);
       if (next.blocks.first == task.blocks.first) return &(own = InputOf(next));
     }
-    return WeightsAfter(conv_, task.blocks.end, task.blocks.size(),
-                        images_[task.image], own);
+    return WeightsAfter(conv_, task.blocks.end, task.blocks.size(), later, own);
   }
 
   // Empty unless the task reads most of what lies between its first input and

@@ -86,6 +86,7 @@ class WinogradTask {
                    .source = terms,
                    .source_offsets = scratch_.source_offsets,
                    .output_offsets = output_offsets};
+    LaterWeights* const later = LaterWeightsOf(image_, scratch_);
     Upcoming upcoming;
     job.words = words_;
     job.source_column_step = term_step;
@@ -95,9 +96,10 @@ class WinogradTask {
       if (image_.Cancelled()) return;
       const ChannelBlock& block = conv_.blocks[b];
       AimJob(conv_, block, image_, /*first_pixel=*/0, job);
-      job.upcoming = WeightsAfter(conv_, b + 1, 1, image_, upcoming);
+      job.upcoming = WeightsAfter(conv_, b + 1, 1, later, upcoming);
       // The first squares have brought the layer's own.
-      if (squares.first > 0) job.upcoming = image_.later_weights;
+      if (squares.first > 0)
+        job.upcoming = later == nullptr ? nullptr : &later->upcoming;
       job.initial = &conv_.initial[block.first_channel];
       job.weights = conv_.weights.data() + block.weights_offset;
       job.weight_column_step = words_ * conv_.WordWeightBytes(block);

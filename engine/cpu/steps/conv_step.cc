@@ -6,24 +6,65 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "engine/cpu/conv/conv_tasks.h"
+#include "engine/cpu/conv/conv_tiling.h"
 #include "engine/cpu/threads/processor.h"
 #include "kernels/cpu/conv/packed_conv.h"
 
 namespace qconv::cpu {
 namespace {
 
-// The first weights of the next convolution after `operation` that has many.
-// Several threads would each start at another part of them.
-Upcoming LaterWeights(const Offer& offer, int operation) {
-  if (offer.threads > 1) return {};
+// The tasks and channel blocks that each thread starts with, for one image.
+class Shares {
+ public:
+  Shares(const ConvDriver& driver, const Geometry& geometry, int threads)
+      : conv_(driver.FormFor(geometry, /*images=*/1, threads)),
+        tiling_(conv_, geometry, /*images=*/1, threads),
+        threads_(threads) {}
+
+  Interval TasksOf(int thread) const {
+    // ThreadPool leaves a lone task to its caller.
+    if (tiling_.task_count() == 1) return {0, thread == 0 ? 1 : 0};
+    return PartOf(tiling_.task_count(), threads_, thread);
+  }
+
+  Interval BlocksOf(int thread) const {
+    const Interval tasks = TasksOf(thread);
+    if (tasks.size() == 0) return {};
+    return {tiling_.Task(tasks.first).blocks.first,
+            tiling_.Task(tasks.end - 1).blocks.end};
+  }
+
+  Upcoming FirstWeightsOf(int thread) const {
+    const auto [first, end] = WeightsOf(conv_, BlocksOf(thread));
+    return {first, first + std::min(end - first, Level2CacheBytes() / 4)};
+  }
+
+ private:
+  const PackedConv& conv_;
+  const ConvTiling tiling_;
+  const int threads_;
+};
+
+// For each thread, from the next convolution after `operation` that has many
+// weights.
+std::vector<LaterWeights> WeightsLaterThan(int operation,
+                                           const ConvDriver& driver,
+                                           const Offer& offer) {
   for (int next = operation + 1; next < std::ssize(offer.drivers); ++next) {
     const auto* conv =
         dynamic_cast<const ConvDriver*>(offer.drivers[next].get());
     if (conv == nullptr || conv->packed().shape.one_channel_per_group())
       continue;
-    const PackedConv& packed = conv->FormFor(offer.plan.geometries[next], 1, 1);
-    const int64_t bytes = std::min(packed.weight_bytes, Level2CacheBytes() / 4);
-    return {packed.weights.data(), packed.weights.data() + bytes};
+    const Shares now(driver, offer.plan.geometries[operation], offer.threads);
+    const Shares then(*conv, offer.plan.geometries[next], offer.threads);
+    std::vector<LaterWeights> later(offer.threads);
+    for (int thread = 0; thread < offer.threads; ++thread) {
+      later[thread] = {.end_task = now.TasksOf(thread).end,
+                       .end_block = now.BlocksOf(thread).end,
+                       .upcoming = then.FirstWeightsOf(thread)};
+    }
+    return later;
   }
   return {};
 }
@@ -41,16 +82,16 @@ std::unique_ptr<ConvStep> ConvStep::Claim(const Offer& offer, int first) {
     followers.push_back(offer.drivers[next]->AsFollower());
   }
   return std::make_unique<ConvStep>(first, *conv, std::move(followers),
-                                    LaterWeights(offer, first));
+                                    WeightsLaterThan(first, *conv, offer));
 }
 
 ConvStep::ConvStep(int first, const ConvDriver& conv,
                    std::vector<const Follower*> followers,
-                   Upcoming later_weights)
+                   std::vector<LaterWeights> later_weights)
     : Step({first, 1 + static_cast<int>(followers.size())}),
       conv_(conv),
       followers_(std::move(followers)),
-      later_weights_(later_weights) {}
+      later_weights_(std::move(later_weights)) {}
 
 void ConvStep::Run(const Frame& frame, Team team) const {
   const int output = frame.model.operations[run().last()].output;
@@ -62,8 +103,9 @@ void ConvStep::Run(const Frame& frame, Team team) const {
         Link(frame, image, /*first_row=*/0, frame.Destination(output, image),
              std::span(followers).subspan(images.size() * count, count)));
   }
-  Upcoming later_weights = later_weights_;
-  if (team.size() == 1) images.back().later_weights = &later_weights;
+  // The kernels use them up.
+  std::vector<LaterWeights> later_weights = later_weights_;
+  images.back().later_weights = later_weights;
   conv_.Run(frame.plan.geometries[run().first], images, team);
 }
 

@@ -28,7 +28,8 @@ class ConvStep : public Step {
   static std::unique_ptr<ConvStep> Claim(const Offer& offer, int first);
 
   ConvStep(int first, const ConvDriver& conv,
-           std::vector<const Follower*> followers, Upcoming later_weights);
+           std::vector<const Follower*> followers,
+           std::vector<LaterWeights> later_weights);
 
   const ConvDriver& conv() const { return conv_; }
 
@@ -48,7 +49,8 @@ class ConvStep : public Step {
 
   const ConvDriver& conv_;
   const std::vector<const Follower*> followers_;
-  const Upcoming later_weights_;
+  // Empty, or one for each of the threads that it was claimed for.
+  const std::vector<LaterWeights> later_weights_;
 };
 
 }  // namespace qconv::cpu

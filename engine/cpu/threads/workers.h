@@ -20,6 +20,8 @@ inline constexpr int kMaxListedPixels = 512;
 // Its size depends on a layer's kernel, never on the image. Nothing in it
 // lasts from one task to the next.
 struct alignas(64) Scratch {
+  // Its thread's number among the workers.
+  int thread = 0;
   // Its thread's Workers::paused, if it has any.
   const std::atomic<bool>* paused = nullptr;
   // Staged input.
@@ -36,7 +38,10 @@ struct alignas(64) Scratch {
 
 struct Workers {
   explicit Workers(int threads) : pool(threads), scratch(threads) {
-    for (Scratch& one : scratch) one.paused = &paused;
+    for (int thread = 0; thread < threads; ++thread) {
+      scratch[thread].thread = thread;
+      scratch[thread].paused = &paused;
+    }
   }
 
   int64_t ScratchBytes() const {
