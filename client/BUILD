@@ -79,6 +79,7 @@ cc_library(
     srcs = ["verify.cc"],
     hdrs = ["verify.h"],
     visibility = [
+        "//bench/networks:__pkg__",
         "//client:__subpackages__",
         "//tests:__subpackages__",
     ],

@@ -32,6 +32,7 @@ cc_binary(
         "//bench/workers:commands",
         "//bench/workers:devices",
         "//client",
+        "//client:verify",
         "//client/cli:files",
         "//engine:device",
         "//engine/cpu",

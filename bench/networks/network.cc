@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "bench/race.h"
 #include "bench/workers/devices.h"
+#include "client/verify.h"
 #include "engine/cpu/cpu_device.h"
 #include "engine/tensor/compare.h"
 #include "kernels/layers/tolerance.h"
@@ -150,8 +151,8 @@ absl::StatusOr<Timing> Network::TimeOnDevice(int batch, double seconds) {
 }
 
 bool Network::is_exact() const {
-  return std::ranges::none_of(model_->operations, HasTolerance,
-                              &Operation::layer);
+  // One that computes on from a free result gets the same tolerance.
+  return !NeedsTolerance(*model_).value_or(true);
 }
 
 OpenClModel* Network::opencl() const {

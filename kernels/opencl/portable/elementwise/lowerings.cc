@@ -3,9 +3,13 @@
 #include <cstdint>
 #include <iterator>
 #include <span>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "base/integers.h"
 #include "kernels/opencl/portable/elementwise/sources.h"
 #include "kernels/opencl/portable/plain_lowering.h"
@@ -62,6 +66,15 @@ std::unique_ptr<Lowering> LowerElements(PlainKernel kernel, bool has_constant,
       {"FLOAT_PRODUCT", static_cast<int>(Formula::kFloatProduct)}};
   kernel.files.insert(kernel.files.begin(), kOperandsCl);
   return LowerPlain(std::move(kernel), device);
+}
+
+// In hexadecimal, which keeps every bit.
+std::string DefineFloats(std::string_view name, std::span<const float> values) {
+  const auto append = [](std::string* text, float value) {
+    absl::StrAppendFormat(text, "%af", value);
+  };
+  return absl::StrFormat("#define %s %s\n", name,
+                         absl::StrJoin(values, ", ", append));
 }
 
 }  // namespace
@@ -123,6 +136,9 @@ std::unique_ptr<Lowering> Lower(const Unary& layer,
       {.name = "unary",
        .needs = layer.function == FloatFunction::kNone ? Needs::kNothing
                                                        : Needs::kExactFloats,
+       .preamble = DefineFloats("LOGISTIC_LIMIT", {&kLogisticLimit, 1}) +
+                   DefineFloats("LOGISTIC_P", kLogisticP) +
+                   DefineFloats("LOGISTIC_Q", kLogisticQ),
        .files = {kUnaryCl},
        .launch = launch},
       /*has_constant=*/false, device);

@@ -19,20 +19,18 @@ static float8 Log(float8 value) {
   return select(edge, result, (value > 0.f) & (value < INFINITY));
 }
 
+// The lowering defines the LOGISTIC constants, from
+// kernels/layers/elementwise.h.
 static float8 Logistic(float8 value) {
-  const float ps[] = {4.37031012579801e-11f, 1.15627324459942e-07f,
-                      6.08574864600143e-05f, 8.51377133304701e-03f,
-                      2.48287947061529e-01f};
-  const float qs[] = {6.10247389755681e-13f, 5.76102136993427e-09f,
-                      6.29106785017040e-06f, 1.70198817374094e-03f,
-                      1.16817656904453e-01f, 9.93151921023180e-01f};
-  const float8 x = clamp(value, -18.f, 18.f);
+  const float ps[] = {LOGISTIC_P};
+  const float qs[] = {LOGISTIC_Q};
+  const float8 x = clamp(value, -LOGISTIC_LIMIT, LOGISTIC_LIMIT);
   float8 p = ps[0];
   float8 q = qs[0];
 #pragma unroll
-  for (int i = 1; i < 5; ++i) p = fma(p, x * x, (float8)(ps[i]));
+  for (uint i = 1; i < sizeof(ps) / 4; ++i) p = fma(p, x * x, (float8)(ps[i]));
 #pragma unroll
-  for (int i = 1; i < 6; ++i) q = fma(q, x * x, (float8)(qs[i]));
+  for (uint i = 1; i < sizeof(qs) / 4; ++i) q = fma(q, x * x, (float8)(qs[i]));
   return clamp(x * p / q + 0.5f, 0.f, 1.f);
 }
 
