@@ -92,25 +92,6 @@ absl::Status WriteInto(const fs::path& folder, std::span<const NewFile> files) {
   return WriteFile(folder / kManifest, {text});
 }
 
-// The manifest and the numbered files of the dump in `folder`, if it has one. A
-// manifest that a person wrote may list other files, which stay theirs.
-std::set<fs::path> EarlierDump(const fs::path& folder) {
-  std::error_code error;
-  if (!fs::is_regular_file(folder / kManifest, error)) return {};
-  const absl::StatusOr<Dump> dump = Dump::Open(folder);
-  if (!dump.ok()) return {};
-  std::set<fs::path> paths;
-  for (const Dump::Files* files : {&dump->tensors, &dump->accumulators}) {
-    for (const auto& [name, file] : *files) {
-      // Here, since a manifest that lists nothing could be anyone's.
-      paths.insert(folder / kManifest);
-      const fs::path path = fs::path(file.path).lexically_relative(folder);
-      if (IsNumbered(path.string())) paths.insert(folder / path);
-    }
-  }
-  return paths;
-}
-
 absl::Status Wrong(std::string_view key, std::string_view got,
                    std::string_view expected) {
   return absl::InvalidArgumentError(
@@ -184,6 +165,23 @@ absl::StatusOr<Dump> Parse(const fs::path& folder, std::string_view text) {
 }
 
 }  // namespace
+
+std::set<fs::path> EarlierDump(const fs::path& folder) {
+  std::error_code error;
+  if (!fs::is_regular_file(folder / kManifest, error)) return {};
+  const absl::StatusOr<Dump> dump = Dump::Open(folder);
+  if (!dump.ok()) return {};
+  std::set<fs::path> paths;
+  for (const Dump::Files* files : {&dump->tensors, &dump->accumulators}) {
+    for (const auto& [name, file] : *files) {
+      // Here, since a manifest that lists nothing could be anyone's.
+      paths.insert(folder / kManifest);
+      const fs::path path = fs::path(file.path).lexically_relative(folder);
+      if (IsNumbered(path.string())) paths.insert(folder / path);
+    }
+  }
+  return paths;
+}
 
 absl::StatusOr<std::vector<std::string>> DumpPaths(
     const std::string& folder, std::span<const RunTensor> tensors) {

@@ -3,7 +3,9 @@
 #ifndef QCONV_CLIENT_CLI_DUMP_H_
 #define QCONV_CLIENT_CLI_DUMP_H_
 
+#include <filesystem>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,6 +27,11 @@ struct RunTensor {
 // part of an earlier dump.
 absl::StatusOr<std::vector<std::string>> DumpPaths(
     const std::string& folder, std::span<const RunTensor> tensors);
+
+// The files of an earlier dump in `folder`, which WriteDump would remove. A
+// manifest that a person wrote may list other files, which stay theirs.
+std::set<std::filesystem::path> EarlierDump(
+    const std::filesystem::path& folder);
 
 // Creates the folder if need be, and replaces an earlier dump in it once the
 // new one is written. Refuses what DumpPaths does. The folder has a manifest

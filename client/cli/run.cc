@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <iostream>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -335,7 +336,14 @@ absl::Status Run(const Session& session, const RunFlags& flags) {
   if (!flags.dump.empty()) {
     QCONV_ASSIGN_OR_RETURN(const std::vector<std::string> dumped,
                            DumpPaths(flags.dump, tensors));
-    kept.insert(kept.end(), dumped.begin(), dumped.end());
+    std::set<std::filesystem::path> replaced = EarlierDump(flags.dump);
+    replaced.insert(dumped.begin(), dumped.end());
+    const std::vector<std::string> paths(replaced.begin(), replaced.end());
+    QCONV_RETURN_IF_ERROR(CheckOutputs(paths, kept));
+    kept.insert(kept.end(), paths.begin(), paths.end());
+    // The other outputs may lie in it. WriteDump reports a failure.
+    std::error_code ignored;
+    std::filesystem::create_directories(flags.dump, ignored);
   }
   QCONV_RETURN_IF_ERROR(WriteFiles(wanted, response, kept));
   if (!flags.dump.empty()) {

@@ -170,6 +170,19 @@ def test_dump_holds_every_tensor_in_order(qconv):
     assert "7 of 7 compared" in qconv("--compare=new/d")
 
 
+def test_a_dump_removes_none_of_the_commands_files(qconv):
+    qconv(*INPUTS, "--dump=d", f"--accumulators={CONV}", f"--output={CONV}=d/c.npy")
+    before = {path: path.read_bytes() for path in Path("d").iterdir()}
+    manifest = json.loads(Path("d/manifest.json").read_bytes())
+    image, sums = manifest["tensors"][0], manifest["accumulators"][0]
+    for flags in [
+        (*INPUTS, f"--output={CONV}=d/{sums['file']}"),
+        (f"--input=d/{image['file']}", *INPUTS[1:]),
+    ]:
+        assert "would overwrite" in qconv(*flags, "--dump=d", code=REFUSED)
+    assert {path: path.read_bytes() for path in Path("d").iterdir()} == before
+
+
 def test_names_the_first_difference_in_execution_order(qconv):
     wrong = changed(EXPECTED[CONV], {(0, 1, 2, 3): 1, (1, 3, 0, 4): -3})
     write_dump({FLAT: EXPECTED[FLAT] + 1, CONV: wrong, PADDED: EXPECTED[PADDED]})
