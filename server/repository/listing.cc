@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -78,7 +79,8 @@ absl::StatusOr<Entries> EntriesOf(const fs::path& folder) {
   }
   std::ranges::sort(entries.folders);
   std::ranges::sort(entries.files, {}, [](const fs::path& path) {
-    return std::pair(RankOf(path), path);
+    // NAME.v2.onnx takes its data before NAME.onnx can.
+    return std::tuple(RankOf(path), -std::ssize(path.stem().native()), path);
   });
   return entries;
 }
@@ -170,7 +172,11 @@ class Lister {
       }
     }
     if (versions->empty()) {
-      return Skip({folder}, "it has no versions, such as NAME/1/model.onnx");
+      listing_.skipped.push_back(
+          absl::StrCat(Quoted(Relative(folder).string()),
+                       " in --model_dir has no versions, such as "
+                       "NAME/1/model.onnx; any that were served still are"));
+      return;
     }
     Skip(entries.files,
          "beside versions, the server reads only a labels.txt, and it takes "

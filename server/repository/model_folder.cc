@@ -146,7 +146,9 @@ void ModelFolder::Update(const std::string& name, const FilesByVersion* files,
   }
   if (files == nullptr) {
     Publish(name, {});
-    models_.erase(name);
+    // An unload outlasts the files.
+    model.versions.clear();
+    if (!model.unloaded) models_.erase(name);
     return;
   }
   std::map<int64_t, Version> versions;

@@ -119,6 +119,26 @@ def test_imports_are_cached_by_content(start, folder, importer):
         assert factor_of(server, "m", datatype="FP32") == 3
 
 
+def test_each_model_keeps_its_own_external_data(start, folder, importer):
+    external = {"save_as_external_data": True, "size_threshold": 0}
+    for name, factor in ("m", 2), ("m.v2", 3):
+        path = folder / f"{name}.onnx"
+        save_onnx(path, factor, location=f"{path.name}.data", **external)
+    with start(f"--importer={importer}") as server:
+        assert [factor_of(server, m, datatype="FP32") for m in ("m", "m.v2")] == [2, 3]
+
+
+def test_an_unload_outlasts_the_files(start, folder):
+    save(folder / "m.qconv", 2)
+    with start("--model_dir_poll=10ms") as server:
+        assert change(server, "m", "unload") == (200, {})
+        (folder / "m.qconv").unlink()
+        wait_until(lambda: not index(server))
+        save(folder / "m.qconv", 2)
+        wait_until(lambda: index(server))
+        assert index(server) == {"m/1": ("UNAVAILABLE", "unloaded")}
+
+
 def test_says_how_to_get_the_importer(start, folder):
     save_onnx(folder / "m.onnx", 2)
     with start("--importer=absent") as server:
