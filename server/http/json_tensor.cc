@@ -51,7 +51,10 @@ std::optional<Element> ElementOf(const json::value& value) {
         absl::SimpleAtod(std::string_view(value.get_string()), &number) &&
         !std::isfinite(number);
     if (error && !is_named) return std::nullopt;
-    return static_cast<Element>(number);
+    const auto element = static_cast<Element>(number);
+    if (std::isfinite(number) && !std::isfinite(static_cast<double>(element)))
+      return std::nullopt;
+    return element;
   }
 }
 

@@ -158,6 +158,16 @@ const inference::InferParameter* ParameterOf(const auto& message,
   return found == message.parameters().end() ? nullptr : &found->second;
 }
 
+// `prefix` is what the names of the message's fields begin with.
+absl::StatusOr<bool> SwitchOf(const auto& message, std::string_view prefix,
+                              std::string_view key, bool otherwise) {
+  const inference::InferParameter* const value = ParameterOf(message, key);
+  if (value == nullptr) return otherwise;
+  if (value->has_bool_param()) return value->bool_param();
+  return WrongField(absl::StrCat(prefix, "parameters[\"", key, "\"]"),
+                    "of another type", "true or false");
+}
+
 // Returns its bytes.
 absl::StatusOr<WireMessage> ReadInput(const json::value& value,
                                       const std::string& field, Body& body,
@@ -210,8 +220,10 @@ absl::Status ReadOutput(const json::value& value, InferRequest& request,
   InferRequest::InferRequestedOutputTensor& output = *request.add_outputs();
   QCONV_ASSIGN_OR_RETURN(*output.mutable_name(), members.String("name"));
   QCONV_RETURN_IF_ERROR(members.ReadParameters(*output.mutable_parameters()));
-  const auto* const binary = ParameterOf(output, "binary_data");
-  form.named.push_back(binary == nullptr ? form.others : binary->bool_param());
+  QCONV_ASSIGN_OR_RETURN(
+      const bool binary,
+      SwitchOf(output, field + ".", "binary_data", form.others));
+  form.named.push_back(binary);
   return absl::OkStatus();
 }
 
@@ -236,8 +248,8 @@ absl::StatusOr<DecodedRequest> DecodeInference(const Route& route,
     QCONV_ASSIGN_OR_RETURN(*request.mutable_id(), members.String("id"));
     QCONV_RETURN_IF_ERROR(
         members.ReadParameters(*request.mutable_parameters()));
-    const auto* const binary = ParameterOf(request, "binary_data_output");
-    form.others = binary != nullptr && binary->bool_param();
+    QCONV_ASSIGN_OR_RETURN(form.others,
+                           SwitchOf(request, "", "binary_data_output", false));
     QCONV_ASSIGN_OR_RETURN(const auto inputs,
                            members.List("inputs", kMaxTensors));
     for (const json::value& input : inputs) {

@@ -1,5 +1,6 @@
 """TLS, mutual TLS and tokens, against the real server."""
 
+import shutil
 import socket
 import ssl
 import subprocess
@@ -12,7 +13,7 @@ import doubler
 import pytest
 from conftest import HTTP, PROGRAMS, TIMEOUT_SECONDS
 from doubler import image
-from rest import ask
+from rest import ask, wait_until
 
 import qconv
 
@@ -53,6 +54,28 @@ def connect(serve, secrets):
     right = {option: (secrets / name).read_text() for option, name in PEMS.items()}
     with serve("--noopencl", *secure_flags(secrets)) as address:
         yield lambda **options: qconv.Client(address, max_attempts=1, **right | options)
+
+
+def test_http_takes_up_a_renewed_certificate(launch, secrets, tmp_path):
+    def install(name):
+        for suffix in ".pem", ".key":
+            shutil.copy(secrets / f"{name}{suffix}", tmp_path / f"own{suffix}")
+
+    def is_trusted(name):
+        context = ssl.create_default_context(cafile=secrets / f"{name}.pem")
+        with closing(HTTPSConnection(server.http, context=context)) as connection:
+            try:
+                return ask(connection, "/v2")[0] == 200
+            except OSError:
+                return False
+
+    install("server")
+    flags = [f"--tls_cert={tmp_path}/own.pem", f"--tls_key={tmp_path}/own.key"]
+    with launch("--noopencl", HTTP, *flags) as server:
+        assert is_trusted("server") and not is_trusted("client")
+        install("client")
+        wait_until(lambda: is_trusted("client"))
+        assert not is_trusted("server")
 
 
 def test_http_has_the_same_tls_and_tokens(launch, secrets):

@@ -125,6 +125,8 @@ REFUSALS = {
         400,
         "needs gRPC",
     ),
+    "switch": (b'{"parameters": {"binary_data_output": 1}}', {}, 400, "true or false"),
+    "overflow": (request_for(datatype="FP16", data=[70000]), {}, 400, "FP16 holds"),
     "short": (*binary(2, b"a"), 400, "binary_data_size"),
     "long": (*binary(1, b"ab"), 400, "1 bytes that no binary_data_size claims"),
     "split": (GOOD, {"Inference-Header-Content-Length": "999"}, 400, "at most"),
