@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
 #include "base/read_file.h"
@@ -69,7 +70,10 @@ absl::StatusOr<Picture> DecodeJpeg(std::string_view file) {
                          Allocate(tj3Get(jpeg, TJPARAM_JPEGHEIGHT),
                                   tj3Get(jpeg, TJPARAM_JPEGWIDTH)));
   if (tj3Decompress8(jpeg, bytes, file.size(), picture.pixels.data(), 0,
-                     TJPF_RGB) != 0)
+                     TJPF_RGB) != 0 &&
+      // Webcams pad a whole picture so. Any other warning means lost pixels.
+      !absl::EndsWith(tj3GetErrorStr(jpeg),
+                      "extraneous bytes before marker 0xd9"))
     return failure();
   return Upright(std::move(picture), OrientationOf(file));
 }

@@ -50,6 +50,8 @@ TEST(PictureTest, ReadsAGreyJpegAsRgb) {
   const Picture read = Read(file).value();
   EXPECT_EQ(read.width, 24);
   EXPECT_EQ(read.pixels, std::vector<uint8_t>(3 * grey.size(), 100));
+  const std::string padded = std::string(file).insert(size - 2, 40, '\0');
+  EXPECT_EQ(Read(padded).value().pixels, read.pixels);
   EXPECT_THAT(Read(file.substr(0, size - 4)).status().message(),
               HasSubstr("bad JPEG"));
 }

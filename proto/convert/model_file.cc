@@ -63,7 +63,8 @@ absl::StatusOr<v1::Model> ParseModelFile(std::string_view bytes) {
   // The outputs come last, so a file cut between two fields lacks them.
   if (!model.ParseFromString(bytes) || model.outputs().empty()) {
     return NotWhole(
-        "it is damaged, or is not a serialized qconv.v1.Model with outputs");
+        "it is damaged, or is not a serialized qconv.v1.Model with outputs; "
+        "qconv-import converts ONNX and TFLite files");
   }
   if (!model.file_digest().empty()) {
     return NotWhole("it has a digest out of place, so it is damaged");

@@ -43,6 +43,14 @@ def test_every_change_of_a_byte_and_of_the_length_is_refused(path):
             qconv.load_model(data)
 
 
+def test_a_file_without_a_digest_must_reach_its_outputs():
+    model = doubler.model()
+    assert qconv.load_model(model.SerializeToString()) == model
+    model.ClearField("outputs")
+    with pytest.raises(ValueError, match="damaged"):
+        qconv.load_model(model.SerializeToString())
+
+
 def test_a_refusal_names_the_file(path):
     path.write_bytes(v1.Model(name="m", file_digest=b"x").SerializeToString())
     with pytest.raises(ValueError, match=r"m\.qconv.*damaged"):

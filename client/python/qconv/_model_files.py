@@ -31,13 +31,17 @@ def _parse(data: bytes, source: str) -> v1.Model:
         raise ValueError(damaged)
     if not data:
         raise ValueError(f"{source}: got no bytes, expected a .qconv file")
+    foreign = (
+        f"{source}: expected the bytes of a .qconv file; this is another kind of "
+        "file, or a damaged one. qconv-import converts ONNX and TFLite files"
+    )
     try:
         model = v1.Model.FromString(data)
     except DecodeError as error:
-        raise ValueError(
-            f"{source}: expected the bytes of a .qconv file; "
-            "this is another kind of file, or a damaged one"
-        ) from error
+        raise ValueError(foreign) from error
+    # The outputs come last, so a file cut between two fields lacks them.
+    if not has_header and not model.outputs:
+        raise ValueError(foreign)
     if model.file_digest:
         raise ValueError(damaged)
     return model
