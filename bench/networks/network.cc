@@ -151,7 +151,7 @@ absl::StatusOr<Timing> Network::TimeOnDevice(int batch, double seconds) {
 }
 
 bool Network::is_exact() const {
-  // One that computes on from a free result gets the same tolerance.
+  // The error, for a model that computes on from an inexact float, counts too.
   return !NeedsTolerance(*model_).value_or(true);
 }
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-import binary_networks
+from recipes import binary_networks
 
 import qconv
 from qconv import v1
@@ -43,7 +43,7 @@ def of_file(path: Path) -> Network:
 
 def _make(module: str, function: str, *arguments: str) -> Path:
     # Only now, as a machine may have the libraries of one format alone.
-    path: Path = getattr(import_module(module), function)(*arguments)
+    path: Path = getattr(import_module(f"recipes.{module}"), function)(*arguments)
     return path
 
 

@@ -3,17 +3,15 @@
 import dataclasses
 import subprocess
 
-import binary_networks
 import numpy as np
 import onnx
-import onnx_networks
 import our_sides
 import pytest
 import runtimes
-import tflite_networks
 from conftest import PROGRAMS, ROOT
 from network_table import Table
 from peer_sides import correlation
+from recipes import binary_networks, onnx_networks, tflite_networks
 from turns import Load, Timing
 
 import interfaces

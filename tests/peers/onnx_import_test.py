@@ -2,11 +2,11 @@
 
 import numpy as np
 import onnx
-import onnx_networks
 import pytest
 from onnx_comparison import assert_same_outputs, inexact_operators, run
 from onnx_files import parse, random_inputs
 from onnxruntime.quantization import QuantType
+from recipes import onnx_networks
 
 from qconv import v1
 from qconv.importer.command import main

@@ -1,9 +1,9 @@
 """Trained ResNets beside ONNX Runtime: `./run pytest tests/peers/downloads`."""
 
-import onnx_networks
 import pytest
-from float_networks import INPUT
 from onnx_comparison import inexact_operators
+from recipes import onnx_networks
+from recipes.float_networks import INPUT
 
 
 @pytest.mark.parametrize("form", onnx_networks.FORMATS)

@@ -7,11 +7,12 @@ from pathlib import Path
 # Otherwise ONNX Runtime reports to an outside server, from its import on.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import float_networks
 import numpy as np
 import onnx
-from float_networks import Floats
 from onnxruntime import quantization
+
+from recipes import float_networks
+from recipes.float_networks import Floats
 
 RESNETS = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 FORMATS = {

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx_networks
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 from tflite_files import ModelFile
+
+from recipes import onnx_networks
 
 
 class _Translation:
