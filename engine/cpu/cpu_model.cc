@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "engine/cpu/drivers/driver.h"
+#include "engine/cpu/image_buffers.h"
 #include "engine/cpu/steps/frame.h"
 #include "engine/cpu/steps/step.h"
 #include "engine/model/arena.h"
@@ -24,6 +25,7 @@
 #include "engine/model/views.h"
 #include "engine/support/overload.h"
 #include "engine/tensor/limits.h"
+#include "kernels/layers/any_layer.h"
 
 namespace qconv::cpu {
 namespace {
@@ -60,9 +62,16 @@ class CpuModel : public PreparedModel {
         lanes_(lanes) {}
 
   int64_t size_bytes() const override {
-    return size_bytes_ + std::ssize(drivers_) *
-                             int64_t{SizeCache<Schedule>::kMaxEntries} *
-                             kScheduledOperationBytes;
+    const int64_t convolutions = std::ranges::count_if(
+        model_->operations, [](const Operation& operation) {
+          return ConvShapeOf(operation.layer) != nullptr;
+        });
+    const int64_t schedule_bytes =
+        std::ssize(drivers_) * kScheduledOperationBytes +
+        convolutions * lanes_.first().pool.size() *
+            int64_t{sizeof(LaterWeights)};
+    return size_bytes_ +
+           int64_t{SizeCache<Schedule>::kMaxEntries} * schedule_bytes;
   }
 
   absl::StatusOr<std::string> Execute(const Plan& plan,

@@ -24,17 +24,19 @@ namespace {
 absl::StatusOr<std::vector<int>> FindNodes(const Graph& graph,
                                            std::span<const std::string> names,
                                            std::string_view field) {
-  std::map<std::string_view, int> unnamed;
+  std::map<std::string_view, int> not_yet_chosen;
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-    unnamed[graph.tensors[graph.nodes[i].output].name] = i;
+    not_yet_chosen[graph.tensors[graph.nodes[i].output].name] = i;
   }
   std::vector<int> nodes;
   for (const std::string& name : names) {
-    const auto found = unnamed.extract(name);
+    const auto found = not_yet_chosen.extract(name);
     if (found.empty()) {
       return WrongField(absl::StrCat(field, "[", nodes.size(), "]"),
                         Quoted(name),
-                        "the output of a node that runs, and no duplicate");
+                        std::ranges::count(names.first(nodes.size()), name) > 0
+                            ? "no duplicate of an earlier name"
+                            : "the output of a node that runs");
     }
     nodes.push_back(found.mapped());
   }

@@ -17,22 +17,19 @@ namespace qconv {
 
 void ExposeTables(Graph& graph) {
   const Dataflow flow = graph.Flow();
-  // Per node: the tables that come just after it.
+  // Each table comes just after the writer of its input, which it may join, and
+  // whose bytes are still in the cache. Those of the model's inputs come first.
   std::vector<std::vector<GraphNode>> after(graph.nodes.size());
   std::vector<GraphNode> nodes;
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    GraphNode& node = graph.nodes[index];
+  for (GraphNode& node : graph.nodes) {
     if (!std::holds_alternative<Concatenation>(node.layer)) continue;
     for (Preparation& table : std::exchange(node.preparations, {})) {
       int& input = node.inputs[table.input];
       TensorInfo output = graph.tensors[input];
       output.name.clear();
       output.quantization = graph.tensors[node.output].quantization;
-      // Next to the input's writer it can join that.
-      const bool joins = flow.producer(input) != Dataflow::kNone &&
-                         flow.SoleReader(input) != Dataflow::kNone;
-      const int earlier = joins ? flow.producer(input) : index - 1;
-      (earlier < 0 ? nodes : after[earlier])
+      const int writer = flow.producer(input);
+      (writer == Dataflow::kNone ? nodes : after[writer])
           .push_back({.layer = std::move(table.layer),
                       .preparations = {},
                       .inputs = {input},

@@ -50,8 +50,10 @@ const GraphNode* FirstMoveBefore(const Graph& graph, const Dataflow& flow,
     first = writer;
     writer = SoleWriter(graph, flow, first->inputs.front());
   }
-  // A model's input may not yet have the layout that its readers see.
-  if (first == nullptr || first->inputs.front() < graph.input_count)
+  if (first == nullptr) return nullptr;
+  // A reshape costs nothing, unless it has to fill an output of the model.
+  if (flow.is_output(node.output) &&
+      graph.nodes[flow.producer(node.inputs.front())].is_copy)
     return nullptr;
   const auto elements_of = [&](const GraphNode& reader) {
     return DimensionsOf(graph.tensors[reader.inputs.front()]).image.elements();
@@ -84,10 +86,13 @@ void HoistTables(Graph& graph) {
     if (table_before[index] != Dataflow::kNone) {
       GraphNode& table = graph.nodes[table_before[index]];
       graph.nodes[flow.producer(table.inputs.front())].output = table.output;
+      TensorInfo output = graph.tensors[node.inputs.front()];
+      output.name.clear();
+      output.quantization = graph.tensors[table.output].quantization;
       table.inputs = node.inputs;
       table.output = static_cast<int>(std::ssize(graph.tensors));
       node.inputs = {table.output};
-      graph.tensors.push_back(graph.tensors[table.inputs.front()]);
+      graph.tensors.push_back(std::move(output));
       nodes.push_back(std::move(table));
     }
     nodes.push_back(std::move(node));

@@ -178,7 +178,7 @@ TEST_F(PassesTest, AConcatenationsTablesJoinThoseBefore) {
   spec.output.quantization.scales = {0.3F};
   Add("all", {"half", "b", "x"}, spec);
   EXPECT_THAT(Operations(),
-              ElementsAre("a", "half all", "b", "all", "all", "all"));
+              ElementsAre("all", "a", "half all", "b", "all", "all"));
 }
 
 TEST_F(PassesTest, AClampOutsideTheConvolutionsRangeStays) {

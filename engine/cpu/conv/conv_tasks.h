@@ -51,7 +51,7 @@ inline void AimJob(const PackedConv& conv, const ChannelBlock& block,
   job.epilogue = &conv.epilogue;
 }
 
-// `blocks` may pass the last.
+// The packed weights of `blocks`, cut off at the last block.
 inline Upcoming WeightsOf(const PackedConv& conv, Interval blocks) {
   const auto start_of = [&](int64_t block) {
     return conv.weights.data() + (block < std::ssize(conv.blocks)

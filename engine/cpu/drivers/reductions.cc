@@ -147,7 +147,8 @@ class PoolingDriver : public Driver {
     const int64_t in_step = images.front().input.stride / bytes;
     const int64_t out_step = images.front().output.stride / bytes;
     const bool slides = reducer.sums_integers() && layer_.x.dilation == 1 &&
-                        IsWorthSliding(layer_.x.taps);
+                        IsWorthSliding(layer_.x.taps) &&
+                        in.width > layer_.x.taps;
     const auto run = [&](const ImageBuffers& image, const Strip& strip) {
       const TapRun& rows = y.RunOf(strip.row);
       const int64_t top = y.FirstInput(rows, strip.row);
@@ -177,7 +178,10 @@ class PoolingDriver : public Driver {
         column = end;
       }
     };
-    const int64_t across = slides ? 2 * layer_.x.stride : layer_.x.taps;
+    // The windows along the sides are each summed anew.
+    const int64_t taps = layer_.x.taps;
+    const int64_t across =
+        slides ? int64_t{2} * layer_.x.stride + taps * taps / in.width : taps;
     ForEachStrip(reducer,
                  {out, std::min(layer_.y.taps * across, in.pixels()), slides},
                  images, team, run);

@@ -104,8 +104,10 @@ void ConvStep::Run(const Frame& frame, Team team) const {
              std::span(followers).subspan(images.size() * count, count)));
   }
   // The kernels use them up.
-  std::vector<LaterWeights> later_weights = later_weights_;
-  images.back().later_weights = later_weights;
+  absl::InlinedVector<LaterWeights, 16> later_weights(later_weights_.begin(),
+                                                      later_weights_.end());
+  if (images.size() == 1 || team.size() == 1)
+    images.back().later_weights = later_weights;
   conv_.Run(frame.plan.geometries[run().first], images, team);
 }
 

@@ -17,8 +17,7 @@ namespace qconv::cpu {
 // The output pixels that a driver lists at once.
 inline constexpr int kMaxListedPixels = 512;
 
-// Its size depends on a layer's kernel, never on the image. Nothing in it
-// lasts from one task to the next.
+// A thread's buffers, whose contents do not last from one task to the next.
 struct alignas(64) Scratch {
   // Its thread's number among the workers.
   int thread = 0;

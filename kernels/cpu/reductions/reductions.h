@@ -28,7 +28,8 @@ struct PoolingJob {
   // From one output pixel to the next. Its channels are adjacent.
   int64_t output_step = 0;
   // If not 0, each pixel's window is the one before, moved by so many taps of
-  // the innermost loop. It needs integer sums, and is otherwise as for kMax.
+  // the innermost loop. It needs integer sums, adjacent channels, and the taps
+  // in the two innermost loops.
   int64_t slide = 0;
 };
 
