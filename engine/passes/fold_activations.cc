@@ -62,13 +62,9 @@ bool AbsorbActivation(const Layer& next, Layer& layer) {
 void FoldActivations(Graph& graph) {
   const Dataflow flow = graph.Flow();
   for (GraphNode& node : graph.nodes) {
-    const int input = node.inputs.front();
-    if (flow.producer(input) == Dataflow::kNone ||
-        flow.SoleReader(input) == Dataflow::kNone ||
-        !node.preparations.empty()) {
-      continue;
-    }
-    GraphNode& source = graph.nodes[flow.producer(input)];
+    const int writer = SoleWriter(flow, node.inputs.front());
+    if (writer == Dataflow::kNone || !node.preparations.empty()) continue;
+    GraphNode& source = graph.nodes[writer];
     if (!AbsorbActivation(node.layer, source.layer)) continue;
     // The merged node takes the activation's place, which leaves `source`
     // unread.

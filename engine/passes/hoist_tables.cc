@@ -19,15 +19,6 @@
 namespace qconv {
 namespace {
 
-// The node that writes `tensor` for just one reader, or null.
-const GraphNode* SoleWriter(const Graph& graph, const Dataflow& flow,
-                            int tensor) {
-  return flow.producer(tensor) != Dataflow::kNone &&
-                 flow.SoleReader(tensor) != Dataflow::kNone
-             ? &graph.nodes[flow.producer(tensor)]
-             : nullptr;
-}
-
 // Whether each output of `node` is one of its inputs, of a known number.
 bool OnlyMoves(const Graph& graph, const GraphNode& node) {
   return (std::holds_alternative<StridedCopy>(node.layer) ||
@@ -44,17 +35,19 @@ const GraphNode* FirstMoveBefore(const Graph& graph, const Dataflow& flow,
       !node.preparations.empty()) {
     return nullptr;
   }
+  const auto writer_for = [&](const GraphNode& reader) {
+    const int index = SoleWriter(flow, reader.inputs.front());
+    return index == Dataflow::kNone ? nullptr : &graph.nodes[index];
+  };
   const GraphNode* first = nullptr;
-  const GraphNode* writer = SoleWriter(graph, flow, node.inputs.front());
+  const GraphNode* writer = writer_for(node);
   while (writer != nullptr && OnlyMoves(graph, *writer)) {
     first = writer;
-    writer = SoleWriter(graph, flow, first->inputs.front());
+    writer = writer_for(*first);
   }
   if (first == nullptr) return nullptr;
   // A reshape costs nothing, unless it has to fill an output of the model.
-  if (flow.is_output(node.output) &&
-      graph.nodes[flow.producer(node.inputs.front())].is_copy)
-    return nullptr;
+  if (flow.is_output(node.output) && writer_for(node)->is_copy) return nullptr;
   const auto elements_of = [&](const GraphNode& reader) {
     return DimensionsOf(graph.tensors[reader.inputs.front()]).image.elements();
   };

@@ -28,9 +28,8 @@ int ConvolutionBefore(const GraphNode& node, const Graph& graph,
                       const Dataflow& flow) {
   int last = Dataflow::kNone;
   for (const int input : node.inputs) {
-    const int producer = flow.producer(input);
+    const int producer = SoleWriter(flow, input);
     if (producer != Dataflow::kNone &&
-        flow.SoleReader(input) != Dataflow::kNone &&
         ConvShapeOf(graph.nodes[producer].layer) != nullptr) {
       last = std::max(last, producer);
     }
