@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "engine/graph/spec.h"
 #include "engine/opencl/opencl_device.h"
+#include "engine/ops/elementwise/dequantize.h"
 #include "engine/ops/movement/slice.h"
 #include "engine/ops/movement/transpose.h"
+#include "engine/ops/reductions/arg_max.h"
 #include "engine/tensor/tensor.h"
 #include "engine/testing/cases/random_layers.h"
 #include "engine/testing/cases/random_movement.h"
@@ -50,6 +54,36 @@ TEST_F(MovementNodesTest, LargeResize) {
     ASSERT_TRUE(Matches(
         Portable(), testing::RandomResizeBilinear(rng_, {.elements = 20'000})));
   }
+}
+
+TEST_F(MovementNodesTest, AResizeTakesTheEndOfASegmenter) {
+  const auto draw = [this] { return rng_() % 2 == 0; };
+  std::map<std::string, int> kernels;
+  for (int i = 0; i < 200; ++i) {
+    testing::RandomCase test =
+        testing::RandomResizeBilinear(rng_, {.elements = 2000});
+    const TensorInfo& input = test.spec.inputs.front();
+    if (!Is8Bit(input.data_type)) continue;
+    NodeSpec end = {.inputs = test.spec.outputs,
+                    .output = "end",
+                    .layer = DequantizeSpec{}};
+    if (draw()) {
+      const bool is_open = std::ranges::count(input.shape, kAnySize) > 0;
+      end.layer =
+          ArgMaxSpec{.axis = ChannelAxis(input),
+                     .keep_axis = is_open || draw(),
+                     .data_type = draw() ? DataType::kInt32 : DataType::kInt64,
+                     .smallest = draw(),
+                     .last = draw()};
+    }
+    test.spec.nodes.push_back(end);
+    test.spec.outputs = {end.output};
+    std::string kernel;
+    ASSERT_TRUE(Matches(Portable(), test, &kernel));
+    ++kernels[kernel];
+  }
+  EXPECT_GE(kernels["resize_bilinear+arg_max"], 10);
+  EXPECT_GE(kernels["resize_bilinear+planes+dequantize"], 3);
 }
 
 // Its lines are many enough that not every one gets a team of work items.

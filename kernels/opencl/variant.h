@@ -22,6 +22,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "kernels/layers/any_layer.h"
@@ -82,6 +83,14 @@ struct Follower {
   // that is a Binarize.
   bool keeps_input = false;
 };
+
+// The first of `followers`, if it is a `Kind` that alone needs its input.
+template <typename Kind>
+const Kind* FirstAs(std::span<const Follower> followers) {
+  return followers.empty() || followers[0].keeps_input
+             ? nullptr
+             : std::get_if<Kind>(followers[0].layer);
+}
 
 // One layer by one variant. Its tiles are programs that take the same constants
 // and give the same result. The layers must outlive it.

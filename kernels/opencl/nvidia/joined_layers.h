@@ -9,7 +9,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "kernels/layers/elementwise.h"
@@ -18,14 +17,6 @@
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl::nvidia {
-
-// The first of `followers`, if it is a `Kind` that alone needs its input.
-template <typename Kind>
-const Kind* FirstAs(std::span<const Follower> followers) {
-  return followers.empty() || followers[0].keeps_input
-             ? nullptr
-             : std::get_if<Kind>(followers[0].layer);
-}
 
 // Whether joined_layers.cl computes `layer`.
 bool TakesPair(const Elementwise& layer);

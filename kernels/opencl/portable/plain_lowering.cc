@@ -18,6 +18,10 @@ class PlainLowering : public LayerLowering {
     }
   }
 
+  int Claim(std::span<const Follower> followers) override {
+    return kernel_.claim ? kernel_.claim(followers, kernel_) : 0;
+  }
+
   int64_t constant_bytes() const override {
     int64_t bytes = 0;
     for (const auto constant : kernel_.constants)

@@ -40,6 +40,9 @@ struct PlainKernel {
   // The layer's own memory. Each may be read past its end, as a tensor may.
   std::vector<std::span<const std::byte>> constants = {};
   std::function<Launch(const Geometry& geometry, int64_t batch)> launch = {};
+  // As Lowering::Claim. It changes the kernel to compute those that it takes.
+  std::function<int(std::span<const Follower> followers, PlainKernel& kernel)>
+      claim = {};
 };
 
 // Null if the device lacks what the kernel needs.

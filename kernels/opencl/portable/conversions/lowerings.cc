@@ -160,8 +160,7 @@ class PictureRelayout : public Conversion<Relayout> {
       : Conversion(layer, "relayout", kRelayoutCl, device) {}
 
   int Claim(std::span<const Follower> followers) override {
-    if (!followers.empty())
-      quantize_ = std::get_if<Quantize>(followers[0].layer);
+    quantize_ = FirstAs<Quantize>(followers);
     return quantize_ == nullptr ? 0 : 1;
   }
 
@@ -221,9 +220,7 @@ class PlanesRelayout : public LayerLowering {
       : keeps_denormals_(device.keeps_denormals) {}
 
   int Claim(std::span<const Follower> followers) override {
-    const Dequantize* const next =
-        followers.empty() ? nullptr
-                          : std::get_if<Dequantize>(followers[0].layer);
+    const Dequantize* const next = FirstAs<Dequantize>(followers);
     if (next == nullptr || !IsPerTensor(*next)) return 0;
     dequantize_ = next;
     return 1;

@@ -1,6 +1,10 @@
 // BilinearResize. A work item computes eight channels of one column in a band
 // of BAND_ROWS rows, and keeps its inputs while the rows share them. A work
 // group stays within one band, and so finds the neighbours of each row once.
+//
+// A segmenter's enlarged scores are its largest tensor by far, and need not be
+// stored. With REAL_PLANES the kernel writes them dequantized, in NCHW. With
+// ARG_MAX a work item takes all the channels, and writes the best one's index.
 
 // A Blending. Its fixed step may pass 32 bits, and so comes in two parts.
 #define BLENDING(axis) \
@@ -109,14 +113,31 @@ static int8 BlendBytes(float8 a, float8 b, float8 c, float8 d, Neighbours y,
   return convert_int8(rint(clamp(steps, -1024.0f, 1024.0f))) & ~isnan(sum);
 }
 
-__kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
-    __global const uchar* restrict input, __global uchar* restrict output,
-    uint channels, int zero_point, uint scale_bits, int positive_rounding,
-    int negative_rounding, BLENDING(y), BLENDING(x)) {
+#if REAL_PLANES
+#define OPTIONS , int real_zero_point, uint real_scale_bits
+#elif ARG_MAX
+#define OPTIONS , int index_bytes, uint key_flips
+
+// The best of eight keys, each a raised byte above its channel's index. Spare
+// lanes repeat the last byte, and so take its index too.
+static uint BestKey(int8 raised, uint channel, uint count, uint flips) {
+  const uint8 keys =
+      (as_uint8(raised) << INDEX_BITS | LaneIndices(channel, count)) ^ flips;
+  const uint4 four = max(keys.lo, keys.hi);
+  return max(max(four.x, four.y), max(four.z, four.w));
+}
+#else
+#define OPTIONS
+#endif
+
+KERNEL void run(__global const uchar* restrict input,
+                __global uchar* restrict output, uint channels, int zero_point,
+                uint scale_bits, int positive_rounding, int negative_rounding,
+                BLENDING(y), BLENDING(x) OPTIONS) {
   __local Neighbours rows[BAND_ROWS];
 
-  const uint octets = CeilDiv(channels, 8);
-  const uint band_groups = CeilDiv(x_outputs * octets, WORK_ITEMS);
+  const uint column_items = ARG_MAX ? 1 : CeilDiv(channels, 8);
+  const uint band_groups = CeilDiv(x_outputs * column_items, WORK_ITEMS);
   const uint bands = CeilDiv(y_outputs, BAND_ROWS);
   const uint group = get_group_id(0);
   const uint image = group / band_groups / bands;
@@ -127,42 +148,76 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
   barrier(CLK_LOCAL_MEM_FENCE);
 
   const uint item = group % band_groups * WORK_ITEMS + own;
-  const uint column = item / octets;
-  if (column >= x_outputs) return;
-  const uint channel = item % octets * 8;
-  const uint count = min(channels - channel, 8u);
+  if (item >= x_outputs * column_items) return;
+  // Neighbouring work items write neighbouring elements.
+  const uint column = REAL_PLANES ? item % x_outputs : item / column_items;
+  uint channel = 8 * (REAL_PLANES ? item / x_outputs : item % column_items);
+  const uint first_pixel = (image * y_outputs + top) * x_outputs + column;
   const float scale = as_float(scale_bits);
+  const int lowest = TYPE == TYPE_INT8 ? -128 : 0;
   const Neighbours x = NEIGHBOURS_OF(x, column);
 #define CORNER(row, pixel)                                                \
   LoadCorner(                                                             \
       input,                                                              \
       ((image * y_inputs + row) * x_inputs + pixel) * channels + channel, \
       count, zero_point, scale)
-  float8 a = 0, b = 0, c = 0, d = 0;
-  int2 held = -1;
-  for (uint i = 0; i < row_count; ++i) {
-    const Neighbours y = rows[i];
-    if (y.low != held.x) {
-      b = y.low == held.y ? d : CORNER(y.low, x.high);
-      a = y.low == held.y ? c : Held(CORNER(y.low, x.low), b, x);
-    }
-    if (y.high != held.y) {
-      d = CORNER(y.high, x.high);
-      c = Held(CORNER(y.high, x.low), d, x);
-    }
-    held = (int2)(y.low, y.high);
-    const uint to =
-        ((image * y_outputs + top + i) * x_outputs + column) * channels +
-        channel;
-    if (IsFloat(TYPE)) {
-      StoreFloats(TYPE, BlendFloats(a, b, c, d, y, x), output, to, count);
-    } else {
-      const int lowest = TYPE == TYPE_INT8 ? -128 : 0;
+#if ARG_MAX
+  __local uint best_keys[BAND_ROWS][WORK_ITEMS];
+  for (uint i = 0; i < row_count; ++i) best_keys[i][own] = 0;
+#endif
+  do {
+    const uint count = min(channels - channel, 8u);
+    float8 a = 0, b = 0, c = 0, d = 0;
+    int2 held = -1;
+    for (uint i = 0; i < row_count; ++i) {
+      const Neighbours y = rows[i];
+      if (y.low != held.x) {
+        b = y.low == held.y ? d : CORNER(y.low, x.high);
+        a = y.low == held.y ? c : Held(CORNER(y.low, x.low), b, x);
+      }
+      if (y.high != held.y) {
+        d = CORNER(y.high, x.high);
+        c = Held(CORNER(y.high, x.low), d, x);
+      }
+      held = (int2)(y.low, y.high);
+      const uint pixel = first_pixel + i * x_outputs;
+      if (IsFloat(TYPE)) {
+        StoreFloats(TYPE, BlendFloats(a, b, c, d, y, x), output,
+                    pixel * channels + channel, count);
+        continue;
+      }
       const int8 steps =
           BlendBytes(a, b, c, d, y, x, scale,
                      (int2)(positive_rounding, negative_rounding));
-      StoreBytes(as_uint8(clamp(steps + zero_point, lowest, lowest + 255)),
-                 output, to, count);
+      const int8 bytes = clamp(steps + zero_point, lowest, lowest + 255);
+#if REAL_PLANES
+      const uint plane = y_outputs * x_outputs;
+      __global float* const to =
+          (__global float*)output +
+          (pixel + (image * (channels - 1) + channel) * plane);
+      const float8 reals = Multiply(convert_float8(bytes - real_zero_point),
+                                    (float8)(as_float(real_scale_bits)));
+#define STORE_IN_PLANE(lane, real) to[lane * plane] = real
+      FOR_LANES(STORE_IN_PLANE, reals, count);
+#elif ARG_MAX
+      best_keys[i][own] =
+          max(best_keys[i][own],
+              BestKey(bytes - lowest, channel, count, key_flips));
+#else
+      StoreBytes(as_uint8(bytes), output, pixel * channels + channel, count);
+#endif
+    }
+    channel += 8;
+  } while (ARG_MAX && channel < channels);
+#if ARG_MAX
+  for (uint i = 0; i < row_count; ++i) {
+    const uint pixel = first_pixel + i * x_outputs;
+    const uint index = (best_keys[i][own] ^ key_flips) % (1 << INDEX_BITS);
+    if (index_bytes == 8) {
+      ((__global ulong*)output)[pixel] = index;
+    } else {
+      ((__global uint*)output)[pixel] = index;
     }
   }
+#endif
 }

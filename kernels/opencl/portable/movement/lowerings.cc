@@ -5,11 +5,14 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <numeric>
 #include <optional>
 #include <ranges>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -209,9 +212,13 @@ Launch LaunchOf(const Resize& layer, const Geometry& geometry, int64_t batch) {
 
 // The output rows that a work item of bilinear.cl computes.
 constexpr int kBandRows = 8;
+// More than any channel's index has.
+constexpr int kIndexBits = 24;
 
+// `options` are the kernel's last scalars.
 Launch LaunchOf(const BilinearResize& layer, const Geometry& geometry,
-                int64_t batch) {
+                int64_t batch, const std::vector<int64_t>& options = {},
+                bool whole_pixels = false) {
   const ImageShape& out = geometry.output;
   const auto [down, across] = BlendingsOf(layer, geometry);
   const BlendRounding rounding = RoundingOf(layer);
@@ -220,10 +227,50 @@ Launch LaunchOf(const BilinearResize& layer, const Geometry& geometry,
                                   rounding.positive, rounding.negative};
   Append(down, out.height, scalars);
   Append(across, out.width, scalars);
+  scalars.insert(scalars.end(), options.begin(), options.end());
   const int64_t band_items =
-      RoundUp(out.width * CeilDiv(out.channels, kLanes), kWorkItems);
+      RoundUp(out.width * (whole_pixels ? 1 : CeilDiv(out.channels, kLanes)),
+              kWorkItems);
   return LinearLaunch(batch * CeilDiv(out.height, kBandRows) * band_items,
                       kWorkItems, scalars);
+}
+
+// Lets an 8-bit `layer` take the nodes that end a segmenter.
+int ClaimEnding(const BilinearResize& layer,
+                std::span<const Follower> followers, PlainKernel& kernel) {
+  if (!Is8Bit(layer.type)) return 0;
+  const auto end_with = [&](std::string_view name, std::string_view define,
+                            std::vector<int64_t> options) {
+    kernel.name = name;
+    std::ranges::find(kernel.defines, define, &Define::name)->value = 1;
+    kernel.launch = [&layer, define, options = std::move(options)](
+                        const Geometry& geometry, int64_t batch) {
+      return LaunchOf(layer, geometry, batch, options,
+                      /*whole_pixels=*/define == "ARG_MAX");
+    };
+  };
+  const auto* const search = FirstAs<ArgMax>(followers);
+  if (search != nullptr && search->axis == &ImageShape::channels) {
+    // With these bits flipped, the largest key wins.
+    const uint32_t index_mask = (1U << kIndexBits) - 1;
+    const uint32_t flips =
+        (search->smallest ? ~index_mask : 0) | (search->last ? 0 : index_mask);
+    end_with("resize_bilinear+arg_max", "ARG_MAX",
+             {ElementBytes(search->index_type), static_cast<int32_t>(flips)});
+    return 1;
+  }
+  const auto* const relayout = FirstAs<Relayout>(followers);
+  const auto* const reals =
+      relayout == nullptr ? nullptr : FirstAs<Dequantize>(followers.subspan(1));
+  if (reals == nullptr ||
+      relayout->direction != Relayout::Direction::kToClient ||
+      relayout->layout != Layout::kNchw || !IsPerTensor(*reals) ||
+      reals->output_type != DataType::kFloat32) {
+    return 0;
+  }
+  end_with("resize_bilinear+planes+dequantize", "REAL_PLANES",
+           {reals->zero_points.front(), BitsOf(reals->scales.front())});
+  return 2;
 }
 
 // `kernel` lacks only its launch, and units.cl before its files.
@@ -276,6 +323,9 @@ std::unique_ptr<Lowering> Lower(const BilinearResize& layer,
   std::vector<Define> defines = {
       {"BAND_ROWS", kBandRows},
       {"BLEND_BITS", kBlendBits},
+      {"INDEX_BITS", kIndexBits},
+      {"ARG_MAX", 0},
+      {"REAL_PLANES", 0},
       Enumerator("TYPE", layer.type),
       Enumerator("METHOD", layer.method),
       Enumerator("METHOD_DEQUANTIZED", Method::kDequantized),
@@ -287,11 +337,13 @@ std::unique_ptr<Lowering> Lower(const BilinearResize& layer,
       Enumerator("RULE_ONNX_FIXED", Rule::kOnnxFixed),
       Enumerator("RULE_TFLITE", Rule::kTflite),
       Enumerator("RULE_TFLITE_FIXED", Rule::kTfliteFixed)};
-  return LowerMovement(layer,
-                       {.name = "resize_bilinear",
-                        .defines = std::move(defines),
-                        .files = {kPositionsCl, kBilinearCl}},
-                       device);
+  return LowerMovement(
+      layer,
+      {.name = "resize_bilinear",
+       .defines = std::move(defines),
+       .files = {kPositionsCl, kBilinearCl},
+       .claim = std::bind_front(ClaimEnding, std::cref(layer))},
+      device);
 }
 
 std::unique_ptr<Lowering> Lower(const OpenCopy& layer,
