@@ -87,3 +87,10 @@ std::unique_ptr<OpenClDevice> TestDevice(OpenClOptions options) {
 }
 
 }  // namespace qconv::opencl
+
+// ThreadSanitizer cannot see the atomics of the prebuilt OpenSSL, with which
+// the threads that build programs take their digests.
+// NOLINTNEXTLINE(*-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() {
+  return "called_from_lib:libcrypto.so\n";
+}
