@@ -128,6 +128,22 @@ TEST_F(MovementNodesTest, RandomNetworks) {
     ASSERT_TRUE(Matches(Portable(), testing::RandomNetwork(rng_)));
 }
 
+// The batch decides between chains, blocks and separate launches.
+TEST_F(MovementNodesTest, RandomNetworksByDefaultAtEachBatch) {
+  const auto device = TestDevice({});
+  for (int i = 0; i < 8; ++i) {
+    testing::RandomCase test = testing::RandomNetwork(rng_, /*side=*/8);
+    TensorInfo& info = test.spec.inputs.front();
+    for (const int64_t batch : {1, 5, 128}) {
+      info.shape[0] = batch;
+      std::vector<uint8_t> bytes(ByteSize(info));
+      for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(rng_());
+      test.inputs = {{info, bytes}};
+      ASSERT_TRUE(Matches(*device, test)) << batch;
+    }
+  }
+}
+
 // Each input of a concatenation has a size of its own.
 TEST_F(MovementNodesTest, TunesAConcatenation) {
   for (int i = 0; i < 10; ++i) {
