@@ -13,6 +13,7 @@ import generate_stubs
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = Path(os.environ.get("QCONV_BAZEL_BIN", ROOT / "bazel-bin")).resolve()
+SERVER = [PROGRAMS / "server/qconv_server", "--listen=127.0.0.1:0"]
 TIMEOUT_SECONDS = 60
 HTTP = "--http_listen=127.0.0.1:0"
 # Runs a program with 2 GiB of addresses. A preexec_fn would fork this process,
@@ -26,31 +27,37 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 generate_stubs.generate()
 
 
+@contextmanager
+def started(*flags, under=(), **options):
+    """A server's process, killed at the end. `under` is a command that executes it."""
+    with subprocess.Popen(
+        [*under, *SERVER, *flags], stdout=subprocess.PIPE, text=True, **options
+    ) as server:
+        try:
+            yield server
+        finally:
+            server.kill()
+
+
 @pytest.fixture(scope="session")
 def launch():
     """`with launch(*flags)` gives a server, which must exit cleanly.
 
     That is its process, with the addresses `target` and, if it has one, `http`.
-    `under` is a command that executes it.
+    The options are those of `started`.
     """
 
     @contextmanager
-    def start(*flags, under=(), **options):
-        command = [PROGRAMS / "server/qconv_server", "--listen=127.0.0.1:0", *flags]
-        with subprocess.Popen(
-            [*under, *command], stdout=subprocess.PIPE, text=True, **options
-        ) as server:
-            try:
-                line = server.stdout.readline()
-                assert line.startswith("listening on "), "the server did not start"
-                server.target = line.split()[-1]
-                if HTTP in flags:
-                    server.http = server.stdout.readline().split()[-1]
-                yield server
-                server.terminate()
-                assert server.wait(TIMEOUT_SECONDS) == 0
-            finally:
-                server.kill()
+    def start(*flags, **options):
+        with started(*flags, **options) as server:
+            line = server.stdout.readline()
+            assert line.startswith("listening on "), "the server did not start"
+            server.target = line.split()[-1]
+            if HTTP in flags:
+                server.http = server.stdout.readline().split()[-1]
+            yield server
+            server.terminate()
+            assert server.wait(TIMEOUT_SECONDS) == 0
 
     return start
 

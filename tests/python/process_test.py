@@ -4,29 +4,16 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import doubler
 import numpy as np
 import pytest
-from conftest import PROGRAMS, SMALL_MEMORY, TIMEOUT_SECONDS
+from conftest import SERVER, SMALL_MEMORY, TIMEOUT_SECONDS, started
 
 import qconv
 from qconv import v1
-
-SERVER = [PROGRAMS / "server/qconv_server", "--listen=127.0.0.1:0"]
-
-
-@contextmanager
-def started(*flags, under=(), **options):
-    with subprocess.Popen(
-        [*under, *SERVER, *flags], stdout=subprocess.PIPE, text=True, **options
-    ) as server:
-        try:
-            yield server
-        finally:
-            server.kill()
 
 
 def client_of(server):
