@@ -114,11 +114,13 @@ def test_takes_over_the_socket_of_a_dead_server(serve, tmp_path):
 @pytest.mark.skipif(
     b"__asan_init" in SERVER[0].read_bytes(), reason="ASan needs terabytes of addresses"
 )
-def test_a_failed_allocation_fails_one_request():
+def test_a_failed_allocation_fails_one_request(launch):
     flags = ["--noopencl", "--threads=2", f"--max_intermediate_bytes={8 << 30}"]
     with (
-        started(*flags, under=SMALL_MEMORY) as server,
-        client_of(server) as client,
+        launch(*flags, under=SMALL_MEMORY) as server,
+        # It retries: only a lone request may pass the limit on request memory, and
+        # the server counts a reply until just after its client has it.
+        qconv.Client(server.target) as client,
     ):
         assert client.get_server_info().limits.max_model_bytes < 1 << 28
         model = doubler.model()
