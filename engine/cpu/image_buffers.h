@@ -66,6 +66,8 @@ struct ImageBuffers {
   InputPixels input;
   absl::InlinedVector<InputPixels, 1> other_inputs = {};
   OutputPixels output;
+  // The pixels of the image that come before the start of those tensors.
+  int64_t skipped_pixels = 0;
   // Image::index, which selects a full bias.
   int64_t index = 0;
   // A convolution's driver sets it, from `index`, for its tasks.

@@ -209,8 +209,10 @@ class PairDriver : public PieceDriver {
  private:
   InputPixels OtherOperand(const ImageBuffers& image) const {
     if (layer_.constant.empty()) return image.other_inputs[0];
-    return {layer_.constant.data(),
-            PixelBytes(layer_.type, layer_.stated_shapes[1].channels)};
+    return InputPixels{
+        layer_.constant.data(),
+        PixelBytes(layer_.type, layer_.stated_shapes[1].channels)}
+        .From(image.skipped_pixels);
   }
 
   // `runs.a` is from the first input.

@@ -33,6 +33,7 @@ ImageBuffers Frame::BuffersOf(int operation, const Image& image,
   ImageBuffers buffers = {
       .input = skip(Source(inputs.front(), image)),
       .output = skip(Destination(model.operations[operation].output, image)),
+      .skipped_pixels = skipped,
       .index = image.index,
       .cancelled = image.cancelled};
   for (const int input : std::span(inputs).subspan(1)) {

@@ -121,7 +121,7 @@ class NetworkGenerator : Dice {
 
   Tensor AddBlock() {
     const Tensor x = Recent();
-    switch (Between(0, 14)) {
+    switch (Between(0, 15)) {
       case 0:
         return AddConv(AddPad(x), Channels(), 3, /*pad=*/0);
       case 1:
@@ -151,6 +151,8 @@ class NetworkGenerator : Dice {
         return AddMaxPool(x);
       case 12:
         return AddUpsampling(x);
+      case 13:
+        return AddConstantImage(AddConv(AddDepthwise(x, 1), Channels(), 1));
       default:
         return AddConv(x, Channels(), 3, /*pad=*/1, Pick({1, 1, 2}));
     }
@@ -236,6 +238,18 @@ class NetworkGenerator : Dice {
   Tensor AddPair(Operator op, const Tensor& a, const Tensor& b) {
     return Add("pair", {a, b}, ElementwiseSpec{.op = op, .output = Quantized()},
                a.image);
+  }
+
+  // A value for each element, as a pose model weighs its heat map.
+  Tensor AddConstantImage(const Tensor& x) {
+    const Layout layout = case_.spec.inputs[0].layout;
+    TensorView constant = Random(type_, ShapeOf({1, x.image}, layout), layout);
+    constant.info.quantization = Quantized().quantization;
+    return Add(
+        "constant", {x},
+        ElementwiseSpec{
+            .op = Operator::kAdd, .constant = constant, .output = Quantized()},
+        x.image);
   }
 
   // A function of `x` alone, of several nodes.
