@@ -114,12 +114,18 @@ class WinogradTask {
     const uint8_t** pixel = pixels;
     const int64_t top = y_.InputOf(row, 0);
     const int64_t left = x_.InputOf(column, 0);
-    for (int64_t y = top; y < top + side_ + 2; ++y) {
-      for (int64_t x = left; x < left + side_ + 2; ++x) {
-        *pixel++ = y_.OnImage(y) && x_.OnImage(x)
-                       ? image_.input.At(y * x_.inputs + x)
-                       : conv_.padding.data();
-      }
+    const int64_t side = side_ + 2;
+    const int64_t stride = image_.input.stride;
+    const Interval inside =
+        Interval{-left, x_.inputs - left}.Intersect({0, side});
+    for (int64_t y = top; y < top + side; ++y, pixel += side) {
+      if (!y_.OnImage(y) || inside.size() < side)
+        std::fill_n(pixel, side, conv_.padding.data());
+      if (!y_.OnImage(y) || inside.size() <= 0) continue;
+      const uint8_t* next =
+          image_.input.At(y * x_.inputs + left + inside.first);
+      for (int64_t x = inside.first; x < inside.end; ++x, next += stride)
+        pixel[x] = next;
     }
     conv_.kernel.transform(pixels, conv_.input_type, channels, term_step,
                            terms);
@@ -128,11 +134,16 @@ class WinogradTask {
   // Last to first. An output beyond the task takes the place of its neighbour,
   // which is written after it.
   void ListOutputs(int64_t row, int64_t column, int64_t* end) const {
-    for (int64_t y = row; y < row + side_; ++y) {
-      const int64_t start = std::min(y, task_.rows.end - 1) * x_.outputs;
-      for (int64_t x = column; x < column + side_; ++x) {
-        *--end =
-            (start + std::min(x, task_.columns.end - 1)) * image_.output.stride;
+    // Copies, as the stores could alias the originals.
+    const int64_t side = side_;
+    const int64_t stride = image_.output.stride;
+    const int64_t last = std::min(side, task_.columns.end - column) - 1;
+    for (int64_t y = row; y < row + side; ++y) {
+      int64_t offset =
+          (std::min(y, task_.rows.end - 1) * x_.outputs + column) * stride;
+      for (int64_t x = 0; x < side; ++x) {
+        *--end = offset;
+        if (x < last) offset += stride;
       }
     }
   }

@@ -196,6 +196,8 @@ struct Microkernel {
   // For Winograd's form, the side of a square of outputs. That of its inputs,
   // weights and products is two more, and their terms go column by column.
   int square_side = 0;
+  // Its time on this processor, over what CostOf3x3 was fitted to.
+  double cost_factor = 1;
 
   void (*multiply)(const TileJob& job) = nullptr;
 
@@ -245,7 +247,7 @@ struct ScalingJob {
   DataType output_type = DataType::kInt8;
   int64_t count = 0;
   // Element i takes entry i % period of each table, which goes on repeating for
-  // a vector more. The period is at least a vector.
+  // kMaxBlockChannels more. The period is at least as many.
   int64_t period = 0;
   const float* scales = nullptr;
   const int32_t* zero_points = nullptr;

@@ -79,12 +79,10 @@ double CostOf3x3(const PackedConv& conv, const ImageShape& output,
   const int64_t side = conv.kernel.square_side;
   const double per_word = conv.kernel.elements_per_word;
   if (side == 0) {
-    // Taps in the padding are skipped. On a Xeon, Winograd's trips through the
-    // level 2 cache take a fifth more than the estimate below.
-    constexpr double kMargin = 1.2;
+    // Taps in the padding are skipped.
     return static_cast<double>((3 * output.height - 2) *
                                (3 * output.width - 2) * images) /
-           per_word / threads / kMargin;
+           per_word / threads;
   }
   // Fitted on Zen 5. Weights beyond the level 2 cache cost each task as much as
   // so many squares do, and the others are for each term of a square.
@@ -108,9 +106,10 @@ double CostOf3x3(const PackedConv& conv, const ImageShape& output,
       share * ((squares + streamed) / per_word +
                squares * kOutputCost / conv.shape.group_inputs) +
       squares * kInputCost * conv.kernel.lanes / conv.shape.group_outputs;
-  return task * static_cast<double>(
-                    conv.rows() * conv.columns() *
-                    CeilDiv(images * row_parts * block_parts, threads));
+  return conv.kernel.cost_factor * task *
+         static_cast<double>(
+             conv.rows() * conv.columns() *
+             CeilDiv(images * row_parts * block_parts, threads));
 }
 
 }  // namespace qconv::cpu

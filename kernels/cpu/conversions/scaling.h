@@ -87,35 +87,56 @@ void BinarizePixels(const Binarize& shared_layer, int64_t pixels,
   });
 }
 
-template <typename Simd>
-void ScaleElements(const ScalingJob& shared_job) {
+// Converts `count` elements from the `first`: kVectors whole vectors, or part
+// of one. They take the job's tables from `entry`.
+template <typename Simd, DataType kType, int kVectors>
+QCONV_INLINE void ScaleVectors(const ScalingJob& job, int64_t first, int count,
+                               int64_t entry) {
   using F32 = Simd::F32;
   using I32 = Simd::I32;
+  I32 rounded[1][kVectors];
+  QCONV_UNROLL for (int v = 0; v < kVectors; ++v, entry += Simd::kLanes) {
+    const int64_t i = first + v * Simd::kLanes;
+    const int lanes = Min(count, Simd::kLanes);
+    const F32 input =
+        LoadFloats<Simd>(job.input + i * ElementBytes(kType), kType, lanes);
+    const auto scale = Load<F32>(job.scales + entry);
+    const auto zero_point = Load<I32>(job.zero_points + entry);
+    if constexpr (IsFloat(kType)) {
+      const F32 scaled =
+          ClampFar(job.multiplies ? input * scale : input / scale);
+      // Twice a value, less its fraction, is odd where that rounds away.
+      const I32 steps = job.ties_away
+                            ? Convert<I32>(scaled * 2) - Convert<I32>(scaled)
+                            : Simd::RoundToInt(scaled);
+      rounded[0][v] = steps + zero_point;
+    } else {
+      StoreFloats<Simd>((input - Convert<F32>(zero_point)) * scale,
+                        job.output_type, lanes,
+                        job.output + i * ElementBytes(job.output_type));
+    }
+  }
+  if constexpr (IsFloat(kType)) {
+    Simd::StoreBytes(rounded, ByteRangeOf({.min = job.min, .max = job.max}),
+                     count, {job.output + first});
+  }
+}
+
+template <typename Simd>
+void ScaleElements(const ScalingJob& shared_job) {
   WithInputType(shared_job.input_type, [job = shared_job]<DataType kType>() {
-    const ByteRange range = ByteRangeOf({.min = job.min, .max = job.max});
+    // As many as one store of bytes takes.
+    constexpr int kStep = Simd::kMaxVectors * Simd::kLanes;
     int64_t entry = 0;
-    for (int64_t i = 0; i < job.count; i += Simd::kLanes) {
-      const int count = Min<int64_t>(job.count - i, Simd::kLanes);
-      const F32 input =
-          LoadFloats<Simd>(job.input + i * ElementBytes(kType), kType, count);
-      const auto scale = Load<F32>(job.scales + entry);
-      const auto zero_point = Load<I32>(job.zero_points + entry);
-      if constexpr (IsFloat(kType)) {
-        const F32 scaled =
-            ClampFar(job.multiplies ? input * scale : input / scale);
-        // Twice a value, less its fraction, is odd where that rounds away.
-        const I32 steps = job.ties_away
-                              ? Convert<I32>(scaled * 2) - Convert<I32>(scaled)
-                              : Simd::RoundToInt(scaled);
-        const I32 rounded[1][1] = {{steps + zero_point}};
-        Simd::StoreBytes(rounded, range, count, {job.output + i});
-      } else {
-        StoreFloats<Simd>((input - Convert<F32>(zero_point)) * scale,
-                          job.output_type, count,
-                          job.output + i * ElementBytes(job.output_type));
-      }
-      entry += Simd::kLanes;
+    int64_t i = 0;
+    for (; i + kStep <= job.count; i += kStep) {
+      ScaleVectors<Simd, kType, Simd::kMaxVectors>(job, i, kStep, entry);
+      entry += kStep;
       if (entry >= job.period) entry -= job.period;
+    }
+    for (; i < job.count; i += Simd::kLanes, entry += Simd::kLanes) {
+      ScaleVectors<Simd, kType, 1>(
+          job, i, Min<int64_t>(job.count - i, Simd::kLanes), entry);
     }
   });
 }

@@ -39,6 +39,8 @@ std::vector<InstructionSet> NativeSets() {
   vnni.shorts = kAvx512VnniShortKernels;
   vnni.winograd = {};
   vnni.wide_winograd = kAvx512VnniWinogradKernel;
+  // On a Xeon its trips through the level 2 cache take longer.
+  if (__builtin_cpu_is("intel")) vnni.wide_winograd.cost_factor = 1.2;
   // Cascade Lake has VNNI but cannot count the bits of a vector.
   if (__builtin_cpu_supports("avx512vpopcntdq")) {
     vnni.bits = kAvx512PopcountKernels;

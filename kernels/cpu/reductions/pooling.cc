@@ -30,7 +30,8 @@ template <typename Byte, int kWidth, int kSide>
 void MaxOfBytes(const PoolingJob job) {
   if constexpr (kWidth > 1) {
     if (job.channels.count < kWidth) {
-      return MaxOfBytes<Byte, (kWidth > 16 ? kWidth / 2 : kWidth / 4), 0>(job);
+      return MaxOfBytes<Byte, (kWidth > 16 ? kWidth / 2 : kWidth / 4),
+                        (kWidth > 16 ? kSide : 0)>(job);
     }
   }
   using Bytes = Vector<Byte, kWidth>;

@@ -37,11 +37,12 @@ QCONV_INLINE auto Fold(V values, Combine combine) {
   }
 }
 
-// The first `count` floats, and `filler` in the other lanes.
-QCONV_INLINE F32 FirstOr(const float* values, int count, float filler) {
+// The first `count` elements, and `filler` in the other lanes.
+template <typename V, typename Element>
+QCONV_INLINE V FirstOr(const void* values, int count, Element filler) {
   I32 lanes;
   for (int i = 0; i < kLanes; ++i) lanes[i] = i;
-  return lanes < count ? Load<F32>(values) : Splat<F32>(filler);
+  return lanes < count ? Load<V>(values) : Splat<V>(filler);
 }
 
 // NaN counts as infinity.
@@ -49,7 +50,7 @@ QCONV_INLINE float Largest(const float* values, int count) {
   constexpr float kInfinity = __builtin_inff();
   auto largest = Splat<F32>(-kInfinity);
   for (int i = 0; i < count; i += kLanes) {
-    const F32 next = FirstOr(values + i, count - i, -kInfinity);
+    const F32 next = FirstOr<F32>(values + i, count - i, -kInfinity);
     largest = Max(largest, next < kInfinity ? next : Splat<F32>(kInfinity));
   }
   return Fold(largest, [](F32 a, F32 b) { return Max(a, b); });
@@ -65,7 +66,7 @@ QCONV_INLINE float ExactSum(const float* terms, int count) {
     I32 highs = {};
     I32 lows = {};
     for (int i = first; i < Min(first + kRun, count); i += kLanes) {
-      const F32 raised = FirstOr(terms + i, count - i, 0) * 0x1p20F;
+      const F32 raised = FirstOr<F32>(terms + i, count - i, 0.F) * 0x1p20F;
       const I32 whole = Convert<I32>(raised);
       highs += whole;
       lows += Convert<I32>((raised - Convert<F32>(whole)) * 0x1p20F);
@@ -122,17 +123,25 @@ void RunOnFloats(const Softmax& layer, const Block block) {
 template <typename Entry, typename Sum, typename Term>
 QCONV_INLINE void LookUp(const Softmax& layer, const Block& block,
                          const Entry* table, Term term, Sum* sums) {
-  const uint8_t sign = SignFlip(layer.input_type);
-  for (int64_t p = 0; p < block.pixels; ++p) {
-    const uint8_t* const input = block.input + p * block.channels;
-    uint8_t largest = 0;
-    for (int c = 0; c < block.channels; ++c)
-      largest = Max<uint8_t>(largest, input[c] ^ sign);
+  const int sign = SignFlip(layer.input_type);
+  // The input is read once, as a client may be changing it in shared memory.
+  block.ForEachVector([&](int64_t i, int count) {
+    Store(As<I32>(Simd::LoadBytesAsLanes(block.input + i, count)) ^ sign,
+          block.second + i);
+  });
+  for (int p = 0; p < block.pixels; ++p) {
+    I32 codes = {};
+    block.ForEachVectorOf(p, [&](int64_t i, int channel) {
+      codes = Max(codes,
+                  FirstOr<I32>(block.second + i, block.channels - channel, 0));
+    });
+    const Entry* const last =
+        table + Fold(codes, [](I32 a, I32 b) { return Max(a, b); });
+    const int64_t first = int64_t{p} * block.channels;
     Sum sum = 0;
-    for (int c = 0; c < block.channels; ++c) {
-      // A client may have changed an input in shared memory meanwhile.
-      const Entry entry = table[(largest - (input[c] ^ sign)) & 0xFF];
-      Store(entry, block.first + p * block.channels + c);
+    for (int64_t i = first; i < first + block.channels; ++i) {
+      const Entry entry = last[-Load<int32_t>(block.second + i)];
+      Store(entry, block.first + i);
       sum += term(entry);
     }
     sums[p] = sum;
@@ -176,8 +185,7 @@ void RunInFixedPoint(const SoftmaxJob& job, const Block block) {
       [](int32_t t) { return FixedTerm(t); }, sums);
   FixedReciprocal reciprocals[PixelsJob::kBlockPixels];
   for (int p = 0; p < block.pixels; ++p) {
-    // A sum is 0 only if its largest element has since been overwritten.
-    reciprocals[p] = FixedReciprocal::Of(Max<int64_t>(sums[p], 1));
+    reciprocals[p] = FixedReciprocal::Of(sums[p]);
   }
   for (int64_t p = 0, i = 0; p < block.pixels; ++p) {
     const FixedReciprocal reciprocal = reciprocals[p];

@@ -34,16 +34,11 @@ template <typename Scale>
 QCONV_INLINE __m512i ToBytes(const Line& sums,
                              const Scale (&scales)[Line::kVectors],
                              ByteRange range) {
-  using U8 = Avx512Simd::U8;
-  const auto shorts = [&](int v) QCONV_INLINE_LAMBDA {
-    return _mm512_adds_epi16(
-        _mm512_packs_epi32(
-            As<__m512i>(scales[v].Round(sums.vectors[v])),
-            As<__m512i>(scales[v + 1].Round(sums.vectors[v + 1]))),
-        _mm512_set1_epi16(range.offset));
-  };
-  const auto bytes = As<U8>(_mm512_packus_epi16(shorts(0), shorts(2)));
-  return As<__m512i>(Min(bytes, Splat<U8>(range.span)) + range.low);
+  Avx512Simd::I32 rounded[Line::kVectors];
+  QCONV_UNROLL for (int v = 0; v < Line::kVectors; ++v) {
+    rounded[v] = scales[v].Round(sums.vectors[v]);
+  }
+  return Avx512Simd::PackBytes(rounded, range);
 }
 
 }  // namespace qconv::cpu

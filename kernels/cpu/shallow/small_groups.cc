@@ -39,30 +39,37 @@ QCONV_INLINE void PutInOrder(const uint32_t* initial,
   }
 }
 
-template <int kCount>
-QCONV_INLINE void AddTap(const TileJob& job,
+template <int kWords, int kCount>
+QCONV_INLINE void AddTap(__mmask16 mask,
                          const uint8_t* const (&sources)[kCount],
                          int64_t offset, const uint8_t* weights,
                          U32 (&sums)[kCount][Line::kVectors]) {
-  const auto mask =
-      static_cast<__mmask16>(Simd::FirstMask(job.channels / kWordBytes));
-  I32 lanes = kLanes & -static_cast<int>(job.words);
-  for (int64_t word = 0; word < job.words; ++word, lanes += 1) {
-    auto factors = Load<Line>(weights + word * sizeof(Line));
-    QCONV_UNROLL for (U32& vector : factors.vectors) asm("" : "+v"(vector));
+  __m512 lines[kCount];
+  QCONV_UNROLL for (int p = 0; p < kCount; ++p) {
+    lines[p] = _mm512_maskz_loadu_ps(mask, sources[p] + offset);
+  }
+  QCONV_UNROLL for (int word = 0; word < kWords; ++word) {
+    const auto lanes = As<__m512i>((kLanes & -kWords) + word);
+    U32 factors[Line::kVectors];
+    QCONV_UNROLL for (U32& vector : factors) {
+      vector = Load<U32>(weights);
+      weights += sizeof(U32);
+      asm("" : "+v"(vector));
+    }
     QCONV_UNROLL for (int p = 0; p < kCount; ++p) {
       const auto source = As<U32>(
-          _mm512_permutevar_ps(_mm512_maskz_loadu_ps(mask, sources[p] + offset),
-                               As<__m512i>(lanes)));
+          kWords == 1 ? lines[p] : _mm512_permutevar_ps(lines[p], lanes));
       QCONV_UNROLL for (int v = 0; v < Line::kVectors; ++v) {
-        sums[p][v] = AddProducts(sums[p][v], source, factors.vectors[v]);
+        sums[p][v] = AddProducts(sums[p][v], source, factors[v]);
       }
     }
   }
 }
 
-template <int kCount>
+template <int kWords, int kCount>
 [[gnu::noinline]] void Run(const TileJob& job, int first, int end) {
+  const auto mask =
+      static_cast<__mmask16>(Simd::FirstMask(job.channels / kWordBytes));
   for (; first < end; first += kCount) {
     U32 sums[kCount][Line::kVectors] = {};
     const uint8_t* sources[kCount];
@@ -71,11 +78,12 @@ template <int kCount>
     }
     for (int row = 0; row < job.rows; ++row) {
       for (int column = 0; column < job.columns; ++column) {
-        AddTap(job, sources,
-               row * job.source_row_step + column * job.source_column_step,
-               job.weights + row * job.weight_row_step +
-                   column * job.weight_column_step,
-               sums);
+        AddTap<kWords>(
+            mask, sources,
+            row * job.source_row_step + column * job.source_column_step,
+            job.weights + row * job.weight_row_step +
+                column * job.weight_column_step,
+            sums);
       }
     }
     QCONV_UNROLL for (auto& pixel : sums) PutInOrder(job.initial, pixel);
@@ -83,12 +91,19 @@ template <int kCount>
   }
 }
 
+template <int kWords>
+void Multiply(const TileJob& job) {
+  const int whole = job.pixels / kPixels * kPixels;
+  Run<kWords, kPixels>(job, 0, whole);
+  Run<kWords, 1>(job, whole, job.pixels);
+}
+
 }  // namespace
 
 void MultiplySmallGroups(const TileJob& job) {
-  const int whole = job.pixels / kPixels * kPixels;
-  Run<kPixels>(job, 0, whole);
-  Run<1>(job, whole, job.pixels);
+  if (job.words == 1) return Multiply<1>(job);
+  if (job.words == 2) return Multiply<2>(job);
+  Multiply<4>(job);
 }
 
 }  // namespace qconv::cpu

@@ -63,26 +63,33 @@ struct Avx512Simd : VectorTypes<16> {
                                              _MM_PERM_DDBB));
   }
 
+  // Quarter q of the result holds quarter q of each vector in turn.
+  QCONV_INLINE static __m512i PackBytes(const I32 (&values)[4],
+                                        ByteRange range) {
+    const __m512i low =
+        _mm512_packs_epi32(As<__m512i>(values[0]), As<__m512i>(values[1]));
+    const __m512i high =
+        _mm512_packs_epi32(As<__m512i>(values[2]), As<__m512i>(values[3]));
+    const __m512i offset = _mm512_set1_epi16(range.offset);
+    const auto bytes = As<U8>(_mm512_packus_epi16(
+        _mm512_adds_epi16(low, offset), _mm512_adds_epi16(high, offset)));
+    return As<__m512i>(Min(bytes, Splat<U8>(range.span)) + range.low);
+  }
+
   template <int kPixels, int kVectors>
   QCONV_INLINE static void StoreBytes(const I32 (&values)[kPixels][kVectors],
                                       ByteRange range, int count,
                                       uint8_t* const (&outputs)[kPixels]) {
     // Narrow pixels share the four vectors that pack into one.
     constexpr int kShared = 4 / kVectors;
-    const __m512i offset = _mm512_set1_epi16(range.offset);
     const uint64_t mask = FirstMask(count);
     QCONV_UNROLL for (int first = 0; first < kPixels; first += kShared) {
       const int filled = Min(kShared, kPixels - first) * kVectors;
-      __m512i words[4];
+      I32 words[4];
       QCONV_UNROLL for (int i = 0; i < 4; ++i) {
-        words[i] =
-            As<__m512i>(values[first + i % filled / kVectors][i % kVectors]);
+        words[i] = values[first + i % filled / kVectors][i % kVectors];
       }
-      const auto packed = As<U8>(TransposeWords(_mm512_packus_epi16(
-          _mm512_adds_epi16(_mm512_packs_epi32(words[0], words[1]), offset),
-          _mm512_adds_epi16(_mm512_packs_epi32(words[2], words[3]), offset))));
-      const auto bytes =
-          As<__m512i>(Min(packed, Splat<U8>(range.span)) + range.low);
+      const __m512i bytes = TransposeWords(PackBytes(words, range));
       if constexpr (kShared == 1) {
         _mm512_mask_storeu_epi8(outputs[first], mask, bytes);
       } else if constexpr (kShared == 2) {
