@@ -47,6 +47,24 @@ TEST(ThreadPoolTest, WakesSleepingWorkersAndNumbersThem) {
   EXPECT_THAT(tasks_of_thread, Each(1));
 }
 
+TEST(ThreadPoolTest, NoWakeUpIsLost) {
+  ThreadPool pool(2);
+  // About when the worker, and then the caller, give up spinning.
+  for (int delay = 0; delay < 200; ++delay) {
+    const auto dawdle = [&] {
+      SpinUntil(std::chrono::microseconds(delay), [] { return false; });
+    };
+    dawdle();
+    std::atomic<int> started = 0;
+    pool.Run(2, [&](int64_t, int thread) {
+      ++started;
+      while (started < 2) std::this_thread::yield();
+      if (thread == 1) dawdle();
+    });
+    ASSERT_EQ(started, 2);
+  }
+}
+
 TEST(ThreadPoolTest, AFailedAllocationReachesTheCaller) {
   ThreadPool pool(3);
   const auto fail_last = [](int64_t task, int) {

@@ -43,8 +43,8 @@ ThreadPool::ThreadPool(int threads) : shares_(threads) {
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
-  ++generation_;
-  generation_.notify_all();
+  const auto nothing = [](int64_t, int) {};
+  Announce(0, nothing);
 }
 
 void ThreadPool::Run(int64_t count, Task task) {
@@ -53,55 +53,73 @@ void ThreadPool::Run(int64_t count, Task task) {
     return;
   }
   CHECK_LE(count, UINT32_MAX);
-  task_ = &task;
-  unfinished_.store(count, std::memory_order_relaxed);
-  for (int thread = 0; thread < size(); ++thread) {
-    const uint64_t first = count * thread / size();
-    const uint64_t end = count * (thread + 1) / size();
-    shares_[thread].range.store(end << kEndShift | first,
-                                std::memory_order_release);
-  }
-  ++generation_;
-  generation_.notify_all();
-
-  Drain(0);
-  if (!SpinUntil(kSpinTime, [&] { return unfinished_ == 0; })) {
-    for (int64_t left = unfinished_; left != 0; left = unfinished_) {
-      unfinished_.wait(left);
-    }
+  Announce(count, task);
+  owed_ += count;
+  const auto is_done = [&] { return finished_ == owed_; };
+  for (int owner = 0; owner < size() && (owner == 0 || !is_done()); ++owner)
+    owed_ -= Drain(owner, /*thread=*/0);
+  if (!SpinUntil(kSpinTime, is_done)) {
+    caller_sleeps_ = true;
+    for (uint32_t seen = finished_; seen != owed_; seen = finished_)
+      finished_.wait(seen);
+    caller_sleeps_ = false;
   }
   if (out_of_memory_ && out_of_memory_.exchange(false)) throw std::bad_alloc();
 }
 
-void ThreadPool::Work(int thread) {
-  for (uint32_t seen = 0;;) {
-    const auto time =
-        std::max(kSpinTime, spin_time_.load(std::memory_order_relaxed));
-    if (!SpinUntil(time, [&] { return generation_ != seen; }))
-      generation_.wait(seen);
-    seen = generation_;
-    if (stopping_) return;
-    Drain(thread);
+void ThreadPool::Announce(int64_t count, Task task) {
+  ++jobs_;
+  for (int thread = size() - 1; thread >= 0; --thread) {
+    Share& share = shares_[thread];
+    const uint64_t first = FirstTask(count, thread, size());
+    const uint64_t end = FirstTask(count, thread + 1, size());
+    share.task.emplace(task);
+    share.range.store(end << kEndShift | first, std::memory_order_release);
+    share.job.store(jobs_, std::memory_order_release);
+  }
+  // It writes as well, so that a worker who announces its sleep later must see
+  // the job.
+  if (sleeping_workers_.fetch_add(0) > 0) {
+    ++alarm_;
+    alarm_.notify_all();
   }
 }
 
-void ThreadPool::Drain(int thread) {
-  int64_t finished = 0;
-  for (int i = 0; i < size(); ++i) {
-    Share& share = shares_[(thread + i) % size()];
-    while (const auto task = Claim(share.range,
-                                   /*from_front=*/i == 0)) {
-      try {
-        (*task_)(*task, thread);
-      } catch (const std::bad_alloc&) {
-        out_of_memory_ = true;
-      }
-      ++finished;
+void ThreadPool::Work(int thread) {
+  const std::atomic<uint32_t>& job = shares_[thread].job;
+  for (uint32_t seen = 0;;) {
+    const auto time =
+        std::max(kSpinTime, spin_time_.load(std::memory_order_relaxed));
+    if (!SpinUntil(time, [&] { return job != seen; })) {
+      ++sleeping_workers_;
+      for (uint32_t alarm = alarm_; job == seen; alarm = alarm_)
+        alarm_.wait(alarm);
+      --sleeping_workers_;
+    }
+    seen = job;
+    if (stopping_) return;
+    for (int i = 0; i < size(); ++i) {
+      const uint32_t finished = Drain((thread + i) % size(), thread);
+      if (finished == 0) continue;
+      // At once, as a look at the next share takes a trip to another core.
+      finished_ += finished;
+      if (caller_sleeps_) finished_.notify_one();
     }
   }
-  if (finished != 0 && unfinished_.fetch_sub(finished) == finished) {
-    unfinished_.notify_one();
+}
+
+uint32_t ThreadPool::Drain(int owner, int thread) {
+  Share& share = shares_[owner];
+  uint32_t finished = 0;
+  while (const auto task = Claim(share.range, /*from_front=*/owner == thread)) {
+    try {
+      share.task.value()(*task, thread);
+    } catch (const std::bad_alloc&) {
+      out_of_memory_ = true;
+    }
+    ++finished;
   }
+  return finished;
 }
 
 }  // namespace qconv::cpu

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -28,6 +29,12 @@ class ThreadPool {
 
   int size() const { return static_cast<int>(shares_.size()); }
 
+  // Where a thread's share of `count` tasks starts, and the one before it ends.
+  // The caller's is never the smaller, so a lone task is its own.
+  static int64_t FirstTask(int64_t count, int thread, int threads) {
+    return (count * thread + threads - 1) / threads;
+  }
+
   // Returns when tasks [0, count) have run. One caller at a time. A task's
   // std::bad_alloc reaches that caller.
   void Run(int64_t count, Task task);
@@ -36,22 +43,36 @@ class ThreadPool {
   void set_spin_time(std::chrono::nanoseconds time) { spin_time_ = time; }
 
  private:
-  // The unclaimed tasks: the first in the low half, the end in the high half.
+  // All that a thread needs of a job, in one cache line: each line that has to
+  // come from another core delays the job by up to 200 ns.
   struct alignas(64) Share {
+    // The unclaimed tasks: the first in the low half, the end in the high half.
     std::atomic<uint64_t> range = 0;
+    // Counts the jobs.
+    std::atomic<uint32_t> job = 0;
+    // Read only while holding a claimed task, which keeps the job alive.
+    std::optional<Task> task;
   };
 
+  void Announce(int64_t count, Task task);
   void Work(int thread);
-  void Drain(int thread);
+  // Runs what is left of one thread's share, and returns how many tasks.
+  uint32_t Drain(int owner, int thread);
 
   std::vector<Share> shares_;
-  // Read only while holding a claimed task, which keeps the job alive.
-  const Task* task_ = nullptr;
-  alignas(64) std::atomic<int64_t> unfinished_ = 0;
-  alignas(64) std::atomic<uint32_t> generation_ = 0;
   std::atomic<std::chrono::nanoseconds> spin_time_{};
   std::atomic<bool> out_of_memory_ = false;
   std::atomic<bool> stopping_ = false;
+  // Sleepers announce themselves. The library's own count of them is shared
+  // with other pools, so every notification would be a system call.
+  alignas(64) std::atomic<int> sleeping_workers_ = 0;
+  std::atomic<uint32_t> alarm_ = 0;
+  // The caller's own: the jobs, and the tasks that it has left to the workers.
+  uint32_t jobs_ = 0;
+  uint32_t owed_ = 0;
+  // The tasks that workers have run, in all jobs. It wraps.
+  alignas(64) std::atomic<uint32_t> finished_ = 0;
+  std::atomic<bool> caller_sleeps_ = false;
   std::vector<std::jthread> workers_;
 };
 
