@@ -9,6 +9,7 @@
 #include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
+#include "engine/model/arena.h"
 #include "engine/model/images.h"
 #include "engine/model/inputs.h"
 #include "engine/model/model.h"
@@ -17,9 +18,6 @@
 
 namespace qconv {
 namespace {
-
-// The host keeps buffers of this size from batch to batch, whatever waits.
-constexpr int64_t kUncountedIntermediateBytes = 16 << 20;
 
 // Whether another device could have spared a request this error.
 bool IsDeviceFailure(const absl::Status& status) {
@@ -153,7 +151,7 @@ absl::StatusOr<PlannedRun> Engine::Plan(RunRequest request) {
   QCONV_ASSIGN_OR_RETURN(run.outputs, run.plan->Outputs(graph, batch, limits_));
   run.working_bytes = RequestImages::SizeBytes(graph, *run.plan, batch);
   if (run.route.device == kHostDevice &&
-      run.plan->intermediate_bytes > kUncountedIntermediateBytes)
+      run.plan->intermediate_bytes > kUncountedArenaBytes)
     run.working_bytes += run.plan->intermediate_bytes;
   run.request = std::move(request);
   return run;

@@ -16,15 +16,15 @@
 #include "engine/cpu/drivers/driver.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/steps/frame.h"
+#include "engine/cpu/steps/schedule.h"
 #include "engine/cpu/steps/step.h"
-#include "engine/model/arena.h"
 #include "engine/model/images.h"
 #include "engine/model/model.h"
 #include "engine/model/plan.h"
 #include "engine/model/size_cache.h"
-#include "engine/model/views.h"
 #include "engine/support/overload.h"
 #include "engine/tensor/limits.h"
+#include "kernels/cpu/simd/vector_set.h"
 #include "kernels/layers/any_layer.h"
 
 namespace qconv::cpu {
@@ -41,38 +41,31 @@ constexpr int64_t kMaxStreamArenaBytes = 4 << 20;
 
 using Steps = std::span<const std::unique_ptr<Step>>;
 
-// A model is charged so much for each operation of each schedule that it may
-// keep.
-constexpr int64_t kScheduledOperationBytes = 128;
-
-// How a team runs the model at one input size.
-struct Schedule {
-  std::vector<std::unique_ptr<Step>> steps;
-  ArenaLayout layout;
-};
+// What a model is charged for all the schedules that it may keep.
+int64_t ScheduleBytes(const Model& model, int threads) {
+  constexpr int64_t kOperationBytes = 128;
+  int64_t bytes = 0;
+  for (const Operation& operation : model.operations) {
+    bytes += kOperationBytes;
+    if (ConvShapeOf(operation.layer) != nullptr)
+      bytes += threads * int64_t{sizeof(LaterWeights)};
+  }
+  return bytes * int64_t{SizeCache<Schedule>::kMaxEntries};
+}
 
 class CpuModel : public PreparedModel {
  public:
   CpuModel(std::shared_ptr<const Model> model,
-           std::vector<std::unique_ptr<Driver>> drivers, int64_t size_bytes,
-           Lanes& lanes)
+           std::vector<std::unique_ptr<Driver>> drivers, VectorSet vectors,
+           int64_t size_bytes, Lanes& lanes)
       : model_(std::move(model)),
         drivers_(std::move(drivers)),
-        size_bytes_(size_bytes),
+        vectors_(vectors),
+        size_bytes_(size_bytes +
+                    ScheduleBytes(*model_, lanes.first().pool.size())),
         lanes_(lanes) {}
 
-  int64_t size_bytes() const override {
-    const int64_t convolutions = std::ranges::count_if(
-        model_->operations, [](const Operation& operation) {
-          return ConvShapeOf(operation.layer) != nullptr;
-        });
-    const int64_t schedule_bytes =
-        std::ssize(drivers_) * kScheduledOperationBytes +
-        convolutions * lanes_.first().pool.size() *
-            int64_t{sizeof(LaterWeights)};
-    return size_bytes_ +
-           int64_t{SizeCache<Schedule>::kMaxEntries} * schedule_bytes;
-  }
+  int64_t size_bytes() const override { return size_bytes_; }
 
   absl::StatusOr<std::string> Execute(const Plan& plan,
                                       std::span<const Image> images) override {
@@ -80,11 +73,9 @@ class CpuModel : public PreparedModel {
         lanes_, images.empty() ? Priority::kNormal : images.front().priority);
     Workers& workers = turn.workers();
     const Team team(workers);
-    const std::shared_ptr<const Schedule> schedule =
-        ScheduleFor(plan, team.size());
     std::string kernel =
         KernelOf(plan.busiest_operation, plan, images.size(), team);
-    if (SuitsStreams(*schedule, team.size(), images)) {
+    if (SuitsStreams(plan, team.size(), images)) {
       // The images that would leave most threads idle are left for them all.
       const size_t spare = images.size() % team.size();
       const size_t left =
@@ -92,6 +83,9 @@ class CpuModel : public PreparedModel {
       RunStreams(plan, images.first(images.size() - left), workers);
       images = images.last(left);
     }
+    if (images.empty()) return kernel;
+    const std::shared_ptr<const Schedule> schedule =
+        ScheduleFor(plan, team.size(), /*is_lone_image=*/images.size() == 1);
     const int64_t group_size =
         GroupSize(*schedule, team.size(), std::ssize(images));
     uint8_t* const arenas =
@@ -111,34 +105,26 @@ class CpuModel : public PreparedModel {
                            int64_t images) {
     return std::clamp<int64_t>(
         kArenaBytesPerThread * threads / (schedule.layout.size_bytes + 1), 1,
-        std::max<int64_t>(images, 1));
+        images);
   }
 
-  std::shared_ptr<const Schedule> ScheduleFor(const Plan& plan, int threads) {
-    return schedules_.Get(*model_, plan, threads,
-                          [&] { return MakeSchedule(plan, threads); });
+  std::shared_ptr<const Schedule> ScheduleFor(const Plan& plan, int threads,
+                                              bool is_lone_image = false) {
+    is_lone_image &= threads > 1;
+    return schedules_.Get(
+        *model_, plan, is_lone_image ? -threads : threads, [&] {
+          return Schedule::Create({*model_, model_->Flow(), plan, drivers_,
+                                   threads, is_lone_image, vectors_});
+        });
   }
 
-  Schedule MakeSchedule(const Plan& plan, int threads) const {
-    Schedule schedule = {.steps = ClaimSteps({*model_, model_->Flow(), plan,
-                                              drivers_, threads})};
-    std::vector<OperationRun> runs;
-    std::vector<ViewSupport> support;
-    for (const std::unique_ptr<Step>& step : schedule.steps) {
-      runs.push_back(step->run());
-      support.insert(support.end(), step->run().count, step->view_support());
-    }
-    schedule.layout = ArenaLayout::Create(*model_, plan.image_bytes, runs,
-                                          FindViews(*model_, support));
-    return schedule;
-  }
-
-  static bool SuitsStreams(const Schedule& schedule, int threads,
-                           std::span<const Image> images) {
-    return threads > 1 && 2 * std::ssize(images) > threads &&
-           schedule.steps.size() >= kLeastStreamSteps &&
-           schedule.layout.size_bytes <= kMaxStreamArenaBytes &&
-           !WantsTimes(images);
+  bool SuitsStreams(const Plan& plan, int threads,
+                    std::span<const Image> images) {
+    if (threads == 1 || 2 * std::ssize(images) <= threads || WantsTimes(images))
+      return false;
+    const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
+    return schedule->steps.size() >= kLeastStreamSteps &&
+           schedule->layout.size_bytes <= kMaxStreamArenaBytes;
   }
 
   // Each thread takes image after image through the steps, so that their
@@ -182,9 +168,10 @@ class CpuModel : public PreparedModel {
   const std::shared_ptr<const Model> model_;
   // Per Model::operations.
   const std::vector<std::unique_ptr<Driver>> drivers_;
+  const VectorSet vectors_;
   const int64_t size_bytes_;
   Lanes& lanes_;
-  // By the size of the team too.
+  // By the size of the team too, negated for a lone image.
   SizeCache<Schedule> schedules_;
 };
 
@@ -209,7 +196,7 @@ absl::StatusOr<std::unique_ptr<PreparedModel>> PrepareCpuModel(
     size_bytes += drivers.back()->size_bytes();
   }
   return std::make_unique<CpuModel>(std::move(model), std::move(drivers),
-                                    size_bytes, lanes);
+                                    kernels.vectors, size_bytes, lanes);
 }
 
 }  // namespace qconv::cpu

@@ -160,6 +160,12 @@ TEST_P(MatrixConvTest, FollowersSeeEveryOutputOnce) {
   }
 }
 
+// Large enough for stripes.
+TEST_P(MatrixConvTest, RandomNetworks) {
+  for (int i = 0; i < 60; ++i)
+    ASSERT_TRUE(Matches(testing::RandomNetwork(rng_, 30)));
+}
+
 INSTANTIATE_TEST_SUITE_P(InstructionSets, MatrixConvTest,
                          ::testing::Range(0, 2), KernelTester::Name);
 

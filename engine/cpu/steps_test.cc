@@ -9,6 +9,7 @@
 #include "engine/cpu/drivers/driver.h"
 #include "engine/cpu/steps/band_step.h"
 #include "engine/cpu/steps/conv_step.h"
+#include "engine/cpu/steps/schedule.h"
 #include "engine/cpu/steps/step.h"
 #include "engine/cpu/threads/workers.h"
 #include "engine/graph/dataflow.h"
@@ -25,7 +26,58 @@
 namespace qconv::cpu {
 namespace {
 
-using StepsTest = KernelTester;
+// A random network, ready to be run by steps that a test chooses.
+struct Network {
+  explicit Network(testing::RandomCase drawn) : test(std::move(drawn)) {}
+
+  // The memory of the arenas is dirty.
+  ::testing::AssertionResult RunsRight(const Schedule& schedule,
+                                       Team team) const {
+    const std::vector<OwnedTensor> expected =
+        RunReference(model, test.inputs).value();
+    std::vector<std::vector<uint8_t>> actual;
+    actual.reserve(expected.size());
+    for (const OwnedTensor& tensor : expected)
+      actual.emplace_back(tensor.data.size());
+    const RequestImages request(
+        model, plan, test.inputs,
+        std::vector<std::span<uint8_t>>(actual.begin(), actual.end()), nullptr);
+    std::vector<uint8_t> arenas(
+        request.images().size() * schedule.layout.size_bytes, 0xA5);
+    for (const std::unique_ptr<Step>& step : schedule.steps) {
+      step->Run({model, plan, schedule.layout, request.images(), arenas.data()},
+                team);
+    }
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (actual[i] != expected[i].data)
+        return ::testing::AssertionFailure() << test.description;
+    }
+    return ::testing::AssertionSuccess();
+  }
+
+  const testing::RandomCase test;
+  const Model model = Model::Create(test.spec, {}).value();
+  const Dataflow flow = model.Flow();
+  const Plan plan = Plan::Create(model, test.inputs, {}).value();
+};
+
+class StepsTest : public KernelTester {
+ protected:
+  // The reference does not know views, so it suits only a layout without them.
+  std::vector<std::unique_ptr<Driver>> DriversOf(const Model& model,
+                                                 bool some_on_reference) {
+    std::vector<std::unique_ptr<Driver>> drivers;
+    drivers.reserve(model.operations.size());
+    for (const Operation& operation : model.operations) {
+      drivers.push_back(
+          ConvShapeOf(operation.layer) != nullptr || !some_on_reference ||
+                  Draw(0, 3) > 0
+              ? Driver::Create(operation.layer, kernels(), {}).value()
+              : MakeReferenceDriver(operation.layer));
+    }
+    return drivers;
+  }
+};
 
 TEST_P(StepsTest, RandomNetworks) {
   for (int i = 0; i < 150; ++i)
@@ -52,19 +104,10 @@ TEST_P(StepsTest, PlanesOfFloatsAreQuantizedWhereTheyLie) {
 TEST_P(StepsTest, BandsOfAnyHeightEqualWholeImages) {
   int chains = 0;
   for (int trial = 0; trial < 100; ++trial) {
-    const testing::RandomCase test = testing::RandomNetwork(rng_, 12);
-    const Model model = Model::Create(test.spec, {}).value();
-    const Dataflow flow = model.Flow();
-    const Plan plan = Plan::Create(model, test.inputs, {}).value();
-    std::vector<std::unique_ptr<Driver>> drivers;
-    drivers.reserve(model.operations.size());
-    for (const Operation& operation : model.operations) {
-      drivers.push_back(
-          ConvShapeOf(operation.layer) != nullptr || Draw(0, 3) > 0
-              ? Driver::Create(operation.layer, kernels(), {}).value()
-              : MakeReferenceDriver(operation.layer));
-    }
-    const Offer offer = {model, flow, plan, drivers};
+    const Network network(testing::RandomNetwork(rng_, 12));
+    const Plan& plan = network.plan;
+    const auto drivers = DriversOf(network.model, /*some_on_reference=*/true);
+    const Offer offer = {network.model, network.flow, plan, drivers};
     std::vector<std::unique_ptr<Step>> steps;
     std::vector<OperationRun> runs;
     for (std::unique_ptr<Step>& step : ClaimSteps(offer)) {
@@ -85,27 +128,36 @@ TEST_P(StepsTest, BandsOfAnyHeightEqualWholeImages) {
       runs.push_back(step->run());
       steps.push_back(std::move(step));
     }
-
-    const std::vector<OwnedTensor> expected =
-        RunReference(model, test.inputs).value();
-    std::vector<std::vector<uint8_t>> actual;
-    actual.reserve(expected.size());
-    for (const OwnedTensor& tensor : expected)
-      actual.emplace_back(tensor.data.size());
-    const RequestImages request(
-        model, plan, test.inputs,
-        std::vector<std::span<uint8_t>>(actual.begin(), actual.end()), nullptr);
-    const ArenaLayout layout =
-        ArenaLayout::Create(model, plan.image_bytes, runs);
-    std::vector<uint8_t> arenas(request.images().size() * layout.size_bytes);
-    for (const std::unique_ptr<Step>& step : steps) {
-      step->Run({model, plan, layout, request.images(), arenas.data()},
-                Team(three_threads_.first()));
-    }
-    for (size_t i = 0; i < expected.size(); ++i)
-      ASSERT_EQ(actual[i], expected[i].data) << test.description;
+    ASSERT_TRUE(network.RunsRight(
+        {std::move(steps),
+         ArenaLayout::Create(network.model, plan.image_bytes, runs)},
+        Team(three_threads_.first())));
   }
   EXPECT_GT(chains, 30);
+}
+
+// One thread takes each stripe to its end before it starts the next. So a step
+// that needs another stripe's rows, or memory that one has used again, fails.
+TEST_P(StepsTest, NoStripeDependsOnAnother) {
+  int saved_steps = 0;
+  for (int trial = 0; trial < 100; ++trial) {
+    const Network network(testing::RandomNetwork(rng_, 40));
+    const auto drivers = DriversOf(network.model, /*some_on_reference=*/false);
+    const Offer offer = {.model = network.model,
+                         .flow = network.flow,
+                         .plan = network.plan,
+                         .drivers = drivers,
+                         .threads = Draw(2, 5),
+                         .is_lone_image = true,
+                         .vectors = kernels().vectors};
+    const Schedule schedule = Schedule::Create(offer);
+    saved_steps +=
+        static_cast<int>(ClaimSteps(offer).size() - schedule.steps.size());
+    ASSERT_TRUE(network.RunsRight(
+        schedule,
+        Team((trial % 4 == 0 ? three_threads_ : one_thread_).first())));
+  }
+  EXPECT_GT(saved_steps, 50);
 }
 
 // The reference takes seconds over these, so one instruction set runs them.

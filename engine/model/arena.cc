@@ -1,6 +1,10 @@
 #include "engine/model/arena.h"
 
+#include <algorithm>
 #include <iterator>
+#include <map>
+#include <numeric>
+#include <utility>
 
 #include "base/integers.h"
 #include "engine/tensor/tensor.h"
@@ -14,13 +18,16 @@ using Storage = Placement::Storage;
 // A cache line, and the widest vector.
 constexpr int64_t kAlignment = 64;
 
+int64_t AlignedEnd(int64_t offset, int64_t bytes) {
+  return SaturatingProduct(
+      {CeilDiv(SaturatingSum(offset, bytes), kAlignment), kAlignment});
+}
+
 // Gives each value the lowest offset that is free for its whole lifetime.
 void PackArena(std::span<const Lifetime> lifetimes,
                std::span<const int64_t> image_bytes, ArenaLayout& layout) {
   const auto end_of = [&](int value) {
-    const int64_t end =
-        SaturatingSum(layout.placements[value].offset, image_bytes[value]);
-    return SaturatingProduct({CeilDiv(end, kAlignment), kAlignment});
+    return AlignedEnd(layout.placements[value].offset, image_bytes[value]);
   };
   std::vector<Lifetime> alive;  // In the order of their offsets.
   for (const Lifetime& lifetime : lifetimes) {
@@ -44,12 +51,55 @@ void PackArena(std::span<const Lifetime> lifetimes,
   }
 }
 
+// Gives each value the place of an earlier one of its size, or else a new one.
+void PackBySize(std::span<const Lifetime> lifetimes,
+                std::span<const int64_t> image_bytes, ArenaLayout& layout) {
+  // The latest value in each place.
+  std::map<int64_t, std::vector<Lifetime>> holders_by_size;
+  for (const Lifetime& lifetime : lifetimes) {
+    const int64_t bytes = image_bytes[lifetime.value];
+    std::vector<Lifetime>& holders = holders_by_size[bytes];
+    const auto ended = std::ranges::find_if(
+        holders, [&](Lifetime other) { return other.last < lifetime.first; });
+    Placement& placement = layout.placements[lifetime.value];
+    if (ended != holders.end()) {
+      placement = layout.placements[std::exchange(*ended, lifetime).value];
+      continue;
+    }
+    holders.push_back(lifetime);
+    placement = {.storage = Storage::kArena, .offset = layout.size_bytes};
+    layout.size_bytes = AlignedEnd(placement.offset, bytes);
+    layout.highest_value = lifetime.value;
+  }
+}
+
+// Makes a value that ends within one of `runs` last to the end of that run.
+void StretchOver(std::span<const OperationRun> runs,
+                 std::span<const OperationRun> steps,
+                 std::span<Lifetime> lifetimes) {
+  const auto step_at = [&](int operation) {
+    return static_cast<int>(
+        std::ranges::lower_bound(steps, operation, {}, &OperationRun::first) -
+        steps.begin());
+  };
+  std::vector<int> last_steps(steps.size());
+  std::iota(last_steps.begin(), last_steps.end(), 0);
+  for (const OperationRun& run : runs) {
+    const int end = step_at(run.end());
+    std::fill(last_steps.begin() + step_at(run.first), last_steps.begin() + end,
+              end - 1);
+  }
+  for (Lifetime& lifetime : lifetimes)
+    lifetime.last = last_steps[lifetime.last];
+}
+
 }  // namespace
 
 ArenaLayout ArenaLayout::Create(const Model& model,
                                 std::span<const int64_t> image_bytes,
                                 std::span<const OperationRun> steps,
-                                const Views& views) {
+                                const Views& views,
+                                std::span<const OperationRun> striped) {
   ArenaLayout layout;
   std::vector<Placement>& placements = layout.placements;
   placements.resize(model.values.size());
@@ -59,7 +109,13 @@ ArenaLayout ArenaLayout::Create(const Model& model,
   for (int i = 0; i < std::ssize(model.outputs); ++i) {
     placements[model.outputs[i]] = {Storage::kOutput, i};
   }
-  PackArena(FindLifetimes(model, steps, views), image_bytes, layout);
+  std::vector<Lifetime> lifetimes = FindLifetimes(model, steps, views);
+  if (striped.empty()) {
+    PackArena(lifetimes, image_bytes, layout);
+  } else {
+    StretchOver(striped, steps, lifetimes);
+    PackBySize(lifetimes, image_bytes, layout);
+  }
   for (int value = 0; value < std::ssize(placements); ++value) {
     const auto [base, first_channel] = Resolve(views, value);
     const TensorInfo& info = model.values[base];

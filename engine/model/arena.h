@@ -12,6 +12,10 @@
 
 namespace qconv {
 
+// The host keeps buffers of this size from batch to batch, whatever waits, so
+// no request is charged for them.
+inline constexpr int64_t kUncountedArenaBytes = 16 << 20;
+
 // Where one image of a value lives.
 struct Placement {
   // kNone is for a value that stays within a step.
@@ -27,11 +31,15 @@ struct Placement {
 
 // Intermediate values share one arena by lifetime.
 struct ArenaLayout {
-  // `image_bytes` is Plan::image_bytes.
+  // `image_bytes` is Plan::image_bytes. Each of `striped` covers steps that
+  // threads go through at their own pace, each with its part of every value.
+  // The values that those steps use share no memory, and any memory serves only
+  // values of one size, so that it stays in one thread's cache.
   static ArenaLayout Create(const Model& model,
                             std::span<const int64_t> image_bytes,
                             std::span<const OperationRun> steps,
-                            const Views& views = {});
+                            const Views& views = {},
+                            std::span<const OperationRun> striped = {});
 
   // Per Model::values.
   std::vector<Placement> placements;

@@ -21,15 +21,11 @@ namespace {
 std::optional<int64_t> SlicedChannel(const Model& model,
                                      const Operation& operation) {
   const auto* copy = std::get_if<StridedCopy>(&operation.layer);
-  if (copy == nullptr || copy->axes.size() != 2) return std::nullopt;
-  const ImageShape in = DimensionsOf(model.values[operation.inputs[0]]).image;
-  const ImageShape out = DimensionsOf(model.values[operation.output]).image;
-  const StridedCopy::Axis pixels = copy->axes[0];
-  const StridedCopy::Axis channels = copy->axes[1];
-  const bool slices = in.height == out.height && in.width == out.width &&
-                      pixels.size == in.pixels() &&
-                      pixels.stride == in.channels &&
-                      channels.size == out.channels && channels.stride == 1;
+  const bool slices =
+      copy != nullptr &&
+      SlicesChannels(*copy,
+                     DimensionsOf(model.values[operation.inputs[0]]).image,
+                     DimensionsOf(model.values[operation.output]).image);
   return slices ? std::optional(copy->first_element) : std::nullopt;
 }
 
@@ -85,6 +81,16 @@ class ViewFinder {
 };
 
 }  // namespace
+
+bool SlicesChannels(const StridedCopy& copy, const ImageShape& input,
+                    const ImageShape& output) {
+  if (copy.axes.size() != 2) return false;
+  const StridedCopy::Axis pixels = copy.axes[0];
+  const StridedCopy::Axis channels = copy.axes[1];
+  return input.height == output.height && input.width == output.width &&
+         pixels.size == input.pixels() && pixels.stride == input.channels &&
+         channels.size == output.channels && channels.stride == 1;
+}
 
 Views FindViews(const Model& model, std::span<const ViewSupport> support) {
   return ViewFinder(model, support).Run();

@@ -8,6 +8,8 @@
 
 #include "engine/model/lifetimes.h"
 #include "engine/model/model.h"
+#include "kernels/layers/movement.h"
+#include "kernels/layers/types.h"
 
 namespace qconv {
 
@@ -17,6 +19,10 @@ struct ViewSupport {
   bool reads = false;
   bool writes = false;
 };
+
+// Whether `copy` takes neighbouring channels of every pixel.
+bool SlicesChannels(const StridedCopy& copy, const ImageShape& input,
+                    const ImageShape& output);
 
 // `support` is per operation. A device skips the copy of whatever it then finds
 // in place.

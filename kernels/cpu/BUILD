@@ -131,6 +131,7 @@ cc_library(
         ":templates",
         "//base",
         "//kernels/cpu/amx",
+        "//kernels/cpu/movement:shuffle",
         "//kernels/layers",
         "//kernels/layers:algebra",
     ] + select({

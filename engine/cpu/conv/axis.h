@@ -7,8 +7,10 @@
 #include <cstdint>
 
 #include "absl/container/inlined_vector.h"
+#include "engine/cpu/threads/workers.h"
 #include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/layers/conv.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::cpu {
 
@@ -27,6 +29,16 @@ struct Interval {
 // Part `index` of [0, size) cut into `parts` nearly equal ones.
 inline Interval PartOf(int64_t size, int64_t parts, int64_t index) {
   return {size * index / parts, size * (index + 1) / parts};
+}
+
+inline Interval RowsOf(Stripe stripe, int64_t height) {
+  return PartOf(height, stripe.count, stripe.index);
+}
+
+// The same rows as a range of pixels.
+inline Interval PixelsOf(Stripe stripe, const ImageShape& shape) {
+  const Interval rows = RowsOf(stripe, shape.height);
+  return {rows.first * shape.width, rows.end * shape.width};
 }
 
 // Neighbouring outputs for which the same taps lie on the image.

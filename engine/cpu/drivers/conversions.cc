@@ -13,6 +13,8 @@
 #include "engine/cpu/threads/workers.h"
 #include "kernels/cpu/aligned_buffer.h"
 #include "kernels/cpu/conversions/relayout.h"
+#include "kernels/cpu/movement/shuffle.h"
+#include "kernels/cpu/simd/vector_set.h"
 #include "kernels/layers/any_layer.h"
 #include "kernels/layers/types.h"
 #include "kernels/reference/int8_conv.h"
@@ -22,7 +24,7 @@ namespace qconv::cpu {
 namespace {
 
 // The layer is so rare that the reference's loop serves, on every thread.
-class WideSumsDriver : public Driver {
+class WideSumsDriver : public PixelwiseDriver {
  public:
   explicit WideSumsDriver(const WideSums& layer) : layer_(layer) {}
 
@@ -50,9 +52,18 @@ class WideSumsDriver : public Driver {
 
 class RelayoutDriver : public Driver {
  public:
-  explicit RelayoutDriver(const Relayout& layer) : layer_(layer) {}
+  RelayoutDriver(const Relayout& layer, VectorSet vectors)
+      : layer_(layer), kernels_(KernelsFor<ShuffleKernels>(vectors)) {}
 
   std::string_view kernel_name() const override { return "relayout"; }
+  // A client's layout has no rows to speak of.
+  Striping StripingFor(const Geometry& /*geometry*/,
+                       int /*stripes*/) const override {
+    return layer_.type != DataType::kBit &&
+                   layer_.direction == Relayout::Direction::kFromClient
+               ? Striping::kReadsAnyRows
+               : Striping::kNone;
+  }
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override {
@@ -67,15 +78,16 @@ class RelayoutDriver : public Driver {
                       [&](const ImageBuffers& image, Interval pixels) {
                         RelayoutPixels(layer_, geometry.input, pixels.first,
                                        pixels.end, image.input.data,
-                                       image.output.data);
+                                       image.output.data, kernels_);
                       });
   }
 
  private:
   const Relayout& layer_;
+  const ShuffleKernels kernels_;
 };
 
-class BinarizeDriver : public Driver {
+class BinarizeDriver : public PixelwiseDriver {
  public:
   BinarizeDriver(const Binarize& layer, const KernelSet& kernels)
       : layer_(layer), kernels_(kernels.elementwise) {}
@@ -103,7 +115,7 @@ class BinarizeDriver : public Driver {
 };
 
 // A Quantize or a Dequantize.
-class ScalingDriver : public Driver {
+class ScalingDriver : public PixelwiseDriver {
  public:
   template <typename Layer>
   ScalingDriver(const Layer& layer, const KernelSet& kernels)
@@ -161,8 +173,8 @@ std::unique_ptr<Driver> MakeDriver(const WideSums& layer,
 }
 
 std::unique_ptr<Driver> MakeDriver(const Relayout& layer,
-                                   const KernelSet& /*kernels*/) {
-  return std::make_unique<RelayoutDriver>(layer);
+                                   const KernelSet& kernels) {
+  return std::make_unique<RelayoutDriver>(layer, kernels.vectors);
 }
 
 std::unique_ptr<Driver> MakeDriver(const Binarize& layer,

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/integers.h"
 #include "engine/cpu/conv/conv_tasks.h"
 #include "engine/cpu/conv/conv_tiling.h"
 #include "kernels/cpu/conv/pack.h"
@@ -85,6 +86,39 @@ ViewSupport ConvDriver::view_support() const {
                     packed_.stream_weights.empty()};
 }
 
+double ConvDriver::Nanoseconds(const Geometry& geometry) const {
+  constexpr double kProductsPerNanosecond = 6;
+  return static_cast<double>(geometry.output.pixels()) *
+         static_cast<double>(packed_.weight_bytes) /
+         static_cast<double>(packed_.vector_bytes()) / kProductsPerNanosecond;
+}
+
+Striping ConvDriver::StripingFor(const Geometry& geometry, int stripes) const {
+  // Stripes may be unequal, and each reads all the weights. In return the
+  // threads do not meet, and the tensors stay in their caches. Fitted on Zen 5.
+  constexpr double kSavedNanoseconds = 10000;
+  constexpr double kWeightBytesPerNanosecond = 30;
+  const PackedConv& conv =
+      PrefersWide(geometry, 1, stripes) ? empty_wide_.value() : packed_;
+  const int64_t unit = std::max(conv.kernel.square_side, 1);
+  const int64_t height = geometry.output.height;
+  const double even_share = 1.0 / stripes;
+  const double largest_share =
+      static_cast<double>(RoundUp(CeilDiv(height, stripes), unit)) /
+      static_cast<double>(RoundUp(height, unit));
+  const double lost = Nanoseconds(geometry) * (largest_share - even_share) +
+                      static_cast<double>(conv.weight_bytes) *
+                          (1 - even_share) / kWeightBytesPerNanosecond;
+  if (lost > kSavedNanoseconds || !RunsRows(geometry)) return Striping::kNone;
+  for (Stripe stripe = {0, stripes}; stripe.index < stripes; ++stripe.index) {
+    const Interval needed = InputRows(geometry, RowsOf(stripe, height));
+    const Interval own = RowsOf(stripe, geometry.input.height);
+    if (needed.first < own.first || needed.end > own.end)
+      return Striping::kReadsAnyRows;
+  }
+  return Striping::kReadsOwnRows;
+}
+
 void ConvDriver::Run(const Geometry& geometry,
                      std::span<const ImageBuffers> images, Team team) const {
   std::vector<ImageBuffers> biased;
@@ -124,15 +158,14 @@ Interval ConvDriver::InputRows(const Geometry& geometry, Interval rows) const {
       .Intersect({0, geometry.input.height});
 }
 
-void ConvDriver::RunRows(const Geometry& geometry, Interval rows,
-                         const ImageBuffers& image, Scratch& scratch) const {
+Geometry ConvDriver::BandOf(const Geometry& geometry, Interval rows) const {
   const Interval inputs = InputRows(geometry, rows);
   Geometry band = geometry;
   band.input.height = inputs.size();
   band.output.height = rows.size();
   band.pad_top +=
       static_cast<int>(inputs.first - rows.first * packed_.shape.y.stride);
-  Run(band, {&image, 1}, Team(scratch));
+  return band;
 }
 
 }  // namespace qconv::cpu

@@ -34,6 +34,7 @@ class ConvDriver : public Driver {
                              int threads) const override;
   int64_t size_bytes() const override;
   ViewSupport view_support() const override;
+  Striping StripingFor(const Geometry& geometry, int stripes) const override;
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override;
@@ -43,18 +44,20 @@ class ConvDriver : public Driver {
   const PackedConv& FormFor(const Geometry& geometry, int64_t images,
                             int threads) const;
 
-  // Whether RunRows takes the layer: it has no full bias, and the window of
+  // Roughly what one thread takes for an image.
+  double Nanoseconds(const Geometry& geometry) const;
+
+  // Whether BandOf takes the layer: it has no full bias, and the window of
   // every row of the output meets the image.
   bool RunsRows(const Geometry& geometry) const;
 
   // The rows of the input that `rows` of the output read.
   Interval InputRows(const Geometry& geometry, Interval rows) const;
 
-  // Computes `rows` of the output on the calling thread. The input of `image`
-  // starts at the first of InputRows, and its output at the first of `rows`, as
-  // do the tensors of its followers.
-  void RunRows(const Geometry& geometry, Interval rows,
-               const ImageBuffers& image, Scratch& scratch) const;
+  // `rows` of the output as a layer of their own. Its input starts at the first
+  // of InputRows, and its output at the first of `rows`, as do the tensors of
+  // its followers.
+  Geometry BandOf(const Geometry& geometry, Interval rows) const;
 
  private:
   bool PrefersWide(const Geometry& geometry, int64_t images, int threads) const;

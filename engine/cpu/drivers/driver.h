@@ -20,6 +20,15 @@
 
 namespace qconv::cpu {
 
+// Whether an operation can compute one Stripe of its output, and what it then
+// reads. Each is a promise of more than the one before.
+enum class Striping {
+  kNone,
+  kReadsAnyRows,
+  // Only that stripe of each input, or an input of a single row.
+  kReadsOwnRows,
+};
+
 class Driver {
  public:
   // The layer's own driver, or its reference if it has none. What it packs must
@@ -39,11 +48,26 @@ class Driver {
   // The memory that it holds.
   virtual int64_t size_bytes() const { return 0; }
   virtual ViewSupport view_support() const { return {}; }
+  // For one of so many `stripes`. It is kNone where they would be slower.
+  virtual Striping StripingFor(const Geometry& /*geometry*/,
+                               int /*stripes*/) const {
+    return Striping::kNone;
+  }
   // Null unless it can follow a convolution.
   virtual const Follower* AsFollower() const { return nullptr; }
 
   virtual void Run(const Geometry& geometry,
                    std::span<const ImageBuffers> images, Team team) const = 0;
+};
+
+// The base of a driver that computes each pixel from that pixel of its inputs,
+// by ForEachPixelRange.
+class PixelwiseDriver : public Driver {
+ public:
+  Striping StripingFor(const Geometry& /*geometry*/,
+                       int /*stripes*/) const override {
+    return Striping::kReadsOwnRows;
+  }
 };
 
 // Runs `layer` on the reference, an image to a thread.

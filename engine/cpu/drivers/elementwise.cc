@@ -124,7 +124,7 @@ void RunPacked(ElementRuns runs, Kernel kernel) {
 }
 
 // A driver that can run on any piece of an image, unless it broadcasts.
-class PieceDriver : public Driver, public Follower {
+class PieceDriver : public PixelwiseDriver, public Follower {
  public:
   ViewSupport view_support() const override { return {true, true}; }
   // A follower writes over the convolution's output.

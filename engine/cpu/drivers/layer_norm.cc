@@ -15,7 +15,7 @@
 namespace qconv::cpu {
 namespace {
 
-class LayerNormDriver : public Driver {
+class LayerNormDriver : public PixelwiseDriver {
  public:
   LayerNormDriver(const LayerNorm& layer, VectorSet vectors)
       : layer_(layer), kernels_(KernelsFor<LayerNormKernels>(vectors)) {}

@@ -19,7 +19,9 @@
 #include "kernels/cpu/conv/microkernel.h"
 #include "kernels/cpu/conversions/relayout.h"
 #include "kernels/cpu/movement/blocks.h"
+#include "kernels/cpu/movement/shuffle.h"
 #include "kernels/cpu/simd/vector.h"
+#include "kernels/cpu/simd/vector_set.h"
 #include "kernels/layers/conv.h"
 #include "kernels/layers/movement.h"
 #include "kernels/layers/open_copy.h"
@@ -38,6 +40,8 @@ struct Matrix {
   int64_t item_bytes = 1;
   // A block has a multiple of so many rows, but for the last.
   int64_t row_multiple = 1;
+  // The rows of the image, each a whole number of these. Only stripes need it.
+  int64_t height = 1;
 };
 
 // Calls `function(image, rows, columns)` in parallel, on blocks that cover
@@ -53,13 +57,15 @@ void ForEachBlock(const Matrix& matrix, std::span<const ImageBuffers> images,
               matrix.row_multiple);
   const int64_t width = CeilDiv(matrix.columns, across);
   const int64_t per_band = CeilDiv(matrix.columns, width);
-  const int64_t blocks = CeilDiv(matrix.rows, step) * per_band;
+  const Interval rows =
+      PixelsOf(team.stripe(), {matrix.height, matrix.rows / matrix.height});
+  const int64_t blocks = CeilDiv(rows.size(), step) * per_band;
   team.Run(std::ssize(images) * blocks, [&](int64_t index, Scratch&) {
     const ImageBuffers& image = images[index / blocks];
     if (image.Cancelled()) return;
-    const int64_t row = index % blocks / per_band * step;
+    const int64_t row = rows.first + index % blocks / per_band * step;
     const int64_t column = index % per_band * width;
-    function(image, Interval{row, std::min(row + step, matrix.rows)},
+    function(image, rows.Intersect({row, row + step}),
              Interval{column, std::min(column + width, matrix.columns)});
   });
 }
@@ -88,8 +94,9 @@ class PlainCopyDriver : public Driver {
 // The output's columns are the last axis, and its rows all the others.
 class StridedCopyDriver : public Driver {
  public:
-  explicit StridedCopyDriver(const StridedCopy& layer)
+  StridedCopyDriver(const StridedCopy& layer, VectorSet vectors)
       : layer_(layer),
+        kernels_(KernelsFor<ShuffleKernels>(vectors)),
         bytes_(ElementBytes(layer.type)),
         outer_(std::span(layer.axes).first(layer.axes.size() - 1)),
         across_(layer.axes.back()) {
@@ -99,15 +106,23 @@ class StridedCopyDriver : public Driver {
   }
 
   std::string_view kernel_name() const override { return "strided_copy"; }
+  Striping StripingFor(const Geometry& geometry,
+                       int /*stripes*/) const override {
+    return SlicesChannels(layer_, geometry.input, geometry.output)
+               ? Striping::kReadsOwnRows
+               : Striping::kNone;
+  }
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override {
     if (IsInPlace(images.front())) return;
     // A transpose writes whole rows, and reads whole cache lines.
     const int64_t rows = geometry.output.elements() / across_.size;
-    const Matrix matrix =
-        Transposes() ? Matrix{rows, 1, across_.size * bytes_, 64 / bytes_}
-                     : Matrix{rows, across_.size, bytes_};
+    Matrix matrix = Transposes()
+                        ? Matrix{rows, 1, across_.size * bytes_, 64 / bytes_}
+                        : Matrix{rows, across_.size, bytes_};
+    if (SlicesChannels(layer_, geometry.input, geometry.output))
+      matrix.height = geometry.output.height;
     ForEachBlock(
         matrix, images, team,
         [&](const ImageBuffers& image, Interval band, Interval columns) {
@@ -152,18 +167,17 @@ class StridedCopyDriver : public Driver {
                  across_.stride * bytes_, destination + row * row_bytes,
                  bytes_);
       }
-    } else if (across_.size <= kMaxInterleavedPlanes) {
-      Interleave(across_.size, rows, bytes_, source, across_.stride * bytes_,
-                 destination);
     } else {
       // The columns lie like the planes of an NCHW image.
       RelayoutPixels(
           {Relayout::Direction::kFromClient, layer_.type, Layout::kNchw},
-          {1, across_.stride, across_.size}, 0, rows, source, destination);
+          {1, across_.stride, across_.size}, 0, rows, source, destination,
+          kernels_);
     }
   }
 
   const StridedCopy& layer_;
+  const ShuffleKernels kernels_;
   const int bytes_;
   // The layer's axes are `outer_`, `down_` and `across_`.
   std::span<const StridedCopy::Axis> outer_;
@@ -246,13 +260,23 @@ class PaddingDriver : public Driver {
   explicit PaddingDriver(const Padding& layer) : layer_(layer) {}
 
   std::string_view kernel_name() const override { return "pad"; }
+  Striping StripingFor(const Geometry& /*geometry*/,
+                       int /*stripes*/) const override {
+    return layer_.before.height + layer_.after.height == 0
+               ? Striping::kReadsOwnRows
+               : Striping::kReadsAnyRows;
+  }
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override {
     const ImageShape& out = geometry.output;
     ForEachBlock(
-        {out.height, out.width, PixelBytes(layer_.type, out.channels)}, images,
-        team, [&](const ImageBuffers& image, Interval rows, Interval columns) {
+        {.rows = out.height,
+         .columns = out.width,
+         .item_bytes = PixelBytes(layer_.type, out.channels),
+         .height = out.height},
+        images, team,
+        [&](const ImageBuffers& image, Interval rows, Interval columns) {
           for (int64_t y = rows.first; y < rows.end; ++y) {
             PadRow(geometry, image, y, columns);
           }
@@ -302,6 +326,10 @@ class ConcatenationDriver : public Driver {
   ViewSupport view_support() const override {
     return {JoinsChannels(), JoinsChannels()};
   }
+  Striping StripingFor(const Geometry& /*geometry*/,
+                       int /*stripes*/) const override {
+    return JoinsChannels() ? Striping::kReadsOwnRows : Striping::kNone;
+  }
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override {
@@ -316,7 +344,10 @@ class ConcatenationDriver : public Driver {
     const int64_t out_step =
         step_of(geometry.output, images.front().output.stride);
     ForEachBlock(
-        {rows, row_bytes(geometry.output)}, images, team,
+        {.rows = rows,
+         .columns = row_bytes(geometry.output),
+         .height = JoinsChannels() ? geometry.output.height : 1},
+        images, team,
         [&](const ImageBuffers& image, Interval band, Interval columns) {
           Interval own;
           const auto append = [&](const ImageShape& shape,
@@ -351,13 +382,17 @@ class ResizeDriver : public Driver {
   explicit ResizeDriver(const Resize& layer) : layer_(layer) {}
 
   std::string_view kernel_name() const override { return "resize"; }
+  Striping StripingFor(const Geometry& /*geometry*/,
+                       int /*stripes*/) const override {
+    return Striping::kReadsAnyRows;
+  }
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override {
     const ImageShape& out = geometry.output;
     ForEachBlock(
         {out.height, out.width, PixelBytes(layer_.type, out.channels),
-         /*row_multiple=*/2},
+         /*row_multiple=*/2, out.height},
         images, team,
         [&](const ImageBuffers& image, Interval rows, Interval columns) {
           for (int64_t x = columns.first; x < columns.end; x += kListed) {
@@ -405,7 +440,7 @@ std::unique_ptr<Driver> MakeDriver(const StridedCopy& layer,
                                    const KernelSet& kernels) {
   if (layer.axes.empty()) return std::make_unique<PlainCopyDriver>(layer.type);
   if (auto shuffle = MakeShuffleDriver(layer, kernels.vectors)) return shuffle;
-  return std::make_unique<StridedCopyDriver>(layer);
+  return std::make_unique<StridedCopyDriver>(layer, kernels.vectors);
 }
 
 std::unique_ptr<Driver> MakeDriver(const Padding& layer,

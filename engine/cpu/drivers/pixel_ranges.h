@@ -3,7 +3,6 @@
 #ifndef QCONV_ENGINE_CPU_DRIVERS_PIXEL_RANGES_H_
 #define QCONV_ENGINE_CPU_DRIVERS_PIXEL_RANGES_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <span>
@@ -24,12 +23,13 @@ void ForEachPixelRange(const ImageShape& shape,
                        Function function) {
   constexpr int64_t kTaskElements = 16 << 10;
   const int64_t step = RoundUp(CeilDiv(kTaskElements, shape.channels), 16);
-  const int64_t parts = CeilDiv(shape.pixels(), step);
+  const Interval all = PixelsOf(team.stripe(), shape);
+  const int64_t parts = CeilDiv(all.size(), step);
   team.Run(std::ssize(images) * parts, [&](int64_t index, Scratch& scratch) {
     const ImageBuffers& image = images[index / parts];
     if (image.Cancelled()) return;
-    const int64_t first = index % parts * step;
-    const Interval pixels = {first, std::min(first + step, shape.pixels())};
+    const int64_t first = all.first + index % parts * step;
+    const Interval pixels = all.Intersect({first, first + step});
     if constexpr (requires { function(image, pixels); }) {
       function(image, pixels);
     } else {

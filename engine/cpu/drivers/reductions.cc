@@ -57,20 +57,21 @@ void ForEachStrip(
   // Two tasks a thread, while each is worth more than the cost of starting it.
   const int64_t task_reads =
       std::clamp(reads / team.size() / 2, most_reads / 4, most_reads);
-  const auto [height, width, channels] = outputs.image;
+  const int64_t channels = outputs.image.channels;
   const int64_t block = std::min(
       outputs.slides ? kLine
                      : RoundUp(CeilDiv(task_reads, outputs.taps), kLine),
       channels);
   const int64_t blocks = CeilDiv(channels, block);
   const int64_t step = CeilDiv(task_reads, block * outputs.taps);
-  const int64_t parts = CeilDiv(height * width, step) * blocks;
+  const Interval pixels = PixelsOf(team.stripe(), outputs.image);
+  const int64_t parts = CeilDiv(pixels.size(), step) * blocks;
   team.Run(std::ssize(images) * parts, [&](int64_t task, Scratch&) {
     const ImageBuffers& image = images[task / parts];
     if (image.Cancelled()) return;
     const int64_t channel = task % blocks * block;
-    const int64_t first = task % parts / blocks * step;
-    const int64_t end = std::min(first + step, outputs.image.pixels());
+    const int64_t first = pixels.first + task % parts / blocks * step;
+    const int64_t end = std::min(first + step, pixels.end);
     const int64_t row_size = outputs.image.width;
     for (int64_t row = first / row_size; row * row_size < end; ++row) {
       const Interval columns = {first - row * row_size, end - row * row_size};
@@ -132,6 +133,10 @@ class PoolingDriver : public Driver {
                                                           : "average_pool";
   }
   ViewSupport view_support() const override { return {true, true}; }
+  Striping StripingFor(const Geometry& /*geometry*/,
+                       int /*stripes*/) const override {
+    return Striping::kReadsAnyRows;
+  }
 
   void Run(const Geometry& geometry, std::span<const ImageBuffers> images,
            Team team) const override {
@@ -238,7 +243,7 @@ class MeanDriver : public Driver {
   const PoolingKernels kernels_;
 };
 
-class SoftmaxDriver : public Driver {
+class SoftmaxDriver : public PixelwiseDriver {
  public:
   SoftmaxDriver(const Softmax& layer, VectorSet vectors)
       : layer_(layer), kernels_(KernelsFor<SoftmaxKernels>(vectors)) {}

@@ -16,6 +16,7 @@ cc_library(
         "//engine/graph",
         "//engine/model",
         "//kernels/cpu",
+        "//kernels/cpu/movement:shuffle",
         "//kernels/layers",
         "//kernels/reference",
         "@conda//:absl",

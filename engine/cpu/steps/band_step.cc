@@ -113,13 +113,15 @@ BandStep::BandStep(std::vector<std::unique_ptr<ConvStep>> stages,
       band_rows_(band_rows) {}
 
 void BandStep::Run(const Frame& frame, Team team) const {
-  const int64_t height = GeometryOf(*stages_.back(), frame.plan).output.height;
+  const Interval rows = RowsOf(
+      team.stripe(), GeometryOf(*stages_.back(), frame.plan).output.height);
   const int64_t images = std::ssize(frame.images);
   const int64_t parts = std::min<int64_t>(
-      team.size() / std::gcd<int64_t>(team.size(), images), height);
+      team.size() / std::gcd<int64_t>(team.size(), images), rows.size());
   team.Run(images * parts, [&](int64_t index, Scratch& scratch) {
+    const auto [first, end] = PartOf(rows.size(), parts, index % parts);
     RunPart(frame, frame.images[index / parts],
-            PartOf(height, parts, index % parts), scratch);
+            {rows.first + first, rows.first + end}, scratch);
   });
 }
 
@@ -180,7 +182,8 @@ void BandStep::RunPart(const Frame& frame, const Image& image, Interval rows,
               ? output.From(missing[i].first * geometry.output.width)
               : bands[i].pixels.From((missing[i].first - bands[i].rows.first) *
                                      geometry.output.width);
-      stages_[i]->RunRows(frame, image, missing[i], source, target, scratch);
+      stages_[i]->RunRows(frame, image, missing[i], source, target,
+                          Team(scratch));
     }
   }
 }

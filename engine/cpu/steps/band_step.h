@@ -33,6 +33,10 @@ class BandStep : public Step {
     return {stages_.front()->view_support().reads,
             stages_.back()->view_support().writes};
   }
+  // It always divides the rows among the threads.
+  Striping StripingFor(const Plan& /*plan*/, int /*stripes*/) const override {
+    return Striping::kReadsAnyRows;
+  }
   void Run(const Frame& frame, Team team) const override;
 
  private:

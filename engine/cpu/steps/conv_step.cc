@@ -9,41 +9,55 @@
 #include "engine/cpu/conv/conv_tasks.h"
 #include "engine/cpu/conv/conv_tiling.h"
 #include "engine/cpu/threads/processor.h"
+#include "engine/cpu/threads/thread_pool.h"
+#include "kernels/cpu/aligned_buffer.h"
 #include "kernels/cpu/conv/packed_conv.h"
+#include "kernels/cpu/simd/vector.h"
 
 namespace qconv::cpu {
 namespace {
 
-// The tasks and channel blocks that each thread starts with, for one image.
-class Shares {
+// The tasks and channel blocks that a thread starts with, for one image.
+class Share {
  public:
-  Shares(const ConvDriver& driver, const Geometry& geometry, int threads)
-      : conv_(driver.FormFor(geometry, /*images=*/1, threads)),
-        tiling_(conv_, geometry, /*images=*/1, threads),
-        threads_(threads) {}
-
-  Interval TasksOf(int thread) const {
-    // ThreadPool leaves a lone task to its caller.
-    if (tiling_.task_count() == 1) return {0, thread == 0 ? 1 : 0};
-    return PartOf(tiling_.task_count(), threads_, thread);
+  // `driver` is that of `operation`.
+  static Share Of(const Offer& offer, int operation, const ConvDriver& driver,
+                  int thread) {
+    const Geometry& geometry = offer.plan.geometries[operation];
+    const int64_t height = geometry.output.height;
+    const int threads = offer.threads;
+    if (!offer.HasStripes(height) ||
+        driver.StripingFor(geometry, threads) == Striping::kNone)
+      return {driver, geometry, thread, threads};
+    return {driver, driver.BandOf(geometry, RowsOf({thread, threads}, height)),
+            /*thread=*/0, /*threads=*/1};
   }
 
-  Interval BlocksOf(int thread) const {
-    const Interval tasks = TasksOf(thread);
-    if (tasks.size() == 0) return {};
-    return {tiling_.Task(tasks.first).blocks.first,
-            tiling_.Task(tasks.end - 1).blocks.end};
+  int64_t end_task() const { return tasks_.end; }
+
+  Interval Blocks() const {
+    if (tasks_.size() == 0) return {};
+    return {tiling_.Task(tasks_.first).blocks.first,
+            tiling_.Task(tasks_.end - 1).blocks.end};
   }
 
-  Upcoming FirstWeightsOf(int thread) const {
-    const auto [first, end] = WeightsOf(conv_, BlocksOf(thread));
+  Upcoming FirstWeights() const {
+    const auto [first, end] = WeightsOf(conv_, Blocks());
     return {first, first + std::min(end - first, Level2CacheBytes() / 4)};
   }
 
  private:
+  Share(const ConvDriver& driver, const Geometry& geometry, int thread,
+        int threads)
+      : conv_(driver.FormFor(geometry, /*images=*/1, threads)),
+        tiling_(conv_, geometry, /*images=*/1, threads),
+        tasks_{
+            ThreadPool::FirstTask(tiling_.task_count(), thread, threads),
+            ThreadPool::FirstTask(tiling_.task_count(), thread + 1, threads)} {}
+
   const PackedConv& conv_;
   const ConvTiling tiling_;
-  const int threads_;
+  const Interval tasks_;
 };
 
 // For each thread, from the next convolution after `operation` that has many
@@ -56,17 +70,27 @@ std::vector<LaterWeights> WeightsLaterThan(int operation,
         dynamic_cast<const ConvDriver*>(offer.drivers[next].get());
     if (conv == nullptr || conv->packed().shape.one_channel_per_group())
       continue;
-    const Shares now(driver, offer.plan.geometries[operation], offer.threads);
-    const Shares then(*conv, offer.plan.geometries[next], offer.threads);
     std::vector<LaterWeights> later(offer.threads);
     for (int thread = 0; thread < offer.threads; ++thread) {
-      later[thread] = {.end_task = now.TasksOf(thread).end,
-                       .end_block = now.BlocksOf(thread).end,
-                       .upcoming = then.FirstWeightsOf(thread)};
+      const Share now = Share::Of(offer, operation, driver, thread);
+      const Share then = Share::Of(offer, next, *conv, thread);
+      later[thread] = {.end_task = now.end_task(),
+                       .end_block = now.Blocks().end,
+                       .upcoming = then.FirstWeights()};
     }
     return later;
   }
   return {};
+}
+
+// Asks for rows that another core wrote. A kernel would wait for one cache line
+// after another.
+void FetchRows(InputPixels image, int64_t width, Interval rows) {
+  constexpr int64_t kMostBytes = 64 << 10;
+  const int64_t bytes =
+      std::min(rows.size() * width * image.stride, kMostBytes);
+  for (int64_t i = 0; i < bytes; i += static_cast<int64_t>(kCacheLine))
+    PrefetchToLevel2(image.At(rows.first * width) + i);
 }
 
 }  // namespace
@@ -94,6 +118,7 @@ ConvStep::ConvStep(int first, const ConvDriver& conv,
       later_weights_(std::move(later_weights)) {}
 
 void ConvStep::Run(const Frame& frame, Team team) const {
+  if (team.stripe().count > 1) return RunStripe(frame, team);
   const int output = frame.model.operations[run().last()].output;
   const size_t count = followers_.size();
   absl::InlinedVector<ImageBuffers, 2> images;
@@ -111,13 +136,37 @@ void ConvStep::Run(const Frame& frame, Team team) const {
   conv_.Run(frame.plan.geometries[run().first], images, team);
 }
 
+void ConvStep::RunStripe(const Frame& frame, Team team) const {
+  const Geometry& geometry = frame.plan.geometries[run().first];
+  const int input = frame.model.operations[run().first].inputs.front();
+  const int output = frame.model.operations[run().last()].output;
+  const Interval rows = RowsOf(team.stripe(), geometry.output.height);
+  const Interval needed = conv_.InputRows(geometry, rows);
+  const Interval own = RowsOf(team.stripe(), geometry.input.height);
+  const int64_t width = geometry.input.width;
+  // The kernels use them up.
+  LaterWeights later;
+  if (!later_weights_.empty()) later = later_weights_[team.stripe().index];
+  for (const Image& image : frame.images) {
+    const InputPixels source = frame.Source(input, image);
+    FetchRows(source, width, {needed.first, own.first});
+    FetchRows(source, width, {own.end, needed.end});
+    RunRows(frame, image, rows, source.From(needed.first * width),
+            frame.Destination(output, image)
+                .From(rows.first * geometry.output.width),
+            team, {&later, 1});
+  }
+}
+
 void ConvStep::RunRows(const Frame& frame, const Image& image, Interval rows,
-                       InputPixels input, OutputPixels output,
-                       Scratch& scratch) const {
+                       InputPixels input, OutputPixels output, Team team,
+                       std::span<LaterWeights> later_weights) const {
   absl::InlinedVector<ImageBuffers, 2> followers(followers_.size());
   ImageBuffers buffers = Link(frame, image, rows.first, output, followers);
   buffers.input = input;
-  conv_.RunRows(frame.plan.geometries[run().first], rows, buffers, scratch);
+  buffers.later_weights = later_weights;
+  conv_.Run(conv_.BandOf(frame.plan.geometries[run().first], rows),
+            {&buffers, 1}, team);
 }
 
 ImageBuffers ConvStep::Link(const Frame& frame, const Image& image,

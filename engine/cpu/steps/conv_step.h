@@ -34,13 +34,19 @@ class ConvStep : public Step {
   const ConvDriver& conv() const { return conv_; }
 
   ViewSupport view_support() const override { return conv_.view_support(); }
+  Striping StripingFor(const Plan& plan, int stripes) const override {
+    return conv_.StripingFor(plan.geometries[run().first], stripes);
+  }
   void Run(const Frame& frame, Team team) const override;
 
-  // As ConvDriver::RunRows, with the followers.
+  // Computes ConvDriver::BandOf `rows`, with the followers.
   void RunRows(const Frame& frame, const Image& image, Interval rows,
-               InputPixels input, OutputPixels output, Scratch& scratch) const;
+               InputPixels input, OutputPixels output, Team team,
+               std::span<LaterWeights> later_weights = {}) const;
 
  private:
+  void RunStripe(const Frame& frame, Team team) const;
+
   // Returns the convolution's buffers, and fills `followers` with those that
   // they link to. `output` starts at `first_row`.
   ImageBuffers Link(const Frame& frame, const Image& image, int64_t first_row,

@@ -16,6 +16,9 @@ class LoneStep : public Step {
       : Step({operation, 1}), driver_(driver) {}
 
   ViewSupport view_support() const override { return driver_.view_support(); }
+  Striping StripingFor(const Plan& plan, int stripes) const override {
+    return driver_.StripingFor(plan.geometries[run().first], stripes);
+  }
 
   void Run(const Frame& frame, Team team) const override {
     absl::InlinedVector<ImageBuffers, 2> images;

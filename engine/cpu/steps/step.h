@@ -4,6 +4,7 @@
 #ifndef QCONV_ENGINE_CPU_STEPS_STEP_H_
 #define QCONV_ENGINE_CPU_STEPS_STEP_H_
 
+#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <span>
@@ -16,6 +17,7 @@
 #include "engine/model/model.h"
 #include "engine/model/plan.h"
 #include "engine/model/views.h"
+#include "kernels/cpu/simd/vector_set.h"
 #include "kernels/reference/reference.h"
 
 namespace qconv::cpu {
@@ -29,6 +31,10 @@ class Step {
 
   // Whether the step's inputs, and its output, may be views.
   virtual ViewSupport view_support() const = 0;
+  // As Driver::StripingFor.
+  virtual Striping StripingFor(const Plan& /*plan*/, int /*stripes*/) const {
+    return Striping::kNone;
+  }
   virtual void Run(const Frame& frame, Team team) const = 0;
 
  private:
@@ -43,6 +49,11 @@ struct Offer {
            flow.SoleReader(model.operations[index - 1].output) == index;
   }
 
+  // Whether an output of `height` rows may be divided into stripes.
+  bool HasStripes(int64_t height) const {
+    return is_lone_image && threads > 1 && height >= 2 * int64_t{threads};
+  }
+
   const Model& model;
   const Dataflow& flow;
   const Plan& plan;
@@ -50,6 +61,9 @@ struct Offer {
   std::span<const std::unique_ptr<Driver>> drivers;
   // The size of the team that will run the steps.
   int threads = 1;
+  // Several images are better divided among the threads as they come.
+  bool is_lone_image = false;
+  VectorSet vectors = VectorSet::kPortable;
 };
 
 // Covers the model's operations, in order.

@@ -71,21 +71,32 @@ struct Workers {
   std::vector<Scratch> scratch;
 };
 
+// One of `count` nearly equal parts of the rows of every output.
+struct Stripe {
+  int index = 0;
+  int count = 1;
+};
+
 // The threads that run a driver: all the workers, or the calling thread alone.
 class Team {
  public:
   explicit Team(Workers& workers)
       : pool_(&workers.pool), scratch_(workers.scratch.data()) {}
   // `scratch` is the calling thread's.
-  explicit Team(Scratch& scratch) : scratch_(&scratch) {}
+  explicit Team(Scratch& scratch, Stripe stripe = {})
+      : scratch_(&scratch), stripe_(stripe) {}
 
   int size() const { return pool_ == nullptr ? 1 : pool_->size(); }
+  // What the team is to compute. It is all the rows for a driver whose Striping
+  // is kNone.
+  Stripe stripe() const { return stripe_; }
 
   // Calls `task(index, scratch)` for each index below `count`, and waits.
   template <typename Task>
   void Run(int64_t count, Task task) const {
-    const auto run = [&](int64_t index, int thread) {
-      Scratch& scratch = scratch_[thread];
+    // By value, so that other cores fetch it in one trip.
+    const auto run = [all = scratch_, task](int64_t index, int thread) {
+      Scratch& scratch = all[thread];
       if (scratch.paused != nullptr && *scratch.paused)
         scratch.paused->wait(true);
       task(index, scratch);
@@ -97,6 +108,7 @@ class Team {
  private:
   ThreadPool* pool_ = nullptr;
   Scratch* scratch_;
+  Stripe stripe_;
 };
 
 }  // namespace qconv::cpu

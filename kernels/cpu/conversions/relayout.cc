@@ -50,32 +50,8 @@ void TransposeSquare(const uint8_t* source, int64_t source_step,
   }
 }
 
-// Makes pixels of up to four planes, such as a photograph's, which are too few
-// for a square. Each is stored as four elements, and the next overwrites the
-// spare ones. Returns the first pixel that it leaves, so as to stay below
-// `end`.
-template <typename T>
-int64_t InterleaveFewPlanes(ImageShape shape, int64_t first, int64_t end,
-                            const uint8_t* input, uint8_t* output) {
-  constexpr int kSide = 16 / sizeof(T);
-  using V = Vector<T, kSide>;
-  for (; first + kSide + 3 <= end; first += kSide) {
-    V rows[4];
-    QCONV_UNROLL for (int i = 0; i < 4; ++i) {
-      const int64_t plane = std::min<int64_t>(i, shape.channels - 1);
-      rows[i] = Load<V>(input + (plane * shape.pixels() + first) * sizeof(T));
-    }
-    Interleave(rows);
-    const auto* quads = reinterpret_cast<const uint8_t*>(rows);
-    QCONV_UNROLL for (int i = 0; i < kSide; ++i) {
-      std::memcpy(output + (first + i) * shape.channels * sizeof(T),
-                  quads + sizeof(T) * 4 * i, 4 * sizeof(T));
-    }
-  }
-  return first;
-}
-
-// The reverse, for exactly `kPlanes`.
+// Makes planes of pixels that have too few channels for a square. Returns the
+// first pixel that it leaves, so as to stay below `end`.
 template <typename T, int kPlanes>
 int64_t SeparateFewPlanes(int64_t pixels, int64_t first, int64_t end,
                           const uint8_t* input, uint8_t* output) {
@@ -161,8 +137,6 @@ void Move(const Relayout& layer, const ImageShape& shape, int64_t first,
     std::memcpy(output + first * pixel, input + first * pixel,
                 (end - first) * pixel);
   } else if (from_client) {
-    if (shape.channels <= 4)
-      first = InterleaveFewPlanes<T>(shape, first, end, input, output);
     Transpose<T>(shape.channels, end - first, input + first * sizeof(T), plane,
                  output + first * pixel, pixel);
   } else {
@@ -182,8 +156,16 @@ void Move(const Relayout& layer, const ImageShape& shape, int64_t first,
 
 void RelayoutPixels(const Relayout& layer, const ImageShape& shape,
                     int64_t first, int64_t end, const uint8_t* input,
-                    uint8_t* output) {
-  switch (ElementBytes(layer.type)) {
+                    uint8_t* output, const ShuffleKernels& kernels) {
+  const int bytes = ElementBytes(layer.type);
+  if (layer.direction == Relayout::Direction::kFromClient &&
+      layer.layout == Layout::kNchw &&
+      shape.channels <= kMaxInterleavedPlanes) {
+    return kernels.interleave(shape.channels, end - first, bytes,
+                              input + first * bytes, shape.pixels() * bytes,
+                              output + first * shape.channels * bytes);
+  }
+  switch (bytes) {
     case 1:
       return Move<uint8_t>(layer, shape, first, end, input, output);
     case 2:

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "kernels/cpu/movement/shuffle.h"
 #include "kernels/layers/conv.h"
 #include "kernels/layers/types.h"
 
@@ -13,7 +14,7 @@ namespace qconv::cpu {
 // Moves the pixels [first, end) of one image that is not BIT.
 void RelayoutPixels(const Relayout& layer, const ImageShape& shape,
                     int64_t first, int64_t end, const uint8_t* input,
-                    uint8_t* output);
+                    uint8_t* output, const ShuffleKernels& kernels);
 
 // Moves a whole BIT image, since its parts would share bytes.
 void RelayoutBits(const Relayout& layer, const ImageShape& shape,

@@ -24,5 +24,8 @@ vector_library(
     name = "shuffle",
     srcs = ["shuffle.cc"],
     hdrs = ["shuffle.h"],
-    visibility = ["//engine/cpu:__subpackages__"],
+    visibility = [
+        "//engine/cpu:__subpackages__",
+        "//kernels/cpu:__pkg__",
+    ],
 )

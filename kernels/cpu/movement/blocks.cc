@@ -1,6 +1,5 @@
 #include "kernels/cpu/movement/blocks.h"
 
-#include <bit>
 #include <cstring>
 
 #include "kernels/layers/types.h"
@@ -42,23 +41,6 @@ void WithMove(int64_t bytes, Loop loop) {
   loop([=](uint8_t* to, const uint8_t* from) { std::memcpy(to, from, bytes); });
 }
 
-// With both constants known, the compiler makes shuffles of this.
-template <int64_t kPlanes, int64_t kBytes>
-void InterleaveFixed(int64_t count, const uint8_t* __restrict source,
-                     int64_t plane_step, uint8_t* __restrict destination) {
-  for (int64_t i = 0; i < count; ++i) {
-    for (int64_t plane = 0; plane < kPlanes; ++plane) {
-      std::memcpy(destination + (i * kPlanes + plane) * kBytes,
-                  source + plane * plane_step + i * kBytes, kBytes);
-    }
-  }
-}
-
-template <int kPlanes>
-constexpr decltype(&InterleaveFixed<2, 1>) kInterleavers[] = {
-    InterleaveFixed<kPlanes, 1>, InterleaveFixed<kPlanes, 2>,
-    InterleaveFixed<kPlanes, 4>, InterleaveFixed<kPlanes, 8>};
-
 }  // namespace
 
 void CopyRuns(int64_t count, int64_t bytes, const uint8_t* source,
@@ -84,15 +66,6 @@ void GatherRuns(std::span<const int32_t> indices, int64_t bytes,
       to += bytes;
     }
   });
-}
-
-void Interleave(int64_t planes, int64_t count, int element_bytes,
-                const uint8_t* source, int64_t plane_step,
-                uint8_t* destination) {
-  constexpr decltype(&kInterleavers<2>[0]) kByPlanes[] = {
-      kInterleavers<2>, kInterleavers<3>, kInterleavers<kMaxInterleavedPlanes>};
-  const int size = std::countr_zero(static_cast<unsigned>(element_bytes));
-  kByPlanes[planes - 2][size](count, source, plane_step, destination);
 }
 
 void Fill(const Padding& layer, int64_t bytes, uint8_t* destination) {

@@ -20,14 +20,6 @@ void CopyRuns(int64_t count, int64_t bytes, const uint8_t* source,
 void GatherRuns(std::span<const int32_t> indices, int64_t bytes,
                 const uint8_t* source, uint8_t* destination);
 
-// Transposes of so few planes leave most of a square tile empty.
-inline constexpr int kMaxInterleavedPlanes = 4;
-
-// Writes element i of each of the `planes`, at least 2, for each i < `count`.
-void Interleave(int64_t planes, int64_t count, int element_bytes,
-                const uint8_t* source, int64_t plane_step,
-                uint8_t* destination);
-
 // Writes the layer's value over `bytes`.
 void Fill(const Padding& layer, int64_t bytes, uint8_t* destination);
 

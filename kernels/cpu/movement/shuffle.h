@@ -1,4 +1,4 @@
-// Rearranges the bytes of small blocks, sixteen at a time.
+// Rearranges the bytes of small blocks, a vector at a time.
 
 #ifndef QCONV_KERNELS_CPU_MOVEMENT_SHUFFLE_H_
 #define QCONV_KERNELS_CPU_MOVEMENT_SHUFFLE_H_
@@ -7,23 +7,23 @@
 
 namespace qconv::cpu {
 
-inline constexpr int kShuffleBytes = 16;
+inline constexpr int kLeastShuffleBytes = 16;
+// Transposes of so few planes leave most of a square tile empty.
+inline constexpr int kMaxInterleavedPlanes = 4;
 
-// What kShuffleBytes of the source give to as many of the output.
-struct ShuffleWindow {
+// A window is a vector of the source, which gives some bytes to a vector of the
+// output.
+struct ShuffleJob {
   static constexpr uint8_t kNothing = 0x80;
 
-  int32_t offset = 0;
-  // For each byte of the output, its place in the window, or kNothing.
-  uint8_t places[kShuffleBytes] = {};
-};
-
-struct ShuffleJob {
-  // So many for each kShuffleBytes of a block. The last of those end where the
-  // block does, and may overlap the ones before.
-  const ShuffleWindow* windows = nullptr;
+  // Of each window: where it starts, and for each byte of the output its place
+  // in the window, or kNothing.
+  const int32_t* offsets = nullptr;
+  const uint8_t* places = nullptr;
+  // For each vector of a block. The last vector ends where the block does, and
+  // may overlap the one before.
   int windows_each = 1;
-  // At least kShuffleBytes. The blocks lie end to end in the output.
+  // At least a vector. The blocks lie end to end in the output.
   int64_t block_bytes = 0;
   int64_t blocks = 0;
   const uint8_t* source = nullptr;
@@ -33,7 +33,15 @@ struct ShuffleJob {
 
 // For KernelsFor.
 struct ShuffleKernels {
-  void (*shuffle)(ShuffleJob job) = nullptr;
+  // With vectors of `wide_bytes`, and of kLeastShuffleBytes.
+  int wide_bytes = kLeastShuffleBytes;
+  void (*shuffle_wide)(ShuffleJob job) = nullptr;
+  void (*shuffle_narrow)(ShuffleJob job) = nullptr;
+  // Writes element i of each of up to kMaxInterleavedPlanes, for each i below
+  // `count`. The step is in bytes.
+  void (*interleave)(int64_t planes, int64_t count, int element_bytes,
+                     const uint8_t* source, int64_t plane_step,
+                     uint8_t* destination) = nullptr;
 };
 
 }  // namespace qconv::cpu

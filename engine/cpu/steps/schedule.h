@@ -1,0 +1,23 @@
+// How a team runs a model at one input size.
+
+#ifndef QCONV_ENGINE_CPU_STEPS_SCHEDULE_H_
+#define QCONV_ENGINE_CPU_STEPS_SCHEDULE_H_
+
+#include <memory>
+#include <vector>
+
+#include "engine/cpu/steps/step.h"
+#include "engine/model/arena.h"
+
+namespace qconv::cpu {
+
+struct Schedule {
+  static Schedule Create(const Offer& offer);
+
+  std::vector<std::unique_ptr<Step>> steps;
+  ArenaLayout layout;
+};
+
+}  // namespace qconv::cpu
+
+#endif  // QCONV_ENGINE_CPU_STEPS_SCHEDULE_H_
