@@ -78,6 +78,23 @@ TEST_P(Int8ConvTest, SlidingDepthwise) {
   }
 }
 
+TEST_P(Int8ConvTest, DepthwiseRowsOfNarrowPixels) {
+  for (int i = 0; i < 200; ++i) {
+    ASSERT_TRUE(Matches(RandomInt8Conv(
+        rng_, {.height = Draw(3, 20),
+               .width = Draw(20, 90),
+               .groups = i % 3 == 0 ? Draw(1, 33) : 4 * Draw(1, 8),
+               .group_inputs = 1,
+               .group_outputs = 1,
+               .kernel_height = 3,
+               .kernel_width = 3,
+               .stride = 1,
+               .dilation = 1,
+               .rounding = i % 2 == 0 ? Rounding::kOnnxRuntime
+                                      : Rounding::kGemmlowp})));
+  }
+}
+
 TEST_P(Int8ConvTest, EveryKernelWithEveryRounding) {
   for (const Rounding rounding :
        {Rounding::kOnnxRuntime, Rounding::kGemmlowp, Rounding::kTfliteSingle,

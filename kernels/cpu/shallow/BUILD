@@ -1,6 +1,8 @@
 cc_library(
     name = "shallow",
     srcs = [
+        "depthwise_words.h",
+        "flat_depthwise.cc",
         "line.h",
         "slide.cc",
         "small_groups.cc",

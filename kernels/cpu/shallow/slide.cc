@@ -1,8 +1,6 @@
-// Depthwise layers, as in sliding_depthwise.h, but in the order of lanes
-// that the unpack instructions leave and the packs undo: quarter q of vector v
-// holds channels 16q + 4v to 16q + 4v + 3. The tables are put in that order
-// once for each job, which saves four shuffles for each line. A block of at
-// most 32 or 16 channels does two or four rows at once, side by side.
+// Depthwise layers, as in sliding_depthwise.h, but in the order of lanes of
+// depthwise_words.h. A block of at most 32 or 16 channels does two or four rows
+// at once, side by side.
 
 #include <immintrin.h>
 
@@ -11,6 +9,7 @@
 
 #include "kernels/cpu/conv/epilogue.h"
 #include "kernels/cpu/conv/staging.h"
+#include "kernels/cpu/shallow/depthwise_words.h"
 #include "kernels/cpu/shallow/line.h"
 #include "kernels/cpu/shallow/shallow.h"
 
@@ -35,53 +34,6 @@ QCONV_INLINE Line Reordered(const void* table, int count) {
            As<Line::U32>(_mm512_shuffle_i32x4(high[0], high[1], 0x88)),
            As<Line::U32>(_mm512_shuffle_i32x4(high[0], high[1], 0xDD))}};
 }
-
-// Words of a byte of each argument, in that order.
-QCONV_INLINE Line Zipped(__m512i a, __m512i b, __m512i c, __m512i d) {
-  const __m512i upper[] = {_mm512_unpacklo_epi8(a, b),
-                           _mm512_unpackhi_epi8(a, b)};
-  const __m512i lower[] = {_mm512_unpacklo_epi8(c, d),
-                           _mm512_unpackhi_epi8(c, d)};
-  return {{As<Line::U32>(_mm512_unpacklo_epi16(upper[0], lower[0])),
-           As<Line::U32>(_mm512_unpackhi_epi16(upper[0], lower[0])),
-           As<Line::U32>(_mm512_unpacklo_epi16(upper[1], lower[1])),
-           As<Line::U32>(_mm512_unpackhi_epi16(upper[1], lower[1]))}};
-}
-
-// Each kind of words has the instruction that multiplies them, and makes a line
-// of them from the bytes of `count` rows. Their other elements meet zero
-// weights.
-
-struct ByteWords {
-  static constexpr int kElements = 4;
-
-  QCONV_INLINE static Line::U32 Accumulate(Line::U32 sum, Line::U32 source,
-                                           Line::U32 weights) {
-    return AddProducts(sum, source, weights);
-  }
-
-  QCONV_INLINE static Line Of(const __m512i* rows, int count) {
-    const __m512i a = rows[0];
-    const __m512i b = rows[Min(1, count - 1)];
-    const __m512i c = count > 2 ? rows[2] : a;
-    const __m512i d = count > 2 ? rows[count - 1] : b;
-    return Zipped(a, b, c, d);
-  }
-};
-
-struct ShortWords {
-  static constexpr int kElements = 2;
-
-  QCONV_INLINE static Line::U32 Accumulate(Line::U32 sum, Line::U32 source,
-                                           Line::U32 weights) {
-    asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(source), "vm"(weights));
-    return sum;
-  }
-
-  QCONV_INLINE static Line Of(const __m512i* rows, int count) {
-    return Zipped(rows[0], __m512i{}, rows[count - 1], __m512i{});
-  }
-};
 
 // The taps and the outputs of kRows rows.
 template <int kSide, int kRows>
@@ -151,13 +103,6 @@ class Rows {
   const bool is_signed_;
 };
 
-// Epilogue::terms for one block, reordered.
-struct Terms {
-  Line lines[Epilogue::kTerms];
-  // MultiplyHighRounded reads one entry more.
-  int32_t slack = 0;
-};
-
 template <typename Words, template <typename> typename Scale, int kSide,
           int kStride, int kRows>
 class Window {
@@ -176,9 +121,10 @@ class Window {
     input.groups /= kGroups;
     const int vectors = (job.channels + Simd::kLanes - 1) / Simd::kLanes;
     const Window window(job, vectors);
-    Terms terms;
-    Scale<Simd> scales[Line::kVectors];
-    ReorderScales(job, vectors, terms, scales);
+    const LineScales<Scale<Simd>> scales(
+        job, [=](const void* table) QCONV_INLINE_LAMBDA {
+          return Reordered<kRows>(table, vectors);
+        });
     const ByteRange range = ByteRangeOf(job.epilogue->range);
     const int64_t pixel_bytes =
         job.pixels > input.groups
@@ -197,7 +143,7 @@ class Window {
       do {
         QCONV_UNROLL for (int x = kSide - kStride; x < kSide; ++x)
             window.AddColumn(rows, *next++, x, sums);
-        rows.Write(ToBytes(sums[0], scales, range), output);
+        rows.Write(ToBytes(sums[0], scales.vectors, range), output);
         output += pixel_bytes;
         QCONV_UNROLL for (int i = 1; i < kOpen; ++i) sums[i - 1] = sums[i];
       } while (next != end);
@@ -210,20 +156,6 @@ class Window {
     QCONV_UNROLL for (int i = 0; i < kGroups * kSide; ++i) {
       weights_[i / kSide][i % kSide] =
           Reordered<kRows>(job.weights + i * vectors * Simd::kBytes, vectors);
-    }
-  }
-
-  QCONV_INLINE static void ReorderScales(
-      const TileJob& job, int vectors, Terms& terms,
-      Scale<Simd> (&scales)[Line::kVectors]) {
-    Epilogue reordered;
-    QCONV_UNROLL for (int i = 0; i < Epilogue::kTerms; ++i) {
-      terms.lines[i] =
-          Reordered<kRows>(job.epilogue->terms[i] + job.first_channel, vectors);
-      reordered.terms[i] = reinterpret_cast<const uint32_t*>(&terms.lines[i]);
-    }
-    QCONV_UNROLL for (int v = 0; v < Line::kVectors; ++v) {
-      scales[v] = Scale<Simd>::Of(reordered, v * Simd::kLanes);
     }
   }
 
@@ -267,6 +199,8 @@ template <typename Words, int kSide>
 void Slide(const InterleaveJob& input, int stride, const TileJob& job) {
   if constexpr (kSide > 3) {
     if (job.words < kSide) return Slide<Words, kSide - 2>(input, stride, job);
+  } else {
+    if (stride == 1 && SlideFlat<Words>(input, job)) return;
   }
   WithScale<Simd>(job.epilogue->path,
                   [&]<template <typename> typename Scale>() {
