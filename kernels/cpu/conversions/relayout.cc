@@ -91,13 +91,28 @@ void Transpose(int64_t rows, int64_t columns, const uint8_t* source,
     }
     return;
   }
+  // So many rows fill a cache line of each destination row. Those may all fall
+  // in one set of the cache, and a line would not last until a later visit.
+  constexpr int64_t kBand = 64 / sizeof(T);
   // The last square of each axis overlaps the one before it.
-  for (int64_t i = 0; i < rows; i += kSide) {
+  for (int64_t band = 0; band < rows; band += kBand) {
     for (int64_t j = 0; j < columns; j += kSide) {
-      const int64_t row = std::min(i, rows - kSide);
       const int64_t column = std::min(j, columns - kSide);
-      TransposeSquare<T, kSide>(from(row, column), source_step, to(row, column),
-                                destination_step);
+      if (band + kBand <= rows) {
+        uint8_t lines[kSide][64];
+        for (int i = 0; i < kBand; i += kSide) {
+          TransposeSquare<T, kSide>(from(band + i, column), source_step,
+                                    &lines[0][i * sizeof(T)], sizeof(lines[0]));
+        }
+        for (int i = 0; i < kSide; ++i)
+          std::memcpy(to(band, column + i), lines[i], sizeof(lines[0]));
+        continue;
+      }
+      for (int64_t i = band; i < rows; i += kSide) {
+        const int64_t row = std::min(i, rows - kSide);
+        TransposeSquare<T, kSide>(from(row, column), source_step,
+                                  to(row, column), destination_step);
+      }
     }
   }
 }
