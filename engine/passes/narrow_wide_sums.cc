@@ -13,13 +13,15 @@ namespace qconv {
 
 void NarrowWideSums(Graph& graph) {
   for (GraphNode& node : graph.nodes) {
-    const auto* sums = std::get_if<WideSums>(&node.layer);
-    if (sums == nullptr) continue;
-    std::optional<Int8Conv> conv =
-        NarrowSums(std::get<Int8Conv>(node.preparations.front().layer), *sums);
-    if (!conv) continue;
-    node.layer = *std::move(conv);
-    node.preparations.clear();
+    if (const auto* sums = std::get_if<WideSums>(&node.layer)) {
+      std::optional<Int8Conv> conv = NarrowSums(
+          std::get<Int8Conv>(node.preparations.front().layer), *sums);
+      if (!conv) continue;
+      node.layer = *std::move(conv);
+      node.preparations.clear();
+    }
+    if (auto* conv = std::get_if<Int8Conv>(&node.layer))
+      ShrinkDeadBiases(*conv);
   }
 }
 

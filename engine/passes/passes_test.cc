@@ -1,8 +1,10 @@
 #include "engine/passes/passes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <span>
@@ -275,6 +277,35 @@ TEST_F(PassesTest, ABinaryLayerLosesItsDivisionAndNoByte) {
       ++folded;
   }
   EXPECT_GE(folded, 14);
+}
+
+// The dot products sweep across a step of the output, or miss it.
+TEST_F(PassesTest, DeadChannelsGetSmallBiases) {
+  std::vector<uint8_t> values(256);
+  std::iota(values.begin(), values.end(), 0);
+  const std::vector inputs = {Tensor(Info({1, 1, 256, 1}), values)};
+  for (int i = 0; i < 200; ++i) {
+    const double bias = std::ldexp(i % 2 == 0 ? 1 : -1, 24 + i % 7);
+    const double tie = bias + static_cast<double>(rng_() % 50'000) - 25'000;
+    ConvSpec conv = Conv(1, 1, 1, 127);
+    conv.wide_bias = {bias};
+    conv.output.quantization.scales = {static_cast<float>(
+        std::abs(tie) / (static_cast<double>(rng_() % 100) + 0.5))};
+    conv.rounding = i % 4 < 2 ? Rounding::kGemmlowp : Rounding::kTfliteSingle;
+    Graph graph =
+        Graph::Create(SingleLayerModel(inputs[0].info, conv), {}).value();
+    const Model before = LowerGraph(graph);
+    RunPasses(AllPasses(), graph);
+    const Model after = LowerGraph(graph);
+    ASSERT_EQ(RunReference(after, inputs).value()[0].data,
+              RunReference(before, inputs).value()[0].data)
+        << i;
+    ASSERT_LT(
+        std::abs(
+            std::get<Int8Conv>(after.operations[0].layer).bias.per_channel[0]),
+        1 << 22)
+        << i;
+  }
 }
 
 // The parameter is an index into AllPasses(). One past them stands for them

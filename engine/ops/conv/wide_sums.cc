@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdlib>
 #include <iterator>
 #include <limits>
 #include <ranges>
@@ -209,7 +210,8 @@ void SetFactor(Requantization& stage, int c, double factor) {
 }
 
 // Gives channel `c` of `conv` a factor and a bias with which it has the bytes
-// of `sums` and cannot wrap. It may set the channel's `weights` to zero.
+// of `sums` and cannot wrap. It may set the channel's `weights` to zero. If it
+// fails, it may have changed the factor and the bias.
 bool NarrowChannel(const WideSums& sums, int c, Int8Conv& conv,
                    std::span<int8_t> weights) {
   Requantization& stage = conv.requantization;
@@ -314,6 +316,35 @@ std::optional<Int8Conv> NarrowSums(const Int8Conv& dots, const WideSums& sums) {
   }
   conv.weights = SharedArray(std::move(weights));
   return conv;
+}
+
+void ShrinkDeadBiases(Int8Conv& conv) {
+  Requantization& stage = conv.requantization;
+  std::vector<int32_t>& biases = conv.bias.per_channel;
+  // Half of what a float holds exactly, which leaves room for the dot product.
+  const auto is_large = [](int64_t bias) { return std::abs(bias) >= 1 << 22; };
+  if (!Is8Bit(stage.output_type) || !IsFixedPoint(stage.rounding) ||
+      std::ranges::none_of(biases, is_large)) {
+    return;
+  }
+  WideSums given = {.requantization = stage};
+  given.bias.per_channel.assign(biases.begin(), biases.end());
+  std::vector<int8_t> weights(conv.weights.begin(), conv.weights.end());
+  const int64_t depth = conv.shape.depth();
+  for (int c = 0; c < conv.shape.output_channels(); ++c) {
+    const int32_t bias = biases[c];
+    // The output must rise with the dot product.
+    if (!is_large(bias) || stage.shifts[c] > 0 ||
+        CanWrap(conv, c, {bias, bias}) ||
+        NarrowChannel(given, c, conv,
+                      std::span(weights).subspan(c * depth, depth))) {
+      continue;
+    }
+    biases[c] = bias;
+    stage.multipliers[c] = given.requantization.multipliers[c];
+    stage.shifts[c] = given.requantization.shifts[c];
+  }
+  conv.weights = SharedArray(std::move(weights));
 }
 
 absl::StatusOr<Geometry> GeometryOf(const WideSums& layer, InputShapes inputs) {

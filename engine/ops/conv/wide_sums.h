@@ -30,6 +30,11 @@ absl::Status WidenSums(const ConvSpec& spec, const TensorInfo& input,
 // smaller bias and a larger factor reproduce.
 std::optional<Int8Conv> NarrowSums(const Int8Conv& dots, const WideSums& sums);
 
+// Does the same to channels whose bias fits int32, but is large. Training
+// leaves such channels, and one would keep a whole layer in fixed point off the
+// fastest kernels.
+void ShrinkDeadBiases(Int8Conv& conv);
+
 absl::StatusOr<Geometry> GeometryOf(const WideSums& layer, InputShapes inputs);
 int64_t WorkOf(const WideSums& layer, const Geometry& geometry);
 

@@ -170,9 +170,10 @@ class NetworkGenerator : Dice {
     if (OneIn(8)) {
       // The first filter is dead.
       conv.wide_bias.resize(outputs);
-      conv.wide_bias[0] = Pick({-1, 1}) * 0x1p31;
+      const int bits = Pick({24, 28, 31, 31});
+      conv.wide_bias[0] = std::ldexp(Pick({-1, 1}), bits);
       conv.weights->info.quantization.scales[0] =
-          static_cast<float>(Between(1, 200)) * 0x1p-32F;
+          std::ldexp(static_cast<float>(Between(1, 200)), -1 - bits);
     }
     conv.window = {.strides = {stride, stride}, .pads = {pad, pad, pad, pad}};
     conv.groups = static_cast<int>(groups);
