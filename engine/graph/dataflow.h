@@ -44,6 +44,11 @@ class Dataflow {
                : kNone;
   }
 
+  // The node that writes `tensor` for just one reader, or kNone.
+  int SoleWriter(int tensor) const {
+    return SoleReader(tensor) == kNone ? kNone : producer(tensor);
+  }
+
  private:
   struct Uses {
     int producer = kNone;

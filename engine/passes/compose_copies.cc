@@ -115,7 +115,7 @@ void ComposeCopies(Graph& graph) {
     std::vector<int> computes = node.computes;
     // Three copies may be local though no two of them are.
     for (int input = node.inputs.front();
-         SoleWriter(flow, input) != Dataflow::kNone;) {
+         flow.SoleWriter(input) != Dataflow::kNone;) {
       const GraphNode& earlier = graph.nodes[flow.producer(input)];
       if (copy_of(earlier) == nullptr) break;
       whole = Composed(*copy_of(earlier), *whole);

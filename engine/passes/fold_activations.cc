@@ -62,7 +62,7 @@ bool AbsorbActivation(const Layer& next, Layer& layer) {
 void FoldActivations(Graph& graph) {
   const Dataflow flow = graph.Flow();
   for (GraphNode& node : graph.nodes) {
-    const int writer = SoleWriter(flow, node.inputs.front());
+    const int writer = flow.SoleWriter(node.inputs.front());
     if (writer == Dataflow::kNone || !node.preparations.empty()) continue;
     GraphNode& source = graph.nodes[writer];
     if (!AbsorbActivation(node.layer, source.layer)) continue;

@@ -1,5 +1,6 @@
 // The pass HoistTables, of passes.h.
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <utility>
@@ -36,7 +37,7 @@ const GraphNode* FirstMoveBefore(const Graph& graph, const Dataflow& flow,
     return nullptr;
   }
   const auto writer_for = [&](const GraphNode& reader) {
-    const int index = SoleWriter(flow, reader.inputs.front());
+    const int index = flow.SoleWriter(reader.inputs.front());
     return index == Dataflow::kNone ? nullptr : &graph.nodes[index];
   };
   const GraphNode* first = nullptr;
@@ -72,6 +73,7 @@ void HoistTables(Graph& graph) {
     table_before[flow.producer(first->output)] = index;
     hoisted[index] = true;
   }
+  if (std::ranges::count(hoisted, true) == 0) return;
   std::vector<GraphNode> nodes;
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     if (hoisted[index]) continue;

@@ -36,11 +36,6 @@ void DropUnread(Graph& graph) {
 
 std::span<const Pass> AllPasses() { return kPasses; }
 
-int SoleWriter(const Dataflow& flow, int tensor) {
-  return flow.SoleReader(tensor) == Dataflow::kNone ? Dataflow::kNone
-                                                    : flow.producer(tensor);
-}
-
 void RunPasses(std::span<const Pass> passes, Graph& graph) {
   for (const Pass& pass : passes) {
     pass.rewrite(graph);

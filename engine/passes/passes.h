@@ -10,7 +10,6 @@
 #include <span>
 #include <string_view>
 
-#include "engine/graph/dataflow.h"
 #include "engine/graph/graph.h"
 
 namespace qconv {
@@ -27,12 +26,9 @@ std::span<const Pass> AllPasses();
 // Runs each pass, and drops the nodes that it has left unread.
 void RunPasses(std::span<const Pass> passes, Graph& graph);
 
-// The node that writes `tensor` for just one reader, or Dataflow::kNone. A pass
-// may merge the two.
-int SoleWriter(const Dataflow& flow, int tensor);
-
 // Turns a convolution and its WideSums back into one convolution, where a
-// smaller bias gives the same bytes.
+// smaller bias gives the same bytes. It shrinks the biases of dead channels
+// too.
 void NarrowWideSums(Graph& graph);
 
 // Lets a convolution do the padding of its input.

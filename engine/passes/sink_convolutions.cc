@@ -28,7 +28,7 @@ int ConvolutionBefore(const GraphNode& node, const Graph& graph,
                       const Dataflow& flow) {
   int last = Dataflow::kNone;
   for (const int input : node.inputs) {
-    const int producer = SoleWriter(flow, input);
+    const int producer = flow.SoleWriter(input);
     if (producer != Dataflow::kNone &&
         ConvShapeOf(graph.nodes[producer].layer) != nullptr) {
       last = std::max(last, producer);
