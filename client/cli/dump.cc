@@ -164,8 +164,8 @@ absl::StatusOr<Dump> Parse(const fs::path& folder, std::string_view text) {
   return files;
 }
 
-}  // namespace
-
+// The files of an earlier dump in `folder`. A manifest that a person wrote may
+// list other files, which stay theirs.
 std::set<fs::path> EarlierDump(const fs::path& folder) {
   std::error_code error;
   if (!fs::is_regular_file(folder / kManifest, error)) return {};
@@ -183,31 +183,38 @@ std::set<fs::path> EarlierDump(const fs::path& folder) {
   return paths;
 }
 
-absl::StatusOr<std::vector<std::string>> DumpPaths(
-    const std::string& folder, std::span<const RunTensor> tensors) {
-  std::vector<std::string> paths;
+}  // namespace
+
+absl::StatusOr<NewDump> NewDump::Plan(const std::string& folder,
+                                      std::span<const RunTensor> tensors) {
+  NewDump dump;
+  dump.folder_ = folder;
+  dump.tensors_ = tensors;
+  dump.earlier_ = EarlierDump(folder);
   for (const NewFile& file : FilesFor(tensors)) {
-    paths.push_back(fs::path(folder) / file.name);
+    dump.paths_.push_back(fs::path(folder) / file.name);
   }
-  paths.push_back(fs::path(folder) / kManifest);
-  const std::set<fs::path> earlier = EarlierDump(folder);
-  for (const std::string& path : paths) {
+  dump.paths_.push_back(fs::path(folder) / kManifest);
+  for (const fs::path& path : dump.paths_) {
     std::error_code error;
     if (fs::exists(fs::symlink_status(path, error)) &&
-        !earlier.contains(path)) {
+        !dump.earlier_.contains(path)) {
       return absl::InvalidArgumentError(absl::StrCat(
-          "--dump would overwrite ", path,
+          "--dump would overwrite ", path.string(),
           ", which is no part of a dump; expected a new folder or a dump's"));
     }
   }
-  return paths;
+  return dump;
 }
 
-absl::Status WriteDump(const std::string& folder,
-                       std::span<const RunTensor> tensors) {
-  QCONV_ASSIGN_OR_RETURN(const std::vector<std::string> paths,
-                         DumpPaths(folder, tensors));
-  const fs::path staging = fs::path(folder) / TemporaryName();
+std::vector<std::string> NewDump::ReplacedPaths() const {
+  std::set<fs::path> replaced = earlier_;
+  replaced.insert(paths_.begin(), paths_.end());
+  return {replaced.begin(), replaced.end()};
+}
+
+absl::Status NewDump::Write() const {
+  const fs::path staging = fs::path(folder_) / TemporaryName();
   const absl::Cleanup remove_staging = [&staging] {
     std::error_code ignored;
     fs::remove_all(staging, ignored);
@@ -215,20 +222,19 @@ absl::Status WriteDump(const std::string& folder,
   std::error_code error;
   fs::create_directories(staging, error);
   if (!error) {
-    QCONV_RETURN_IF_ERROR(WriteInto(staging, FilesFor(tensors)));
+    QCONV_RETURN_IF_ERROR(WriteInto(staging, FilesFor(tensors_)));
     // The old manifest goes first and the new one comes last.
-    const std::set<fs::path> earlier = EarlierDump(folder);
-    fs::remove(paths.back(), error);
-    for (const fs::path& path : earlier) {
+    fs::remove(paths_.back(), error);
+    for (const fs::path& path : earlier_) {
       if (!error) fs::remove(path, error);
     }
-    for (const std::string& path : paths) {
-      if (!error) fs::rename(staging / fs::path(path).filename(), path, error);
+    for (const fs::path& path : paths_) {
+      if (!error) fs::rename(staging / path.filename(), path, error);
     }
   }
   if (!error) return absl::OkStatus();
   return absl::UnknownError(
-      absl::StrCat(folder, ": cannot write: ", error.message()));
+      absl::StrCat(folder_, ": cannot write: ", error.message()));
 }
 
 absl::StatusOr<Dump> Dump::Open(const std::string& folder) {

@@ -23,21 +23,28 @@ struct RunTensor {
   bool is_input = false;
 };
 
-// The files that WriteDump would write. Refuses if one of them exists and is no
-// part of an earlier dump.
-absl::StatusOr<std::vector<std::string>> DumpPaths(
-    const std::string& folder, std::span<const RunTensor> tensors);
+// A dump that is about to be written.
+class NewDump {
+ public:
+  // Refuses if one of its files exists and is no part of an earlier dump.
+  // `tensors` must outlive it.
+  static absl::StatusOr<NewDump> Plan(const std::string& folder,
+                                      std::span<const RunTensor> tensors);
 
-// The files of an earlier dump in `folder`, which WriteDump would remove. A
-// manifest that a person wrote may list other files, which stay theirs.
-std::set<std::filesystem::path> EarlierDump(
-    const std::filesystem::path& folder);
+  // The files that Write writes or removes.
+  std::vector<std::string> ReplacedPaths() const;
 
-// Creates the folder if need be, and replaces an earlier dump in it once the
-// new one is written. Refuses what DumpPaths does. The folder has a manifest
-// only while it is whole.
-absl::Status WriteDump(const std::string& folder,
-                       std::span<const RunTensor> tensors);
+  // Creates the folder if need be, and replaces an earlier dump in it once the
+  // new one is written. The folder has a manifest only while it is whole.
+  absl::Status Write() const;
+
+ private:
+  std::string folder_;
+  std::span<const RunTensor> tensors_;
+  // The manifest is the last.
+  std::vector<std::filesystem::path> paths_;
+  std::set<std::filesystem::path> earlier_;
+};
 
 struct DumpFile {
   // For a tensor whose own layout is `own`.

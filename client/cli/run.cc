@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <iostream>
-#include <set>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -333,21 +333,19 @@ absl::Status Run(const Session& session, const RunFlags& flags) {
   ReportWarnings(response.warnings());
   const std::vector<RunTensor> tensors = InExecutionOrder(request, response);
   std::vector<std::string> kept = FilesRead(session, flags, inputs, dump);
+  std::optional<NewDump> new_dump;
   if (!flags.dump.empty()) {
-    QCONV_ASSIGN_OR_RETURN(const std::vector<std::string> dumped,
-                           DumpPaths(flags.dump, tensors));
-    std::set<std::filesystem::path> replaced = EarlierDump(flags.dump);
-    replaced.insert(dumped.begin(), dumped.end());
-    const std::vector<std::string> paths(replaced.begin(), replaced.end());
+    QCONV_ASSIGN_OR_RETURN(new_dump, NewDump::Plan(flags.dump, tensors));
+    const std::vector<std::string> paths = new_dump->ReplacedPaths();
     QCONV_RETURN_IF_ERROR(CheckOutputs(paths, kept));
     kept.insert(kept.end(), paths.begin(), paths.end());
-    // The other outputs may lie in it. WriteDump reports a failure.
+    // The other outputs may lie in it. Writing the dump reports a failure.
     std::error_code ignored;
     std::filesystem::create_directories(flags.dump, ignored);
   }
   QCONV_RETURN_IF_ERROR(WriteFiles(wanted, response, kept));
-  if (!flags.dump.empty()) {
-    QCONV_RETURN_IF_ERROR(WriteDump(flags.dump, tensors));
+  if (new_dump.has_value()) {
+    QCONV_RETURN_IF_ERROR(new_dump->Write());
     std::cerr << flags.dump << ": " << tensors.size() << " tensors\n";
   }
   ReportStats(response.stats());
