@@ -1,7 +1,6 @@
 #include "engine/cpu/cpu_model.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -22,6 +21,7 @@
 #include "engine/model/model.h"
 #include "engine/model/plan.h"
 #include "engine/model/size_cache.h"
+#include "engine/support/clock.h"
 #include "engine/support/overload.h"
 #include "engine/tensor/limits.h"
 #include "kernels/cpu/simd/vector_set.h"
@@ -149,19 +149,25 @@ class CpuModel : public PreparedModel {
         plan.geometries[operation], std::max<int64_t>(images, 1), team.size()));
   }
 
-  void RunSteps(Steps steps, const Frame& frame, Team team) const {
-    using Clock = std::chrono::steady_clock;
-    const bool timed = WantsTimes(frame.images);
+  void RunSteps(Steps steps, Frame frame, Team team) const {
+    int first = 0;
+    Time start;
+    if (WantsTimes(frame.images)) {
+      frame.take_time = [&](int end) {
+        const auto time = SteadyNow() - start;
+        RecordTime(frame.images, {.operations = {first, end - first},
+                                  .kernel = KernelOf(first, frame.plan,
+                                                     frame.images.size(), team),
+                                  .time = time});
+        first = end;
+        start = SteadyNow();
+      };
+      start = SteadyNow();
+    }
     for (const std::unique_ptr<Step>& step : steps) {
       if (std::ranges::all_of(frame.images, &Image::IsCancelled)) break;
-      const auto start = timed ? Clock::now() : Clock::time_point();
       step->Run(frame, team);
-      if (!timed) continue;
-      RecordTime(frame.images,
-                 {.operations = step->run(),
-                  .kernel = KernelOf(step->run().first, frame.plan,
-                                     frame.images.size(), team),
-                  .time = Clock::now() - start});
+      if (frame.take_time) frame.take_time(step->run().end());
     }
   }
 

@@ -4,6 +4,7 @@
 #define QCONV_ENGINE_CPU_STEPS_FRAME_H_
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "engine/cpu/image_buffers.h"
@@ -30,6 +31,9 @@ struct Frame {
   std::span<const Image> images;
   // An arena for each image, one after another.
   uint8_t* arenas = nullptr;
+  // If set, it takes the time of the operations before `end` that it has not
+  // yet. A step of several kernels may call it between them.
+  std::function<void(int end)> take_time = nullptr;
 };
 
 }  // namespace qconv::cpu

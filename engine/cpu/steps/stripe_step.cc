@@ -30,7 +30,12 @@ class StripeStep : public Step {
   void Run(const Frame& frame, Team team) const override {
     team.Run(stripes_, [this, &frame](int64_t index, Scratch& scratch) {
       const Team own(scratch, {static_cast<int>(index), stripes_});
-      for (const std::unique_ptr<Step>& step : steps_) step->Run(frame, own);
+      for (const std::unique_ptr<Step>& step : steps_) {
+        step->Run(frame, own);
+        // The last step's time includes the wait for the other stripes.
+        if (index == 0 && frame.take_time && step != steps_.back())
+          frame.take_time(step->run().end());
+      }
     });
   }
 
