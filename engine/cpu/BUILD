@@ -25,6 +25,7 @@ cc_library(
     hdrs = ["cpu_model.h"],
     deps = [
         "//engine:device",
+        "//engine/cpu/conv",
         "//engine/cpu/drivers",
         "//engine/cpu/steps",
         "//engine/cpu/threads",

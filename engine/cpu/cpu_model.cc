@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "engine/cpu/conv/axis.h"
 #include "engine/cpu/drivers/driver.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/steps/frame.h"
@@ -38,8 +39,6 @@ constexpr int64_t kArenaBytesPerThread = 1 << 20;
 // a large image by all the threads, with one arena.
 constexpr size_t kLeastStreamSteps = 4;
 constexpr int64_t kMaxStreamArenaBytes = 4 << 20;
-
-using Steps = std::span<const std::unique_ptr<Step>>;
 
 // What a model is charged for all the schedules that it may keep.
 int64_t ScheduleBytes(const Model& model, int threads) {
@@ -73,8 +72,13 @@ class CpuModel : public PreparedModel {
         lanes_, images.empty() ? Priority::kNormal : images.front().priority);
     Workers& workers = turn.workers();
     const Team team(workers);
+    const auto schedule_for = [&] {
+      return ScheduleFor(plan, team.size(),
+                         /*is_lone_image=*/images.size() == 1);
+    };
+    std::shared_ptr<const Schedule> schedule = schedule_for();
     std::string kernel =
-        KernelOf(plan.busiest_operation, plan, images.size(), team);
+        KernelOf(plan.busiest_operation, plan, *schedule, images.size(), team);
     if (SuitsStreams(plan, team.size(), images)) {
       // The images that would leave most threads idle are left for them all.
       const size_t spare = images.size() % team.size();
@@ -82,17 +86,16 @@ class CpuModel : public PreparedModel {
           spare * 2 > static_cast<size_t>(team.size()) ? 0 : spare;
       RunStreams(plan, images.first(images.size() - left), workers);
       images = images.last(left);
+      if (images.empty()) return kernel;
+      schedule = schedule_for();
     }
-    if (images.empty()) return kernel;
-    const std::shared_ptr<const Schedule> schedule =
-        ScheduleFor(plan, team.size(), /*is_lone_image=*/images.size() == 1);
     const int64_t group_size =
         GroupSize(*schedule, team.size(), std::ssize(images));
     uint8_t* const arenas =
         workers.arena.Reserve(group_size * schedule->layout.size_bytes);
     while (!images.empty()) {
       const size_t count = std::min<size_t>(group_size, images.size());
-      RunSteps(schedule->steps,
+      RunSteps(*schedule,
                {*model_, plan, schedule->layout, images.first(count), arenas},
                team);
       images = images.subspan(count);
@@ -105,7 +108,7 @@ class CpuModel : public PreparedModel {
                            int64_t images) {
     return std::clamp<int64_t>(
         kArenaBytesPerThread * threads / (schedule.layout.size_bytes + 1), 1,
-        images);
+        std::max<int64_t>(images, 1));
   }
 
   std::shared_ptr<const Schedule> ScheduleFor(const Plan& plan, int threads,
@@ -136,35 +139,43 @@ class CpuModel : public PreparedModel {
     uint8_t* const arenas =
         workers.arena.Reserve(workers.pool.size() * arena_bytes);
     workers.pool.Run(std::ssize(images), [&](int64_t index, int thread) {
-      RunSteps(schedule->steps,
+      RunSteps(*schedule,
                {*model_, plan, schedule->layout, images.subspan(index, 1),
                 arenas + thread * arena_bytes},
                Team(workers.scratch[thread]));
     });
   }
 
-  std::string KernelOf(int operation, const Plan& plan, size_t images,
+  std::string KernelOf(int operation, const Plan& plan,
+                       const Schedule& schedule, size_t images,
                        Team team) const {
+    Geometry geometry = plan.geometries[operation];
+    int threads = team.size();
+    if (IsAmong(operation, schedule.striped)) {
+      geometry.output.height =
+          RowsOf({0, std::exchange(threads, 1)}, geometry.output.height).size();
+    }
     return std::string(drivers_[operation]->KernelFor(
-        plan.geometries[operation], std::max<int64_t>(images, 1), team.size()));
+        geometry, std::max<int64_t>(images, 1), threads));
   }
 
-  void RunSteps(Steps steps, Frame frame, Team team) const {
+  void RunSteps(const Schedule& schedule, Frame frame, Team team) const {
     int first = 0;
     Time start;
     if (WantsTimes(frame.images)) {
       frame.take_time = [&](int end) {
         const auto time = SteadyNow() - start;
-        RecordTime(frame.images, {.operations = {first, end - first},
-                                  .kernel = KernelOf(first, frame.plan,
-                                                     frame.images.size(), team),
-                                  .time = time});
+        RecordTime(frame.images,
+                   {.operations = {first, end - first},
+                    .kernel = KernelOf(first, frame.plan, schedule,
+                                       frame.images.size(), team),
+                    .time = time});
         first = end;
         start = SteadyNow();
       };
       start = SteadyNow();
     }
-    for (const std::unique_ptr<Step>& step : steps) {
+    for (const std::unique_ptr<Step>& step : schedule.steps) {
       if (std::ranges::all_of(frame.images, &Image::IsCancelled)) break;
       step->Run(frame, team);
       if (frame.take_time) frame.take_time(step->run().end());

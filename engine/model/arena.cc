@@ -17,6 +17,8 @@ using Storage = Placement::Storage;
 
 // A cache line, and the widest vector.
 constexpr int64_t kAlignment = 64;
+// Values of many sizes would outgrow the caches, were each size kept apart.
+constexpr int64_t kMostBytesBySize = 8 << 20;
 
 int64_t AlignedEnd(int64_t offset, int64_t bytes) {
   return SaturatingProduct(
@@ -110,11 +112,12 @@ ArenaLayout ArenaLayout::Create(const Model& model,
     placements[model.outputs[i]] = {Storage::kOutput, i};
   }
   std::vector<Lifetime> lifetimes = FindLifetimes(model, steps, views);
-  if (striped.empty()) {
-    PackArena(lifetimes, image_bytes, layout);
-  } else {
-    StretchOver(striped, steps, lifetimes);
-    PackBySize(lifetimes, image_bytes, layout);
+  StretchOver(striped, steps, lifetimes);
+  ArenaLayout by_size = layout;
+  PackArena(lifetimes, image_bytes, layout);
+  if (!striped.empty()) {
+    PackBySize(lifetimes, image_bytes, by_size);
+    if (by_size.size_bytes <= kMostBytesBySize) layout = std::move(by_size);
   }
   for (int value = 0; value < std::ssize(placements); ++value) {
     const auto [base, first_channel] = Resolve(views, value);

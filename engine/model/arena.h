@@ -33,8 +33,9 @@ struct Placement {
 struct ArenaLayout {
   // `image_bytes` is Plan::image_bytes. Each of `striped` covers steps that
   // threads go through at their own pace, each with its part of every value.
-  // The values that those steps use share no memory, and any memory serves only
-  // values of one size, so that it stays in one thread's cache.
+  // The values that those steps use share no memory. In a small arena, a place
+  // then serves only values of one size, so that it stays in one thread's
+  // cache.
   static ArenaLayout Create(const Model& model,
                             std::span<const int64_t> image_bytes,
                             std::span<const OperationRun> steps,

@@ -56,7 +56,7 @@ class RelayoutDriver : public Driver {
       : layer_(layer), kernels_(KernelsFor<ShuffleKernels>(vectors)) {}
 
   std::string_view kernel_name() const override { return "relayout"; }
-  // A client's layout has no rows to speak of.
+  // A stripe of rows is no single part of an output in a client's layout.
   Striping StripingFor(const Geometry& /*geometry*/,
                        int /*stripes*/) const override {
     return layer_.type != DataType::kBit &&

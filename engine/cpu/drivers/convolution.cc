@@ -86,11 +86,21 @@ ViewSupport ConvDriver::view_support() const {
                     packed_.stream_weights.empty()};
 }
 
-double ConvDriver::Nanoseconds(const Geometry& geometry) const {
+double ConvDriver::Nanoseconds(const Geometry& geometry, int threads) const {
   constexpr double kProductsPerNanosecond = 6;
-  return static_cast<double>(geometry.output.pixels()) *
-         static_cast<double>(packed_.weight_bytes) /
-         static_cast<double>(packed_.vector_bytes()) / kProductsPerNanosecond;
+  constexpr double kOutputsPerNanosecond = 16;
+  double products = static_cast<double>(geometry.output.pixels()) *
+                    static_cast<double>(packed_.weight_bytes) /
+                    static_cast<double>(packed_.vector_bytes()) / threads;
+  if (empty_wide_) {
+    products = std::min(CostOf3x3(*empty_wide_, geometry.output, 1, threads),
+                        CostOf3x3(packed_, geometry.output, 1, threads)) *
+               packed_.shape.group_inputs * packed_.shape.group_outputs /
+               packed_.kernel.lanes;
+  }
+  return products / kProductsPerNanosecond +
+         static_cast<double>(geometry.output.elements()) /
+             kOutputsPerNanosecond / threads;
 }
 
 Striping ConvDriver::StripingFor(const Geometry& geometry, int stripes) const {
@@ -98,18 +108,15 @@ Striping ConvDriver::StripingFor(const Geometry& geometry, int stripes) const {
   // threads do not meet, and the tensors stay in their caches. Fitted on Zen 5.
   constexpr double kSavedNanoseconds = 10000;
   constexpr double kWeightBytesPerNanosecond = 30;
-  const PackedConv& conv =
-      PrefersWide(geometry, 1, stripes) ? empty_wide_.value() : packed_;
-  const int64_t unit = std::max(conv.kernel.square_side, 1);
+  if (!RunsRows(geometry)) return Striping::kNone;
   const int64_t height = geometry.output.height;
-  const double even_share = 1.0 / stripes;
-  const double largest_share =
-      static_cast<double>(RoundUp(CeilDiv(height, stripes), unit)) /
-      static_cast<double>(RoundUp(height, unit));
-  const double lost = Nanoseconds(geometry) * (largest_share - even_share) +
+  const Geometry largest = BandOf(geometry, {0, CeilDiv(height, stripes)});
+  const PackedConv& conv =
+      PrefersWide(largest, 1, 1) ? empty_wide_.value() : packed_;
+  const double lost = Nanoseconds(largest, 1) - Nanoseconds(geometry, stripes) +
                       static_cast<double>(conv.weight_bytes) *
-                          (1 - even_share) / kWeightBytesPerNanosecond;
-  if (lost > kSavedNanoseconds || !RunsRows(geometry)) return Striping::kNone;
+                          (1 - 1.0 / stripes) / kWeightBytesPerNanosecond;
+  if (lost > kSavedNanoseconds) return Striping::kNone;
   for (Stripe stripe = {0, stripes}; stripe.index < stripes; ++stripe.index) {
     const Interval needed = InputRows(geometry, RowsOf(stripe, height));
     const Interval own = RowsOf(stripe, geometry.input.height);

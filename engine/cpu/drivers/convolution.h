@@ -44,8 +44,8 @@ class ConvDriver : public Driver {
   const PackedConv& FormFor(const Geometry& geometry, int64_t images,
                             int threads) const;
 
-  // Roughly what one thread takes for an image.
-  double Nanoseconds(const Geometry& geometry) const;
+  // Roughly what `threads` take for an image.
+  double Nanoseconds(const Geometry& geometry, int threads) const;
 
   // Whether BandOf takes the layer: it has no full bias, and the window of
   // every row of the output meets the image.

@@ -25,7 +25,8 @@ namespace qconv::cpu {
 enum class Striping {
   kNone,
   kReadsAnyRows,
-  // Only that stripe of each input, or an input of a single row.
+  // Only that stripe of each input. It may also broadcast an input of a single
+  // row, as no stripe writes such a one.
   kReadsOwnRows,
 };
 

@@ -15,6 +15,7 @@ cc_library(
         "//engine/cpu/threads",
         "//engine/graph",
         "//engine/model",
+        "//engine/ops",
         "//kernels/cpu",
         "//kernels/cpu/movement:shuffle",
         "//kernels/layers",

@@ -21,13 +21,12 @@ namespace {
 class Share {
  public:
   // `driver` is that of `operation`.
-  static Share Of(const Offer& offer, int operation, const ConvDriver& driver,
-                  int thread) {
+  static Share Of(const Offer& offer, std::span<const OperationRun> striped,
+                  int operation, const ConvDriver& driver, int thread) {
     const Geometry& geometry = offer.plan.geometries[operation];
     const int64_t height = geometry.output.height;
     const int threads = offer.threads;
-    if (!offer.HasStripes(height) ||
-        driver.StripingFor(geometry, threads) == Striping::kNone)
+    if (!IsAmong(operation, striped))
       return {driver, geometry, thread, threads};
     return {driver, driver.BandOf(geometry, RowsOf({thread, threads}, height)),
             /*thread=*/0, /*threads=*/1};
@@ -60,29 +59,6 @@ class Share {
   const Interval tasks_;
 };
 
-// For each thread, from the next convolution after `operation` that has many
-// weights.
-std::vector<LaterWeights> WeightsLaterThan(int operation,
-                                           const ConvDriver& driver,
-                                           const Offer& offer) {
-  for (int next = operation + 1; next < std::ssize(offer.drivers); ++next) {
-    const auto* conv =
-        dynamic_cast<const ConvDriver*>(offer.drivers[next].get());
-    if (conv == nullptr || conv->packed().shape.one_channel_per_group())
-      continue;
-    std::vector<LaterWeights> later(offer.threads);
-    for (int thread = 0; thread < offer.threads; ++thread) {
-      const Share now = Share::Of(offer, operation, driver, thread);
-      const Share then = Share::Of(offer, next, *conv, thread);
-      later[thread] = {.end_task = now.end_task(),
-                       .end_block = now.Blocks().end,
-                       .upcoming = then.FirstWeights()};
-    }
-    return later;
-  }
-  return {};
-}
-
 // Asks for rows that another core wrote. A kernel would wait for one cache line
 // after another.
 void FetchRows(InputPixels image, int64_t width, Interval rows) {
@@ -105,17 +81,34 @@ std::unique_ptr<ConvStep> ConvStep::Claim(const Offer& offer, int first) {
        ++next) {
     followers.push_back(offer.drivers[next]->AsFollower());
   }
-  return std::make_unique<ConvStep>(first, *conv, std::move(followers),
-                                    WeightsLaterThan(first, *conv, offer));
+  return std::make_unique<ConvStep>(first, *conv, std::move(followers));
 }
 
 ConvStep::ConvStep(int first, const ConvDriver& conv,
-                   std::vector<const Follower*> followers,
-                   std::vector<LaterWeights> later_weights)
+                   std::vector<const Follower*> followers)
     : Step({first, 1 + static_cast<int>(followers.size())}),
       conv_(conv),
-      followers_(std::move(followers)),
-      later_weights_(std::move(later_weights)) {}
+      followers_(std::move(followers)) {}
+
+void ConvStep::PlanPrefetches(const Offer& offer,
+                              std::span<const OperationRun> striped) {
+  // From the next convolution that has many weights.
+  for (int next = run().end(); next < std::ssize(offer.drivers); ++next) {
+    const auto* conv =
+        dynamic_cast<const ConvDriver*>(offer.drivers[next].get());
+    if (conv == nullptr || conv->packed().shape.one_channel_per_group())
+      continue;
+    later_weights_.reserve(offer.threads);
+    for (int thread = 0; thread < offer.threads; ++thread) {
+      const Share now = Share::Of(offer, striped, run().first, conv_, thread);
+      const Share then = Share::Of(offer, striped, next, *conv, thread);
+      later_weights_.push_back({.end_task = now.end_task(),
+                                .end_block = now.Blocks().end,
+                                .upcoming = then.FirstWeights()});
+    }
+    return;
+  }
+}
 
 void ConvStep::Run(const Frame& frame, Team team) const {
   if (team.stripe().count > 1) return RunStripe(frame, team);

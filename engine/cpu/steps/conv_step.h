@@ -28,8 +28,7 @@ class ConvStep : public Step {
   static std::unique_ptr<ConvStep> Claim(const Offer& offer, int first);
 
   ConvStep(int first, const ConvDriver& conv,
-           std::vector<const Follower*> followers,
-           std::vector<LaterWeights> later_weights);
+           std::vector<const Follower*> followers);
 
   const ConvDriver& conv() const { return conv_; }
 
@@ -37,6 +36,8 @@ class ConvStep : public Step {
   Striping StripingFor(const Plan& plan, int stripes) const override {
     return conv_.StripingFor(plan.geometries[run().first], stripes);
   }
+  void PlanPrefetches(const Offer& offer,
+                      std::span<const OperationRun> striped) override;
   void Run(const Frame& frame, Team team) const override;
 
   // Computes ConvDriver::BandOf `rows`, with the followers.
@@ -56,7 +57,7 @@ class ConvStep : public Step {
   const ConvDriver& conv_;
   const std::vector<const Follower*> followers_;
   // Empty, or one for each of the threads that it was claimed for.
-  const std::vector<LaterWeights> later_weights_;
+  std::vector<LaterWeights> later_weights_;
 };
 
 }  // namespace qconv::cpu

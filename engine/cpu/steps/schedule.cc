@@ -18,17 +18,25 @@ Schedule Schedule::Create(const Offer& offer) {
     support.insert(support.end(), step->run().count, step->view_support());
   }
   const Views views = FindViews(offer.model, support);
-  const std::vector<OperationRun> striped = FindStriped(offer, steps, views);
-  const auto& bytes = offer.plan.image_bytes;
-  ArenaLayout layout =
-      ArenaLayout::Create(offer.model, bytes, runs, views, striped);
-  // Stripes need a larger arena than the one that a request is charged for.
-  if (!striped.empty() && layout.size_bytes > kUncountedArenaBytes) {
-    return {std::move(steps),
-            ArenaLayout::Create(offer.model, bytes, runs, views)};
+  Schedule schedule;
+  schedule.striped = FindStriped(offer, steps, views);
+  const auto lay_out = [&] {
+    return ArenaLayout::Create(offer.model, offer.plan.image_bytes, runs, views,
+                               schedule.striped);
+  };
+  schedule.layout = lay_out();
+  // A request is charged for an arena without stripes, which is smaller. So
+  // they are given up where theirs passes the size that needs no charge.
+  if (!schedule.striped.empty() &&
+      schedule.layout.size_bytes > kUncountedArenaBytes) {
+    schedule.striped.clear();
+    schedule.layout = lay_out();
   }
-  return {JoinStriped(std::move(steps), striped, offer.threads),
-          std::move(layout)};
+  for (const std::unique_ptr<Step>& step : steps)
+    step->PlanPrefetches(offer, schedule.striped);
+  schedule.steps =
+      JoinStriped(std::move(steps), schedule.striped, offer.threads);
+  return schedule;
 }
 
 }  // namespace qconv::cpu

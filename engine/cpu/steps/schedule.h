@@ -8,6 +8,7 @@
 
 #include "engine/cpu/steps/step.h"
 #include "engine/model/arena.h"
+#include "engine/model/model.h"
 
 namespace qconv::cpu {
 
@@ -16,6 +17,8 @@ struct Schedule {
 
   std::vector<std::unique_ptr<Step>> steps;
   ArenaLayout layout;
+  // The operations that run in stripes, in order.
+  std::vector<OperationRun> striped = {};
 };
 
 }  // namespace qconv::cpu

@@ -1,5 +1,7 @@
 #include "engine/cpu/steps/step.h"
 
+#include <algorithm>
+
 #include "absl/container/inlined_vector.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/steps/band_step.h"
@@ -40,6 +42,12 @@ std::unique_ptr<Step> Claim(const Offer& offer, int first) {
 }
 
 }  // namespace
+
+bool IsAmong(int operation, std::span<const OperationRun> runs) {
+  const auto run =
+      std::ranges::upper_bound(runs, operation, {}, &OperationRun::end);
+  return run != runs.end() && run->first <= operation;
+}
 
 std::vector<std::unique_ptr<Step>> ClaimSteps(const Offer& offer) {
   std::vector<std::unique_ptr<Step>> steps;

@@ -22,6 +22,11 @@
 
 namespace qconv::cpu {
 
+struct Offer;
+
+// Whether `operation` is in one of `runs`, which are in order.
+bool IsAmong(int operation, std::span<const OperationRun> runs);
+
 class Step {
  public:
   explicit Step(OperationRun run) : run_(run) {}
@@ -35,6 +40,9 @@ class Step {
   virtual Striping StripingFor(const Plan& /*plan*/, int /*stripes*/) const {
     return Striping::kNone;
   }
+  // Called once, when it is known which operations are `striped`.
+  virtual void PlanPrefetches(const Offer& /*offer*/,
+                              std::span<const OperationRun> /*striped*/) {}
   virtual void Run(const Frame& frame, Team team) const = 0;
 
  private:

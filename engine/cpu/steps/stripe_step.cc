@@ -8,6 +8,8 @@
 #include "engine/cpu/drivers/driver.h"
 #include "engine/cpu/steps/frame.h"
 #include "engine/cpu/threads/workers.h"
+#include "engine/ops/operators.h"
+#include "kernels/layers/types.h"
 
 namespace qconv::cpu {
 namespace {
@@ -46,23 +48,24 @@ class StripeStep : public Step {
 
 // Roughly what one thread takes for the operations of `run`.
 double NanosecondsOf(const Offer& offer, const Views& views, OperationRun run) {
-  constexpr double kBytesPerNanosecond = 16;
+  // Of other layers than convolutions, as MultiplyAdds counts it.
+  constexpr double kWorkPerNanosecond = 16;
   double nanoseconds = 0;
   for (int i = run.first; i < run.end(); ++i) {
     const Operation& operation = offer.model.operations[i];
+    const Geometry& geometry = offer.plan.geometries[i];
     const auto is_in_place = [&](int input) {
       return Resolve(views, input).base ==
              Resolve(views, operation.output).base;
     };
     if (const auto* conv =
             dynamic_cast<const ConvDriver*>(offer.drivers[i].get())) {
-      nanoseconds += conv->Nanoseconds(offer.plan.geometries[i]);
-    } else if (std::ranges::all_of(operation.inputs, is_in_place)) {
-      continue;
+      nanoseconds += conv->Nanoseconds(geometry, /*threads=*/1);
+    } else if (!std::ranges::all_of(operation.inputs, is_in_place)) {
+      nanoseconds +=
+          static_cast<double>(MultiplyAdds(operation.layer, geometry)) /
+          kWorkPerNanosecond;
     }
-    nanoseconds +=
-        static_cast<double>(offer.plan.image_bytes[operation.output]) /
-        kBytesPerNanosecond;
   }
   return nanoseconds;
 }
@@ -83,7 +86,7 @@ bool ReadsFrom(const Offer& offer, OperationRun step, OperationRun run) {
 std::vector<OperationRun> FindStriped(
     const Offer& offer, std::span<const std::unique_ptr<Step>> steps,
     const Views& views) {
-  // There is no tensor to keep in a cache.
+  // A single step passes no tensor on, and so gains nothing.
   if (steps.size() == 1) return {};
   const double most = kMostNanoseconds * offer.threads;
   std::vector<OperationRun> striped;

@@ -344,7 +344,9 @@ void ShrinkDeadBiases(Int8Conv& conv) {
     stage.multipliers[c] = given.requantization.multipliers[c];
     stage.shifts[c] = given.requantization.shifts[c];
   }
-  conv.weights = SharedArray(std::move(weights));
+  // Unchanged weights stay shared with the graph from before the passes.
+  if (!std::ranges::equal(weights, conv.weights))
+    conv.weights = SharedArray(std::move(weights));
 }
 
 absl::StatusOr<Geometry> GeometryOf(const WideSums& layer, InputShapes inputs) {

@@ -13,7 +13,7 @@ namespace {
 // Each of the next classes has a size of windows, and adds to `bytes` what one
 // of them gives.
 
-struct Quarters {
+struct NarrowWindows {
   static constexpr int kBytes = kLeastShuffleBytes;
   using Bytes = Vector<uint8_t, kBytes>;
 
@@ -32,7 +32,7 @@ struct Quarters {
 };
 
 #ifdef __AVX512F__
-struct Lines {
+struct WideWindows {
   static constexpr int kBytes = 64;
   using Bytes = Vector<uint8_t, kBytes>;
 
@@ -107,9 +107,11 @@ template <>
 ShuffleKernels BuiltKernels<ShuffleKernels, kVectorSet>() {
 #ifdef __AVX512F__
   if (__builtin_cpu_supports("avx512vbmi"))
-    return {Lines::kBytes, Shuffle<Lines>, Shuffle<Quarters>, Interleave};
+    return {WideWindows::kBytes, Shuffle<WideWindows>, Shuffle<NarrowWindows>,
+            Interleave};
 #endif
-  return {Quarters::kBytes, Shuffle<Quarters>, Shuffle<Quarters>, Interleave};
+  return {NarrowWindows::kBytes, Shuffle<NarrowWindows>, Shuffle<NarrowWindows>,
+          Interleave};
 }
 
 }  // namespace qconv::cpu
