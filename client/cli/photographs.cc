@@ -15,7 +15,6 @@
 #include "base/printable.h"
 #include "base/status_macros.h"
 #include "base/text.h"
-#include "base/text_file.h"
 #include "base/top_indices.h"
 #include "client/cli/report.h"
 #include "client/cli/tensor_files.h"
@@ -133,21 +132,18 @@ absl::StatusOr<Array> PictureInput(std::string_view file,
   return array;
 }
 
-absl::Status PrintTop(const v1::Tensor& scores, const PictureFlags& flags) {
+absl::Status PrintTop(const v1::Tensor& scores,
+                      std::span<const std::string> labels,
+                      const PictureFlags& flags) {
   QCONV_ASSIGN_OR_RETURN(const Array array, ToArray(scores));
   QCONV_ASSIGN_OR_RETURN(std::vector<double> values, ToDoubles(array));
   const int64_t classes = std::ssize(values) / scores.shape(0);
   const v1::Quantization& quantization = scores.quantization();
-  std::vector<std::string> labels;
-  if (!flags.labels.empty()) {
-    QCONV_ASSIGN_OR_RETURN(labels, ReadLines(flags.labels));
-    // Many files start with a class "background", which would shift every
-    // label.
-    if (std::ssize(labels) != classes) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(flags.labels, ": got ", labels.size(),
-                       " labels for the model's ", classes, " classes"));
-    }
+  // Many files start with a class "background", which would shift every label.
+  if (!flags.labels.empty() && std::ssize(labels) != classes) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(flags.labels, ": got ", labels.size(),
+                     " labels for the model's ", classes, " classes"));
   }
   for (int64_t image = 0; image < scores.shape(0); ++image) {
     const std::span<double> chances =

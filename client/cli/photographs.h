@@ -3,6 +3,8 @@
 #ifndef QCONV_CLIENT_CLI_PHOTOGRAPHS_H_
 #define QCONV_CLIENT_CLI_PHOTOGRAPHS_H_
 
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -19,8 +21,11 @@ absl::StatusOr<Array> PictureInput(std::string_view file,
                                    const v1::TensorInfo& input,
                                    const PictureFlags& flags);
 
-// The likeliest classes of each image, on standard output.
-absl::Status PrintTop(const v1::Tensor& scores, const PictureFlags& flags);
+// The likeliest classes of each image, on standard output. `labels` are the
+// lines of the file that `flags` name, if they name one.
+absl::Status PrintTop(const v1::Tensor& scores,
+                      std::span<const std::string> labels,
+                      const PictureFlags& flags);
 
 }  // namespace qconv::cli
 

@@ -16,6 +16,7 @@
 #include "base/read_file.h"
 #include "base/status_macros.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "client/cli/commands.h"
 #include "client/cli/compare.h"
 #include "client/cli/dump.h"
@@ -316,6 +317,10 @@ std::vector<RunTensor> InExecutionOrder(const v1::RunRequest& request,
 
 absl::Status Run(const Session& session, const RunFlags& flags) {
   QCONV_ASSIGN_OR_RETURN(Dump dump, OpenDump(flags));
+  std::vector<std::string> labels;
+  if (!flags.pictures.labels.empty()) {
+    QCONV_ASSIGN_OR_RETURN(labels, ReadLines(flags.pictures.labels));
+  }
   v1::RunRequest request;
   request.set_device(flags.device);
   request.set_priority(flags.priority);
@@ -350,7 +355,8 @@ absl::Status Run(const Session& session, const RunFlags& flags) {
   }
   ReportStats(response.stats());
   if (flags.pictures.top.has_value() || !flags.pictures.labels.empty()) {
-    QCONV_RETURN_IF_ERROR(PrintTop(response.outputs(0), flags.pictures));
+    QCONV_RETURN_IF_ERROR(
+        PrintTop(response.outputs(0), labels, flags.pictures));
   }
   if (flags.times) Print(response.node_times());
   if (flags.compare.empty()) return absl::OkStatus();

@@ -66,6 +66,12 @@ absl::StatusOr<Picture> DecodeJpeg(std::string_view file) {
   };
   const auto* const bytes = reinterpret_cast<const uint8_t*>(file.data());
   if (tj3DecompressHeader(jpeg, bytes, file.size()) != 0) return failure();
+  const int colours = tj3Get(jpeg, TJPARAM_COLORSPACE);
+  // What inks look like depends on the press that they were meant for.
+  if (colours == TJCS_CMYK || colours == TJCS_YCCK) {
+    return absl::InvalidArgumentError(
+        "bad JPEG: its colours are CMYK; save it in RGB");
+  }
   QCONV_ASSIGN_OR_RETURN(Picture picture,
                          Allocate(tj3Get(jpeg, TJPARAM_JPEGHEIGHT),
                                   tj3Get(jpeg, TJPARAM_JPEGWIDTH)));

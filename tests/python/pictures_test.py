@@ -74,6 +74,12 @@ def test_a_photograph_is_turned_upright(sent, tmp_path, orientation):
     np.testing.assert_allclose(found[..., 0], np.asarray(upright), atol=1)
 
 
+def test_a_jpeg_for_print_is_refused_by_name(run, tmp_path):
+    NOISE.convert("CMYK").save(tmp_path / "picture", "JPEG")
+    model = (v1.DATA_TYPE_UINT8, v1.LAYOUT_NHWC, [1, 4, 4, 3])
+    assert "its colours are CMYK" in run(*model, "--input=picture", "--top=1")
+
+
 def test_other_inputs_are_normalized(sent, tmp_path):
     NOISE.save(tmp_path / "picture", "PNG")
     shares = np.asarray(NOISE) / 255
@@ -105,3 +111,10 @@ def test_prints_the_likeliest_labels(run, tmp_path):
     assert "4 labels for the model's 3 classes" in run(*model, *flags)
     wide = (v1.DATA_TYPE_FLOAT32, v1.LAYOUT_NHWC, [1, 1, 1, 4], "--input=picture.png")
     assert "1 or 3 channels" in run(*wide, "--top=1")
+
+
+def test_missing_labels_are_refused_before_the_run(run, tmp_path):
+    NOISE.save(tmp_path / "picture.png")
+    model = (v1.DATA_TYPE_UINT8, v1.LAYOUT_NHWC, [1, 1, 1, 3], "--input=picture.png")
+    assert "none.txt" in run(*model, "--labels=none.txt", "--output=y.npy")
+    assert not (tmp_path / "y.npy").exists()
