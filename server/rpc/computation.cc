@@ -171,14 +171,21 @@ void Computation::Succeed(const RunStats& stats) {
   totals.queue_nanoseconds += stats.queue_time.count();
   totals.compute_nanoseconds += stats.compute_time.count();
   totals.last_run_unix_milliseconds = absl::ToUnixMillis(absl::Now());
-  pending_.Finish(std::move(reply));
+  Finish(std::move(reply));
 }
 
 void Computation::Fail(absl::Status status) {
   RunTotals& totals = model_->totals();
   ++totals.failures;
   totals.failure_nanoseconds += NanosecondsSince(pending_.start());
-  pending_.Finish(std::move(status));
+  Finish(std::move(status));
+}
+
+void Computation::Finish(Reply reply) {
+  // Before the client can see the reply, so that its next request finds the
+  // mappings idle and may take their places.
+  shared_tensors_ = {};
+  pending_.Finish(std::move(reply));
 }
 
 }  // namespace qconv::server

@@ -92,6 +92,7 @@ class Computation {
   absl::StatusOr<OutputBuffers> FindMemory(PlannedRun& run);
   void Succeed(const RunStats& stats);
   void Fail(absl::Status status);
+  void Finish(Reply reply);
 
   PendingRequest& pending_;
   const Priority priority_;

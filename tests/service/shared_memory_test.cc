@@ -92,6 +92,17 @@ TEST(SharedMemoryTest, GivesTheReferenceBytesAtAnyOffset) {
   }
 }
 
+TEST(SharedMemoryTest, AnAnsweredRunLeavesItsPlaceToTheNext) {
+  TestServer server({.shared_memory = {.enabled = true, .max_regions = 1}},
+                    TestServer::Devices::kFake);
+  ASSERT_TRUE(server.Create(ModelOf(Identity(), "m")).ok());
+  for (int run = 0; run < 500; ++run) {
+    const SharedBuffer buffer = SharedBuffer::Create(60).value();
+    ASSERT_EQ(server.Call(&Stub::Run, SharedRun(Image(1), buffer, 30)).status(),
+              absl::OkStatus());
+  }
+}
+
 TEST(SharedMemoryTest, IsOffByDefault) {
   TestServer server({}, TestServer::Devices::kFake);
   ASSERT_TRUE(server.Create(ModelOf(Identity(), "m")).ok());
