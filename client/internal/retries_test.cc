@@ -1,11 +1,10 @@
 // Retries, balancing and options, against servers that fail on demand.
 
-#include <unistd.h>
-
 #include <atomic>
 #include <deque>
 #include <future>
 #include <memory>
+#include <random>
 #include <string>
 #include <thread>
 #include <utility>
@@ -262,7 +261,8 @@ TEST_P(RetriesTest, RetriesOnAnotherTarget) {
 }
 
 TEST_P(RetriesTest, WaitsForWhicheverTargetComesUp) {
-  const std::string late = absl::StrCat("unix-abstract:qconv-test-", getpid());
+  const std::string late =
+      absl::StrCat("unix-abstract:qconv-test-", std::random_device()());
   std::unique_ptr<FlakyServer> server;
   const std::jthread starter([&] {
     absl::SleepFor(absl::Milliseconds(100));

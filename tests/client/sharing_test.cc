@@ -75,10 +75,6 @@ class SharingTest : public ::testing::TestWithParam<Way> {
     }
   }
 
-  // A killed process may have had the same id.
-  void SetUp() override {
-    for (const auto& path : OwnObjects()) std::filesystem::remove(path);
-  }
   void TearDown() override { EXPECT_THAT(OwnObjects(), IsEmpty()); }
 };
 

@@ -29,11 +29,6 @@ using std::chrono_literals::operator""ms;
 // A test that waited this out would be stopped first.
 constexpr std::chrono::hours kForever{1};
 
-template <typename Condition>
-void Await(Condition holds) {
-  while (!holds()) std::this_thread::sleep_for(1ms);
-}
-
 auto OpenRun(TestServer& server, grpc::ClientContext& context) {
   return OpenStream<v1::RunRequest, v1::RunResponse>(
       *server.channel(), "/qconv.v1.ConvService/Run", context);
@@ -133,7 +128,7 @@ TEST(MemoryTest, SlowArrivalsPastTheLimitCanBeRetried) {
   EchoServer server;
   std::array<grpc::ClientContext, 2> contexts;
   const auto older = OpenRun(server, contexts[0]);
-  Await([&] { return server.usage().requests == 1; });
+  server.AwaitRequests(1);
   const auto later = OpenRun(server, contexts[1]);
   // As if their bytes had arrived.
   constexpr int64_t kArrived = 2 * server::CallLimits().receive_memory_bytes;

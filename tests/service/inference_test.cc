@@ -39,9 +39,7 @@ class BusyServerTest : public ::testing::Test {
   ~BusyServerTest() override { server_.device().Release(); }
 
   void AwaitQueued(int count) {
-    while (server_.server().usage().requests != count + 1) {
-      std::this_thread::sleep_for(1ms);
-    }
+    server_.AwaitRequests(count + 1);
     std::this_thread::sleep_for(200ms);  // From admission to the queue.
   }
 

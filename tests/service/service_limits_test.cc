@@ -317,9 +317,7 @@ TEST(ShutdownTest, LetsAcceptedWorkFinishWithinTheGrace) {
   auto run = server.Occupy(Image(1));
   const std::jthread stopper(
       [&server] { server.server().Shutdown(std::chrono::minutes(10)); });
-  while (CallWithBytes(server, "GetServerInfo", "").ok()) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
+  Await([&] { return !CallWithBytes(server, "GetServerInfo", "").ok(); });
   server.device().Release();
   EXPECT_EQ(run.get().value().outputs(0).data(), Image(1).data());
 }

@@ -190,12 +190,6 @@ class SharedEchoTest : public ::testing::Test {
     return request;
   }
 
-  void AwaitRequests(int count) {
-    while (server_.server().usage().requests != count) {
-      std::this_thread::sleep_for(1ms);
-    }
-  }
-
   TestServer server_{{.shared_memory = {.enabled = true, .max_regions = 3}},
                      TestServer::Devices::kFake};
   const v1::Tensor input_ = Image(1, {1, 128, 128, 1});
@@ -253,33 +247,37 @@ TEST_F(SharedEchoTest, RefusesAnotherUsersObject) {
                                       "belongs to the caller"));
 }
 
-TEST_F(SharedEchoTest, ShrinkingFailsOnlyThatRequestOfItsBatch) {
-  // To nothing, into the output, and by too little to raise a fault.
-  for (const int64_t size : {int64_t{0}, kBytes + 1, 2 * kBytes - 1}) {
-    const SharedBuffer shrunk = SharedBuffer::Create(2 * kBytes).value();
-    const auto before = static_cast<int>(server_.device().batches().size());
-    server_.device().Hold();
-    auto first = server_.StartRun(RunByName("m", input_));
-    server_.device().AwaitBatches(before + 1);
-    auto victim = server_.StartRun(Request(shrunk));
-    auto neighbor = server_.StartRun(Request(buffer_));
-    AwaitRequests(3);
-    // Their tensors are found soon after they are admitted.
-    std::this_thread::sleep_for(200ms);
-    std::filesystem::resize_file(PathOf(shrunk), size);
-    server_.device().Release();
+// Each size has a server of its own: one that has timed the model would run it
+// on gRPC's thread, which must not be held.
+class ShrunkObjectTest : public SharedEchoTest,
+                         public ::testing::WithParamInterface<int64_t> {};
 
-    EXPECT_FALSE(victim.get().ok());
-    EXPECT_TRUE(first.get().ok());
-    EXPECT_TRUE(neighbor.get().ok());
-    EXPECT_EQ(BytesOf(buffer_, kBytes, kBytes), input_.data());
-    std::ranges::fill(buffer_.values(), 0);
+TEST_P(ShrunkObjectTest, FailsOnlyThatRequestOfItsBatch) {
+  const SharedBuffer shrunk = SharedBuffer::Create(2 * kBytes).value();
+  server_.device().Hold();
+  auto first = server_.StartRun(RunByName("m", input_));
+  server_.device().AwaitBatches(1);
+  auto victim = server_.StartRun(Request(shrunk));
+  auto neighbor = server_.StartRun(Request(buffer_));
+  server_.AwaitRequests(3);
+  // Their tensors are found soon after they are admitted.
+  std::this_thread::sleep_for(200ms);
+  std::filesystem::resize_file(PathOf(shrunk), GetParam());
+  server_.device().Release();
 
-    std::filesystem::resize_file(PathOf(shrunk), 2 * kBytes);
-    EXPECT_TRUE(Run(Request(shrunk)).ok());
-    EXPECT_EQ(BytesOf(shrunk, kBytes, kBytes), input_.data());
-  }
+  EXPECT_FALSE(victim.get().ok());
+  EXPECT_TRUE(first.get().ok());
+  EXPECT_TRUE(neighbor.get().ok());
+  EXPECT_EQ(BytesOf(buffer_, kBytes, kBytes), input_.data());
+
+  std::filesystem::resize_file(PathOf(shrunk), 2 * kBytes);
+  EXPECT_TRUE(Run(Request(shrunk)).ok());
+  EXPECT_EQ(BytesOf(shrunk, kBytes, kBytes), input_.data());
 }
+
+// To nothing, into the output, and by too little to raise a fault.
+INSTANTIATE_TEST_SUITE_P(To, ShrunkObjectTest,
+                         ::testing::Values(0, kBytes + 1, 2 * kBytes - 1));
 
 TEST_F(SharedEchoTest, ARegionThatShrinksDuringItsRunFailsIt) {
   ASSERT_EQ(Register("r", buffer_), absl::OkStatus());
@@ -323,7 +321,7 @@ TEST_F(SharedEchoTest, AnObjectAbandonedDuringItsRunIsUnmappedAfterIt) {
   EXPECT_TRUE(IsMappedHere(path));
   server_.device().Release();
   EXPECT_TRUE(running.get().ok());
-  while (IsMappedHere(path)) std::this_thread::sleep_for(20ms);
+  Await([&] { return !IsMappedHere(path); });
 }
 
 TEST_F(SharedEchoTest, AbandonedRegionsMakeWayForNewOnes) {

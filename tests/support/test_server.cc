@@ -1,13 +1,16 @@
 #include "tests/support/test_server.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <random>
+#include <thread>
 #include <utility>
 
 #include "absl/log/check.h"
 #include "engine/model/model.h"
 #include "engine/model/reference_run.h"
+#include "engine/support/clock.h"
 #include "engine/support/overload.h"
 #include "google/rpc/error_details.pb.h"
 #include "google/rpc/status.pb.h"
@@ -28,6 +31,15 @@ absl::Status FromGrpc(const grpc::Status& status) {
     result.SetPayload(kOverloadPayload, {});
   }
   return result;
+}
+
+void Await(absl::FunctionRef<bool()> holds, std::source_location caller) {
+  const Time deadline = SteadyNow() + std::chrono::seconds(45);
+  while (!holds()) {
+    CHECK(SteadyNow() < deadline)
+        << caller.file_name() << ':' << caller.line() << " waited in vain";
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 TestServer::TestServer(server::Options options, Devices devices) {

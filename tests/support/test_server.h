@@ -6,10 +6,12 @@
 #include <cstdint>
 #include <future>
 #include <memory>
+#include <source_location>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "engine/testing/fake_device.h"
@@ -25,6 +27,11 @@ using Stub = v1::ConvService::Stub;
 
 // Marks the status as overload if it has a RetryInfo.
 absl::Status FromGrpc(const grpc::Status& status);
+
+// If `holds` stays false, it ends the program and names its caller, which
+// Bazel's timeout would not.
+void Await(absl::FunctionRef<bool()> holds,
+           std::source_location caller = std::source_location::current());
 
 class TestServer {
  public:
@@ -56,6 +63,12 @@ class TestServer {
   // Runs on a thread of its own.
   std::future<absl::StatusOr<v1::RunResponse>> StartRun(
       v1::RunRequest request, grpc::ClientContext* context = nullptr);
+
+  // Until just that many requests are in progress.
+  void AwaitRequests(int count, std::source_location caller =
+                                    std::source_location::current()) {
+    Await([&] { return server_->usage().requests == count; }, caller);
+  }
 
   absl::StatusOr<v1::ModelInfo> Create(const v1::Model& model);
   std::vector<v1::ModelInfo> List();
