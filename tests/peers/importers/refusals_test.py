@@ -108,6 +108,28 @@ def test_shape_fixes_open_sizes(command, two_inputs):
 
 
 @pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = Resize(x, , , sizes)",
+        "y = Reshape(x, row)",
+        "y = Reshape(x, all)",
+        "y = Flatten<axis=0>(x)",
+        "y = Squeeze(x, zero)",
+        "y = Unsqueeze(x, zero)",
+        "y = Concat<axis=1>(x, image)",
+        "i = ArgMax<axis=1>(x) y = Gather<axis=1>(x, i)",
+        "s = Shape(x) c = ConstantOfShape(s) y = Add(x, c)",
+    ],
+)
+def test_a_node_that_needs_a_fixed_batch_names_the_flag(command, save_onnx, nodes):
+    text = f"(float[N,4,2,2] x) => (float[] y) {{ {nodes} }}"
+    shapes = {"sizes": [1, 4, 4, 4], "row": [1, -1], "all": [16], "zero": [0]}
+    path = save_onnx(text, image=(1, 4, 2, 2), **shapes)
+    assert "--shape" in command(path)[1]
+    assert command(path, "--shape=1,4,2,2").outputs == ["y"]
+
+
+@pytest.mark.parametrize(
     ("flag", "words"),
     [
         ("1,2,3,4", "got no name, expected NAME=SIZES with one of ['x', 'z']"),

@@ -13,8 +13,14 @@ Shape = tuple[int, ...]
 OPEN = -1
 
 NEEDS_FIXED_SIZE = "it needs a fixed height and width, which --shape can give"
+GOT_OPEN_SIZE = "got an open size, expected a fixed one, which --shape can give"
 
 SAME = (v1.AUTO_PAD_SAME_UPPER, v1.AUTO_PAD_SAME_LOWER)
+
+
+def batch_advice(batch: int) -> str:
+    """Ends the refusal of a node that some fixed batch may suit."""
+    return "; --shape can fix the batch" if batch == OPEN else ""
 
 
 def widen(shape: Sequence[int], rank: int) -> Shape:

@@ -12,7 +12,7 @@ from qconv.importer.errors import UnsupportedError
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import Constant, Sizes
-from qconv.importer.sizes import OPEN
+from qconv.importer.sizes import GOT_OPEN_SIZE, OPEN
 
 # These move the elements of their first input, and Concat those of all.
 _MOVING = {"Concat", "Gather", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"}
@@ -141,7 +141,7 @@ def _fold_sizes(graph: Graph, node: Node) -> None:
             known = (every == Sizes.KNOWN).all(axis=0)
             kinds = [np.where(known, Sizes.KNOWN, Sizes.UNKNOWN)]
     else:
-        raise UnsupportedError("got an open size, expected a constant")
+        raise UnsupportedError(GOT_OPEN_SIZE)
     graph.values.update(zip(node.outputs, map(_sizes, arrays, kinds), strict=True))
 
 

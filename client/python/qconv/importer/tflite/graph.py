@@ -17,7 +17,7 @@ from qconv._tensors import Array
 from qconv.importer import builder, chains
 from qconv.importer.chains import Chain, layout_of, reshape
 from qconv.importer.errors import ModelError, UnsupportedError, require
-from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, batch_advice
 from qconv.importer.tflite.reader import Tensor
 from qconv.importer.views import StandIns, View
 
@@ -107,6 +107,7 @@ class Graph:
         self.builder = model
         self.batch = inputs[0].shape[0] if len(inputs[0].shape) > 1 else 1
         self.has_open_batch = inputs[0].has_open_batch
+        self.batch_advice = batch_advice(OPEN if self.has_open_batch else self.batch)
         self._computed = set(inputs)
         # Float tensors that depend only on the signs of another.
         self.sign_functions: dict[Tensor, SignFunction] = {}

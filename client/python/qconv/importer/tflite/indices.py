@@ -109,7 +109,7 @@ def _gather(graph: Graph, op: Operator, axis: int, places: Shape, count: int) ->
     if layer.axis == 0 or indices.data is None:
         require(
             graph.batch == 1 and not graph.has_open_batch,
-            "it mixes the images of the batch",
+            f"it mixes the images of the batch{graph.batch_advice}",
         )
     if layer.axis == 0:
         # The index of the one image is an index like any other.

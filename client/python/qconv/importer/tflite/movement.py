@@ -39,7 +39,10 @@ def reshape(graph: Graph, op: Operator) -> None:
     if op.kind == "RESHAPE" and is_literal and graph.has_open_batch:
         # A -1 after the first axis would take in the batch.
         sizes = shapes.stated_sizes(op)
-        require(-1 not in sizes[1:], f"the shape {sizes} mixes the images of the batch")
+        require(
+            -1 not in sizes[1:],
+            f"the shape {sizes} mixes the images of the batch{graph.batch_advice}",
+        )
     if op.kind == "RESHAPE" and OPEN in x.shape:
         (viewed, view), (batch, *image) = graph.arrangement(x), shapes.stated_sizes(op)
         require(batch in (graph.batch, -1), NEEDS_FIXED_SIZE)

@@ -63,7 +63,10 @@ def _reduced(graph: Graph, op: Operator) -> tuple[list[int], Shape]:
     axes = {graph.axis(x, axis) for axis in integers(op.input(1))}
     require(axes - {0}, "it reduces no axis of an image")
     is_single = x.shape[0] == 1 and not graph.has_open_batch
-    require(0 not in axes or is_single, "it mixes the images of the batch")
+    require(
+        0 not in axes or is_single,
+        f"it mixes the images of the batch{graph.batch_advice}",
+    )
     kept = [graph.axis(x, axis) not in axes for axis in range(len(x.shape))]
     shape = tuple(
         size if keep else 1

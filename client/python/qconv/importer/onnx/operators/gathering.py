@@ -10,7 +10,7 @@ from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.movement import move, moved, reshape, take
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import NHWC, Tensor
-from qconv.importer.sizes import Shape
+from qconv.importer.sizes import Shape, batch_advice
 
 
 def _result(x: Tensor, axis: int, places: Shape, count: int, output: str) -> Tensor:
@@ -51,7 +51,11 @@ def convert_gather(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
     axis = x.axis(node.attributes.get("axis", 0))
     if isinstance(computed := graph.value(node, 1), Tensor):
-        require(x.shape[0] == 1, "computed indices mix the images of an open batch")
+        require(
+            x.shape[0] == 1,
+            "computed indices mix the images of an open batch"
+            + batch_advice(x.shape[0]),
+        )
         # Their batch of 1 becomes an axis of the result.
         name = graph.new_name(node.output, "indices")
         reshape(graph, computed, (1, *computed.fixed_image(), 1), name)

@@ -16,7 +16,7 @@ from qconv.importer.onnx.values import (
     Sizes,
     Tensor,
 )
-from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, broadcast, widen
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, batch_advice, broadcast, widen
 
 
 def convert_repetition(graph: Graph, node: Node) -> None:
@@ -54,7 +54,8 @@ def _computed(graph: Graph, node: Node, index: int, beside: Tensor) -> Tensor:
     shape, name = value.stored.shape, graph.new_name(node.input(index), "computed")
     require(
         len(shape) == beside.rank and shape[0] == beside.shape[0] == 1,
-        f"input {index}: got a constant of {list(shape)}, expected a batch of 1",
+        f"input {index}: got a constant of {list(shape)}, expected a batch of 1"
+        + batch_advice(beside.shape[0]),
     )
     source, values, affine = beside, value.array, beside.affine
     own, codes = value.affine, beside.codes

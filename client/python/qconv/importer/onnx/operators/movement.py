@@ -24,7 +24,7 @@ from qconv.importer.onnx.values import (
     Tensor,
     Traits,
 )
-from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, cut_size
+from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, batch_advice, cut_size
 
 
 def move(
@@ -118,11 +118,14 @@ def stated_image(graph: Graph, node: Node, batch: int, image: Shape) -> list[int
         shape = [size or (batch, *image)[i] for i, size in enumerate(shape)]
     # An open batch stands as 1, so a 1 in the file is freed with it.
     if shape[0] not in (-1, abs(batch)) or Sizes.BATCH in sizes.kinds[1:]:
-        raise UnsupportedError(f"shape: got {shape}, expected the batch first")
+        raise UnsupportedError(
+            f"shape: got {shape}, expected the batch first{batch_advice(batch)}"
+        )
     if -1 in shape[1:] and batch == OPEN and shape[0] == 1:
         require(
             sizes.kinds[0] != Sizes.KNOWN,
-            f"shape: got {shape}, which mixes the images of an open batch",
+            f"shape: got {shape}, which mixes the images of an open batch"
+            + batch_advice(batch),
         )
     return list(shape[1:])
 
@@ -148,7 +151,10 @@ def convert_flatten(graph: Graph, node: Node) -> None:
     sizes = [x.size(i) for i in range(1, x.rank)]
     leading = x.shape[:axis]
     if math.prod(leading[1:]) != 1 or (not leading and x.shape[0] != 1):
-        raise UnsupportedError(f"axis: got {axis}, expected one that keeps the batch")
+        advice = "" if leading else batch_advice(x.shape[0])
+        raise UnsupportedError(
+            f"axis: got {axis}, expected one that keeps the batch{advice}"
+        )
     reshape(graph, x, [math.prod(sizes)], node.output)
 
 
@@ -156,7 +162,10 @@ def convert_squeeze(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
     ones = [axis for axis, size in enumerate(x.shape) if size == 1]
     axes = {range(x.rank)[axis] for axis in graph.integers(node, 1, "axes") or ones}
-    require(axes <= set(ones), f"axes: got {sorted(axes)}, expected some of {ones}")
+    advice = batch_advice(x.shape[0]) if 0 in axes else ""
+    require(
+        axes <= set(ones), f"axes: got {sorted(axes)}, expected some of {ones}{advice}"
+    )
     if 0 in axes:
         graph.batchless.add(node.output)
     image = [n for axis, n in enumerate(x.fixed_image(), 1) if axis not in axes]
@@ -168,7 +177,10 @@ def convert_unsqueeze(graph: Graph, node: Node) -> None:
     shape = [x.shape[0]] + [x.size(axis) for axis in range(1, x.rank)]
     for axis in sorted(range(x.rank + len(axes))[axis] for axis in axes):
         if axis == 0 and x.shape[0] != 1:
-            raise UnsupportedError("axes: got 0, expected the batch to stay first")
+            raise UnsupportedError(
+                "axes: got 0, expected the batch to stay first"
+                + batch_advice(x.shape[0])
+            )
         shape.insert(axis, 1)
     reshape(graph, x, shape[1:], node.output)
 

@@ -10,7 +10,7 @@ from qconv.importer.onnx.operators.movement import move
 from qconv.importer.onnx.operators.windows import spatial_axes
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NCHW, NHWC, Sizes, Tensor
-from qconv.importer.sizes import OPEN
+from qconv.importer.sizes import GOT_OPEN_SIZE, OPEN, batch_advice
 
 # The last three matter only to modes that are not supported.
 ATTRIBUTES = (
@@ -39,9 +39,11 @@ def _sizes(graph: Graph, node: Node, x: Tensor) -> dict[int, int]:
     sizes = {}
     for axis, size, kind in zip(axes, stated.array, stated.kinds, strict=True):
         if kind == Sizes.UNKNOWN or (kind == Sizes.BATCH and axis % 4):
-            raise UnsupportedError("sizes: got an open size, expected fixed ones")
+            raise UnsupportedError(f"sizes: {GOT_OPEN_SIZE}")
         if axis % 4 == 0 and x.shape[0] == OPEN and kind == Sizes.KNOWN:
-            raise UnsupportedError(f"sizes: got {size} for a batch that is open")
+            raise UnsupportedError(
+                f"sizes: got {size} for a batch that is open{batch_advice(OPEN)}"
+            )
         if size != (x.shape[axis] if axis % 4 else abs(x.shape[0])):
             sizes[x.axis(axis)] = int(size)
     return sizes
