@@ -168,6 +168,23 @@ def test_names_shapes_and_layouts_are_kept(save, network, shape, layout):
 @pytest.mark.parametrize(
     "nodes",
     [
+        "z = MatMul(x, w) y = Relu(x)",
+        "z = MatMul(x, w) y = Conv(z, k)",
+        "y = Relu(x) z = LayerNormalization(y, w0)",
+        "y = Transpose<perm=[0,1,3,2]>(x) z = MatMul(y, w)",
+        "a = Reshape(x, shape) z = MatMul(a, w) y = Relu(a)",
+    ],
+)
+def test_a_reader_of_rows_leaves_inputs_and_outputs_nchw(client, save_onnx, nodes):
+    text = f"(float[1,3,4,4] x) => (float[] y, float[] z) {{ {nodes} }}"
+    path = save_onnx(text, w=(4, 4), w0=(4,), k=(3, 3, 1, 1), shape=[1, 3, 4, 4])
+    info = client.create_model(convert(path)).info
+    assert info.inputs[0].layout == info.outputs[0].layout == v1.LAYOUT_NCHW
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
         "y = ReduceMax<axes=[2,3], keepdims=0>(x)",
         "y = ReduceMax<axes=[1]>(x)",
         "y = GlobalMaxPool(x)",

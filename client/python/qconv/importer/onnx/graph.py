@@ -29,7 +29,7 @@ from qconv.importer.onnx.values import (
     Tensor,
     Value,
 )
-from qconv.importer.sizes import Shape
+from qconv.importer.sizes import GOT_OPEN_SIZE, Shape
 from qconv.importer.views import StandIns, View
 
 _KEEPING_SHAPE = (v1.Activate, v1.Dequantize, v1.Quantize, v1.Table)
@@ -74,7 +74,7 @@ class Graph:
         self.new_stand_ins = StandIns()
         # Results that are yet to be moved to their places, each with that tensor.
         self._unmoved: dict[str, str] = {}
-        self._wanted_layouts = hints.wanted_layouts(nodes)
+        self._wanted_layouts = hints.wanted_layouts(nodes, outputs)
         self._derived: dict[tuple[str, str, bytes], Tensor] = {}
         # None stands for the model's caller.
         self._readers: dict[str, list[Node | None]] = defaultdict(list)
@@ -124,9 +124,12 @@ class Graph:
 
     def constant(self, node: Node, index: int) -> Constant:
         value = self.value(node, index)
+        if isinstance(value, Sizes):
+            raise UnsupportedError(f"input {index}: {GOT_OPEN_SIZE}")
         if not isinstance(value, Constant):
-            got = "an open size" if isinstance(value, Sizes) else "a computed tensor"
-            raise UnsupportedError(f"input {index}: got {got}, expected a constant")
+            raise UnsupportedError(
+                f"input {index}: got a computed tensor, expected a constant"
+            )
         return value
 
     def array(self, node: Node, index: int, attribute: str = "") -> Array | None:

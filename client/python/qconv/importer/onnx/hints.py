@@ -19,6 +19,9 @@ _SPATIAL = {
     "SpaceToDepth",
 }
 _RESHAPING = {"Flatten", "Gather", "Reshape", "Shape", "Squeeze", "Unsqueeze"}
+_READING_ROWS = {"LayerNormalization", "MatMul"}
+# The layout of their result does not depend on that of their input.
+_SETTING_LAYOUT = {*_SPATIAL, "MatMul", *_RESHAPING} - {"Gather"}
 # They take codes for plain integers.
 READING_INTEGERS = {"BitwiseNot", "Cast"}
 _READING_CODES = {*READING_INTEGERS, "ConvInteger", "DequantizeLinear", "MatMulInteger"}
@@ -31,16 +34,37 @@ def layout_of(node: Node) -> v1.Layout:
     return NHWC if node.attributes.get("channels_last") else NCHW
 
 
-def wanted_layouts(nodes: Sequence[Node]) -> dict[str, v1.Layout]:
-    """The layout that spares each 4-D tensor's first reader a transposition."""
+def wanted_layouts(
+    nodes: Sequence[Node], outputs: Sequence[str]
+) -> dict[str, v1.Layout]:
+    """The layout that spares each 4-D tensor's first reader a transposition.
+
+    Callers rely on the layouts of inputs and outputs, so readers of rows have no
+    say in those, nor in a layout that an output inherits.
+    """
+    hidden, inherited = set(), set(outputs)
+    for node in reversed(nodes):
+        hidden.update(set(node.outputs) - inherited)
+        if node.op not in _SETTING_LAYOUT and not inherited.isdisjoint(node.outputs):
+            inherited.update(filter(None, node.inputs))
+    for_rows = _of_first_readers(nodes, with_rows=True)
+    return _of_first_readers(nodes, with_rows=False) | {
+        name: layout for name, layout in for_rows.items() if name in hidden
+    }
+
+
+def _of_first_readers(
+    nodes: Sequence[Node], *, with_rows: bool
+) -> dict[str, v1.Layout]:
     wanted: dict[str, v1.Layout] = {}
     for node in reversed(nodes):
         if node.op in _SPATIAL:
             wanted[node.input(0)] = layout_of(node)
-        elif node.op in ("LayerNormalization", "MatMul"):
+        elif with_rows and node.op in _READING_ROWS:
             wanted |= dict.fromkeys(node.inputs, NHWC)
         elif node.op == "Transpose":
-            if node.attributes.get("perm") == [0, 1, 3, 2] and node.output in wanted:
+            swaps_rows = node.attributes.get("perm") == [0, 1, 3, 2]
+            if with_rows and swaps_rows and node.output in wanted:
                 wanted[node.input(0)] = wanted[node.output]
             for layout, permutation in TO_OTHER_LAYOUT.items():
                 if node.attributes.get("perm") == permutation:
