@@ -50,7 +50,7 @@ def test_the_images_of_an_open_batch_never_mix(tmp_path, kind, values):
         m.graph.tensors[x].shapeSignature = [-1, *IMAGE[1:]]
         m.add(kind, [x, m.integers(values)], m.like(x, []))
 
-    with pytest.raises(ModelError, match="mixes the images"):
+    with pytest.raises(ModelError, match=r"mixes the images.*--shape"):
         tflite.convert(generate(build, "int8", tmp_path))
 
 
@@ -61,7 +61,6 @@ def test_the_images_of_an_open_batch_never_mix(tmp_path, kind, values):
         ([[0, -20], [1, 3], [1, -1]], {"offset": True}, "misses the end"),
         ([[0], [1], [1]], {"offset": True}, "one index an axis"),
         ([[0, 2], [1, 3], [1, -1]], {"shrinkAxisMask": 2}, "negative stride"),
-        ([[0, 2], [1, 3], [1, 1]], {"shrinkAxisMask": 2, "newAxisMask": 2}, "conflict"),
         ([[0, 0, 2], [1, 0, 5], [1, 1, 1]], {"ellipsisMask": 2}, "stands for no axis"),
     ],
 )
@@ -72,6 +71,22 @@ def test_a_slice_without_one_meaning_is_refused(tmp_path, bounds, options, reaso
 
     with pytest.raises(ModelError, match=reason):
         tflite.convert(generate(build, "int8", tmp_path))
+
+
+@pytest.mark.parametrize(
+    "masks", ["newAxis shrinkAxis", "ellipsis newAxis", "ellipsis shrinkAxis"]
+)
+def test_an_index_with_two_masks(client, tmp_path, masks):
+    def build(m):
+        bounds = map(m.integers, [[0, 2, 1], [1, 3, 4], [1, 1, 1]])
+        inputs = [x := m.source([1, 8, 5]), *bounds]
+        options = {f"{mask}Mask": 2 for mask in masks.split()}
+        m.add("STRIDED_SLICE", inputs, m.like(x, []), "StridedSlice", **options)
+
+    path = generate(build, "int8", tmp_path)
+    inputs = {"t0": Case("int8", 0).values([1, 8, 5])}
+    result = client.run(tflite.convert(path), inputs)
+    tflite_runtimes.assert_same(result, tflite_runtimes.run(path.read_bytes(), inputs))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])

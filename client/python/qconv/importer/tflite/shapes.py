@@ -57,8 +57,8 @@ def slice_index(op: Operator) -> Index:
             op.option(f"{mask}Mask") >> axis & 1
             for mask in ("Ellipsis", "NewAxis", "ShrinkAxis", "Begin", "End")
         )
-        require(ellipsis + new + shrink <= 1, f"index {axis} has masks that conflict")
         part = slice(None if from_edge else start, None if to_edge else stop, step)
+        # Of several masks the first of these counts, as in TensorFlow.
         if ellipsis or new:
             index.append(... if ellipsis else None)
         elif shrink:
