@@ -25,7 +25,9 @@ def input_for(
     if len(info.shape) != 4 or info.shape[1 if planar else 3] != 3:
         raise ValueError(f"the model takes {info.shape}, which is no RGB image")
     image = pictures.pixels(
-        flags.photograph, *(info.shape[2:] if planar else info.shape[1:3])
+        flags.photograph,
+        info.shape[0],
+        *(info.shape[2:] if planar else info.shape[1:3]),
     )
     byte = _BYTES.get(info.data_type)
     axes = (0, 3, 1, 2) if planar else (0, 1, 2, 3)
@@ -66,7 +68,7 @@ def classify(flags: argparse.Namespace) -> None:
             qconv.load_model(flags.model), timeout=30, wait_for_ready=True
         )
         scores = client.run(model, input_for(model.info.inputs[0], flags)).output
-    chances = chances_of(scores, model.info.outputs[0])
+    chances = chances_of(scores[0], model.info.outputs[0])
     # Many files start with a class "background", which would shift every label.
     if len(labels) != len(chances):
         raise ValueError(

@@ -11,6 +11,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import numpy.typing as npt
+import onnx
 import onnxruntime
 import pictures
 from onnxruntime import quantization
@@ -19,6 +20,7 @@ from PIL import Image
 import qconv
 from qconv.importer import onnx as importer
 from qconv.importer.errors import ModelError
+from qconv.importer.onnx import source
 
 _Feed = dict[str, npt.NDArray[np.float32]]
 
@@ -43,26 +45,42 @@ def pictures_in(folder: Path) -> list[Path]:
     return paths
 
 
+def float_model(path: Path) -> tuple[onnx.ModelProto, onnxruntime.InferenceSession]:
+    """With its external data inside, so that it can be saved to another folder."""
+    if path.suffix.lower() == ".tflite":
+        raise ValueError(f"{path} is TFLite, not ONNX; give it to qconv-import")
+    try:
+        model = source.load(path)
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), providers=["CPUExecutionProvider"]
+        )
+    # ONNX Runtime's errors have no other base in common.
+    except Exception as error:
+        raise ValueError(f"{path}: {error}".strip()) from error
+    if any("Quant" in node.op_type for node in model.graph.node):
+        raise ValueError(f"{path} is already quantized; give it to qconv-import")
+    return model, session
+
+
 def quantize(flags: argparse.Namespace) -> None:
     if flags.output.suffix != ".qconv":
         raise ValueError(f"got the output {flags.output}, expected a .qconv file")
     paths = pictures_in(flags.pictures)
-    original = onnxruntime.InferenceSession(
-        flags.model.resolve(strict=True), providers=["CPUExecutionProvider"]
-    )
+    floats, original = float_model(flags.model)
     image, *others = original.get_inputs()
     shape = [size if isinstance(size, int) else -1 for size in image.shape]
     if others or image.type != "tensor(float)" or len(shape) != 4 or shape[1] != 3:
         raise ValueError("the model must take one float32 RGB image, in NCHW")
 
     def feed(path: Path) -> _Feed:
-        values = pictures.normalized(pictures.pixels(path, shape[2], shape[3]), flags)
+        values = pictures.normalized(pictures.pixels(path, shape[0], *shape[2:]), flags)
         return {image.name: values.transpose(0, 3, 1, 2)}
 
     with tempfile.TemporaryDirectory() as folder:
         folded, quantized = Path(folder, "folded.onnx"), Path(folder, "quantized.onnx")
+        onnx.save(floats, folded)
         # Folds batch normalization into the convolutions.
-        quantization.quant_pre_process(flags.model, folded, skip_symbolic_shape=True)
+        quantization.quant_pre_process(folded, folded, skip_symbolic_shape=True)
         quantization.quantize_static(
             folded,
             quantized,
