@@ -12,6 +12,8 @@ _PROTOS = _HERE.parents[1] / "proto"
 def generate() -> None:
     """Writes only messages: gRPC's own stubs would pin the version of grpcio."""
     protos = sorted(_PROTOS.glob("qconv/v1/*.proto"))
+    if not protos:
+        sys.exit(f"qconv: {_PROTOS} is missing; install from a whole checkout")
     protoc = [sys.executable, "-m", "grpc_tools.protoc", f"-I{_PROTOS}"]
     with tempfile.TemporaryDirectory() as folder:
         outputs = [f"--python_out={folder}", f"--pyi_out={folder}"]

@@ -50,3 +50,11 @@ def test_pip_installs_it(tmp_path, repository, address, source):
     run(*pip, "install", package)
     run(venv / "bin/python", "-I", "-c", PROGRAM, address)
     assert "--match" in run(venv / "bin/qconv-import", "--help")
+
+
+def test_a_copy_without_the_protos_says_so(repository):
+    shutil.rmtree(repository / "proto")
+    script = repository / "client/python/generate_stubs.py"
+    result = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode and "proto is missing" in line
