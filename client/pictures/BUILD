@@ -5,6 +5,8 @@ cc_library(
         "orientation.cc",
         "orientation.h",
         "picture.cc",
+        "png_file.cc",
+        "png_file.h",
         "resize.cc",
     ],
     hdrs = [

@@ -8,10 +8,8 @@
 #include "client/pictures/file_numbers.h"
 
 namespace qconv::pictures {
-namespace {
 
-// `tiff` is what follows the name of an Exif segment.
-int OrientationIn(std::string_view tiff) {
+int OrientationInExif(std::string_view tiff) {
   constexpr size_t kOrientationTag = 0x112;
   constexpr size_t kEntryBytes = 12;
   const auto number = [tiff](size_t offset, size_t size) {
@@ -28,16 +26,14 @@ int OrientationIn(std::string_view tiff) {
   return 1;
 }
 
-}  // namespace
-
-int OrientationOf(std::string_view jpeg) {
+int OrientationOfJpeg(std::string_view jpeg) {
   constexpr std::string_view kExif("Exif\0\0", 6);
   // After the file's own marker, each segment has a marker and its length.
   for (size_t start = 2; start + 4 <= jpeg.size() && jpeg[start] == '\xFF';) {
     const size_t length = NumberAt(jpeg, start + 2, 2, /*big_endian=*/true);
     const std::string_view content = jpeg.substr(start + 4, length);
     if (content.starts_with(kExif))
-      return OrientationIn(content.substr(kExif.size()));
+      return OrientationInExif(content.substr(kExif.size()));
     start += 2 + length;
   }
   return 1;

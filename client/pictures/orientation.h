@@ -9,9 +9,9 @@
 
 namespace qconv::pictures {
 
-// The Exif orientation of a JPEG file, from 1 to 8. It is 1, for upright,
-// unless the file clearly says otherwise.
-int OrientationOf(std::string_view jpeg);
+// From 1 to 8. It is 1, for upright, unless the bytes clearly say otherwise.
+int OrientationInExif(std::string_view tiff);
+int OrientationOfJpeg(std::string_view jpeg);
 
 Picture Upright(Picture stored, int orientation);
 

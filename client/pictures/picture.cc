@@ -1,6 +1,5 @@
 #include "client/pictures/picture.h"
 
-#include <png.h>
 #include <turbojpeg.h>
 
 #include <algorithm>
@@ -9,7 +8,6 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
 #include "base/read_file.h"
@@ -17,6 +15,7 @@
 #include "client/cli/files.h"
 #include "client/pictures/file_numbers.h"
 #include "client/pictures/orientation.h"
+#include "client/pictures/png_file.h"
 
 namespace qconv::pictures {
 namespace {
@@ -27,35 +26,6 @@ constexpr std::string_view kBmpStart = "BM";
 
 // Three bytes of each fit in one request.
 constexpr int kMaxPixels = 80'000'000;
-
-absl::StatusOr<Picture> Allocate(int64_t height, int64_t width) {
-  if (height <= 0 || width <= 0 ||
-      SaturatingProduct({height, width}) > kMaxPixels) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "got ", width, "x", height, " pixels, expected 1 to ", kMaxPixels));
-  }
-  return Picture(height, width);
-}
-
-absl::StatusOr<Picture> DecodePng(std::string_view file) {
-  png_image png = {};
-  png.version = PNG_IMAGE_VERSION;
-  const absl::Cleanup free = [&png] { png_image_free(&png); };
-  const auto failure = [&png] {
-    return absl::InvalidArgumentError(absl::StrCat("bad PNG: ", png.message));
-  };
-  if (png_image_begin_read_from_memory(&png, file.data(), file.size()) == 0)
-    return failure();
-  png.format = PNG_FORMAT_RGB;
-  // Otherwise 16-bit samples are taken for linear light, and come out pale.
-  png.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
-  QCONV_ASSIGN_OR_RETURN(Picture picture, Allocate(png.height, png.width));
-  const png_color white = {255, 255, 255};
-  if (png_image_finish_read(&png, &white, picture.pixels.data(), 0, nullptr) ==
-      0)
-    return failure();
-  return picture;
-}
 
 absl::StatusOr<Picture> DecodeJpeg(std::string_view file) {
   tjhandle jpeg = tj3Init(TJINIT_DECOMPRESS);
@@ -73,15 +43,17 @@ absl::StatusOr<Picture> DecodeJpeg(std::string_view file) {
         "bad JPEG: its colours are CMYK; save it in RGB");
   }
   QCONV_ASSIGN_OR_RETURN(Picture picture,
-                         Allocate(tj3Get(jpeg, TJPARAM_JPEGHEIGHT),
-                                  tj3Get(jpeg, TJPARAM_JPEGWIDTH)));
+                         Picture::Create(tj3Get(jpeg, TJPARAM_JPEGHEIGHT),
+                                         tj3Get(jpeg, TJPARAM_JPEGWIDTH)));
   if (tj3Decompress8(jpeg, bytes, file.size(), picture.pixels.data(), 0,
-                     TJPF_RGB) != 0 &&
-      // Webcams pad a whole picture so. Any other warning means lost pixels.
-      !absl::EndsWith(tj3GetErrorStr(jpeg),
-                      "extraneous bytes before marker 0xd9"))
-    return failure();
-  return Upright(std::move(picture), OrientationOf(file));
+                     TJPF_RGB) != 0) {
+    // The library forgets an error once it has been asked for it.
+    const absl::Status status = failure();
+    // Webcams pad a whole picture so. Any other warning means lost pixels.
+    if (!status.message().ends_with("extraneous bytes before marker 0xd9"))
+      return status;
+  }
+  return Upright(std::move(picture), OrientationOfJpeg(file));
 }
 
 // Only the uncompressed form, which is rows of pixels behind a header.
@@ -95,12 +67,16 @@ absl::StatusOr<Picture> DecodeBmp(std::string_view file) {
   const int64_t height = field(22, 4);
   const int64_t bits = field(28, 2);
   const int64_t compression = field(30, 4);
-  if ((bits != 24 && bits != 32) || compression != 0) {
+  // A file with alpha states the usual order of the colours as masks.
+  const bool has_plain_masks = compression == 3 && bits == 32 &&
+                               field(54, 4) == 0xFF0000 &&
+                               field(58, 4) == 0xFF00 && field(62, 4) == 0xFF;
+  if ((bits != 24 && bits != 32) || (compression != 0 && !has_plain_masks)) {
     return absl::InvalidArgumentError(
         "bad BMP: expected plain pixels of 24 or 32 bits; save it as a PNG");
   }
   QCONV_ASSIGN_OR_RETURN(Picture picture,
-                         Allocate(std::abs(height), field(18, 4)));
+                         Picture::Create(std::abs(height), field(18, 4)));
   const int64_t row_bytes = RoundUp(picture.width * bits / 8, 4);
   if (start < 0 || start + picture.height * row_bytes > std::ssize(file)) {
     return absl::InvalidArgumentError("bad BMP: it is cut off");
@@ -116,6 +92,15 @@ absl::StatusOr<Picture> DecodeBmp(std::string_view file) {
 }
 
 }  // namespace
+
+absl::StatusOr<Picture> Picture::Create(int64_t height, int64_t width) {
+  if (height <= 0 || width <= 0 ||
+      SaturatingProduct({height, width}) > kMaxPixels) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "got ", width, "x", height, " pixels, expected 1 to ", kMaxPixels));
+  }
+  return Picture(height, width);
+}
 
 bool IsPicture(std::string_view file) {
   return file.starts_with(kPngStart) || file.starts_with(kJpegStart) ||
@@ -137,19 +122,9 @@ absl::StatusOr<Picture> ReadPicture(const std::string& path) {
 }
 
 absl::Status WritePng(const std::string& path, const Picture& picture) {
-  png_image png = {};
-  png.version = PNG_IMAGE_VERSION;
-  png.width = picture.width;
-  png.height = picture.height;
-  png.format = PNG_FORMAT_RGB;
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-  std::string file(size, '\0');
-  if (png_image_write_to_memory(&png, file.data(), &size, 0,
-                                picture.pixels.data(), 0, nullptr) == 0) {
-    return absl::InternalError(absl::StrCat(path, ": ", png.message));
-  }
-  file.resize(size);
-  return cli::WriteFile(path, {file});
+  const absl::StatusOr<std::string> file = EncodePng(picture);
+  if (!file.ok()) return cli::About(path, file.status());
+  return cli::WriteFile(path, {*file});
 }
 
 }  // namespace qconv::pictures

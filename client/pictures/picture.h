@@ -21,6 +21,9 @@ struct Picture {
   Picture(int64_t height, int64_t width)
       : height(height), width(width), pixels(height * width * kChannels, 255) {}
 
+  // The same, for sizes from a file, which it checks.
+  static absl::StatusOr<Picture> Create(int64_t height, int64_t width);
+
   uint8_t* at(int64_t y, int64_t x) {
     return &pixels[(y * width + x) * kChannels];
   }
@@ -37,7 +40,8 @@ struct Picture {
 // Whether a file starts as a PNG, a JPEG or a BMP does.
 bool IsPicture(std::string_view file);
 
-// The picture is upright, and what is transparent becomes white.
+// The picture is upright. Its colours are the stored ones, as in training:
+// transparency, gamma and colour profiles are ignored.
 absl::StatusOr<Picture> DecodePicture(std::string_view file);
 absl::StatusOr<Picture> ReadPicture(const std::string& path);
 

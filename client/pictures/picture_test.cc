@@ -31,7 +31,7 @@ TEST(PictureTest, PngRoundTrips) {
   EXPECT_EQ(read.width, shades.width);
   EXPECT_TRUE(read.pixels == shades.pixels);
   EXPECT_THAT(Read(file.substr(0, file.size() / 2)).status().message(),
-              HasSubstr("bad PNG"));
+              HasSubstr("bad PNG: it is cut off"));
 }
 
 TEST(PictureTest, ReadsAGreyJpegAsRgb) {
@@ -53,7 +53,7 @@ TEST(PictureTest, ReadsAGreyJpegAsRgb) {
   const std::string padded = std::string(file).insert(size - 2, 40, '\0');
   EXPECT_EQ(Read(padded).value().pixels, read.pixels);
   EXPECT_THAT(Read(file.substr(0, size - 4)).status().message(),
-              HasSubstr("bad JPEG"));
+              HasSubstr("bad JPEG: Premature end"));
 }
 
 TEST(PictureTest, ReadsABmpOnlyWithinItsFile) {

@@ -8,6 +8,8 @@ namespace qconv::pictures {
 namespace {
 
 constexpr double kCubicRadius = 2;
+// Pillow rounds its weights to so many bits, and with them the bytes are its.
+constexpr int kWeightBits = 22;
 
 // Keys' kernel, with a = -0.5.
 double Cubic(double distance) {
@@ -32,14 +34,18 @@ Picture ResizeRowsAndTranspose(const Picture& picture, int64_t size) {
     for (int64_t i = first; i < end; ++i) {
       total += weights.emplace_back(Cubic((i + 0.5 - center) / spread));
     }
+    for (double& weight : weights) {
+      weight = std::ldexp(std::round(std::ldexp(weight / total, kWeightBits)),
+                          -kWeightBits);
+    }
     for (int64_t y = 0; y < picture.height; ++y) {
       for (int channel = 0; channel < Picture::kChannels; ++channel) {
         double sum = 0;
         for (int64_t i = first; i < end; ++i) {
           sum += weights[i - first] * picture.at(y, i)[channel];
         }
-        result.at(x, y)[channel] = static_cast<uint8_t>(
-            std::clamp(std::round(sum / total), 0.0, 255.0));
+        result.at(x, y)[channel] =
+            static_cast<uint8_t>(std::clamp(std::round(sum), 0.0, 255.0));
       }
     }
   }

@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 from conftest import PROGRAMS, TIMEOUT_SECONDS
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 import qconv
 from qconv import v1
@@ -61,14 +61,41 @@ def test_a_picture_is_resized_as_pillow_does(sent, tmp_path, form):
     NOISE.save(tmp_path / "picture", form)
     expected = np.asarray(Image.open(tmp_path / "picture").resize((20, 50)))
     found = sent(v1.DATA_TYPE_INT8, v1.LAYOUT_NHWC, [-1, 50, 20, 3])
-    np.testing.assert_allclose(found + 128, expected, atol=1)
+    np.testing.assert_array_equal(found + 128, expected)
 
 
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photograph_is_turned_upright(sent, tmp_path, orientation):
+@pytest.mark.parametrize(
+    ("form", "mode"),
+    [("BMP", "RGBA"), *(("PNG", mode) for mode in ["RGBA", "LA", "L", "P", "1"])],
+)
+def test_a_picture_has_its_stored_colours(sent, tmp_path, form, mode):
+    picture = NOISE.convert(mode)
+    if mode.endswith("A"):
+        picture.putalpha(NOISE.getchannel(0))
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", (100_000).to_bytes(4))
+    clear = {"transparency": 0} if mode in "LP" else {}
+    picture.save(tmp_path / "picture", form, pnginfo=chunks, **clear)
+    found = sent(v1.DATA_TYPE_UINT8, v1.LAYOUT_NHWC, [1, 40, 64, 3])
+    np.testing.assert_array_equal(found, picture.convert("RGB"))
+
+
+def test_a_png_of_16_bits_gives_its_high_bytes(sent, tmp_path):
+    grey = np.asarray(NOISE.getchannel(0))
+    Image.fromarray(grey.astype(np.uint16) << 8 | 0x55).save(
+        tmp_path / "picture", "PNG"
+    )
+    found = sent(v1.DATA_TYPE_UINT8, v1.LAYOUT_NHWC, [1, 40, 64, 1])
+    np.testing.assert_array_equal(found[..., 0], grey)
+
+
+@pytest.mark.parametrize(
+    ("form", "orientation"), [("PNG", 6), *(("JPEG", each) for each in range(1, 9))]
+)
+def test_a_photograph_is_turned_upright(sent, tmp_path, form, orientation):
     exif = Image.Exif()
     exif[0x112] = orientation
-    NOISE.save(tmp_path / "picture", "JPEG", exif=exif)
+    NOISE.save(tmp_path / "picture", form, exif=exif)
     upright = ImageOps.exif_transpose(Image.open(tmp_path / "picture")).convert("L")
     found = sent(v1.DATA_TYPE_UINT8, v1.LAYOUT_NHWC, [1, *upright.size[::-1], 1])
     np.testing.assert_allclose(found[..., 0], np.asarray(upright), atol=1)
