@@ -21,6 +21,10 @@ absl::Status CheckNameCount(std::string_view field, std::string_view name,
                    kMaxNamesPerModel, " names for one model"));
 }
 
+std::string PinName(const std::string& name, const ModelVersion& version) {
+  return absl::StrCat(name, "/", version.number);
+}
+
 }  // namespace
 
 std::optional<int64_t> ParseVersionNumber(std::string_view text) {
@@ -141,8 +145,12 @@ void ModelStore::SetVersions(const std::string& name,
     }
   } else {
     const std::string highest = versions.back().model->id();
+    const bool moves = bound == ids_by_name_.end() || highest != before;
+    for (const ModelVersion& version : versions) {
+      Unbind(PinName(name, version), change);
+    }
     pins_by_name_[name] = std::move(versions);
-    if (bound == ids_by_name_.end() || highest != before) {
+    if (moves) {
       Unbind(name, change);
       ids_by_name_[name] = highest;
       entries_.at(highest).names.push_back(name);
@@ -186,6 +194,7 @@ absl::StatusOr<std::string> ModelStore::SetName(const std::string& id,
   QCONV_RETURN_IF_ERROR(CheckModelName("name", name));
   Change change(*this);
   QCONV_ASSIGN_OR_RETURN(const auto found, Locate({.text = id}));
+  QCONV_RETURN_IF_ERROR(CheckIsNoVersion("name", name));
   Entry& entry = found->second;
   if (std::ranges::count(entry.names, name) > 0) return id;
   QCONV_RETURN_IF_ERROR(CheckNameCount("name", name, entry.names));
@@ -382,7 +391,7 @@ void ModelStore::UnpinUnused(Change& change) {
   }
   for (const auto& [name, pins] : pins_by_name_) {
     for (const ModelVersion& pin : pins) {
-      entries_.at(pin.model->id()).pin = absl::StrCat(name, "/", pin.number);
+      entries_.at(pin.model->id()).pin = PinName(name, pin);
     }
   }
   for (const std::string& id : pinned) {
@@ -398,10 +407,18 @@ void ModelStore::UnpinUnused(Change& change) {
   }
 }
 
+absl::Status ModelStore::CheckIsNoVersion(std::string_view field,
+                                          std::string_view name) const {
+  if (PinAt(name) == nullptr) return absl::OkStatus();
+  return absl::AlreadyExistsError(absl::StrCat(
+      field, " ", Quoted(name), " means a version in --model_dir"));
+}
+
 absl::Status ModelStore::CheckNameLocked(const std::string& id,
                                          const std::string& name) const {
   if (name.empty()) return absl::OkStatus();
   QCONV_RETURN_IF_ERROR(CheckModelName("model.name", name));
+  QCONV_RETURN_IF_ERROR(CheckIsNoVersion("model.name", name));
   if (const auto bound = ids_by_name_.find(name); bound != ids_by_name_.end()) {
     if (bound->second == id) return absl::OkStatus();
     return absl::AlreadyExistsError(absl::StrCat(

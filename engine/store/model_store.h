@@ -86,6 +86,7 @@ class ModelStore {
 
   // Replaces the versions of `name` in one step. They have been added as pinned
   // and come lowest first. If the highest has changed, the name moves to it.
+  // Each takes its NAME/NUMBER from any model that was given that name.
   // Every model that is then no version of any name is unpinned, and leaves
   // unless it has a name.
   void SetVersions(const std::string& name, std::vector<ModelVersion> versions);
@@ -164,6 +165,8 @@ class ModelStore {
   // Takes `name` from the model that has it, if one does.
   void Unbind(const std::string& name, Change& change);
   void UnpinUnused(Change& change);
+  absl::Status CheckIsNoVersion(std::string_view field,
+                                std::string_view name) const;
   absl::Status CheckNameLocked(const std::string& id,
                                const std::string& name) const;
   absl::Status CheckRoomFor(const Entry& entry) const;

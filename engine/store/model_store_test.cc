@@ -168,6 +168,14 @@ TEST_F(ModelStoreTest, TheNameFollowsTheHighestVersion) {
   EXPECT_EQ(store_.FindVersion({.text = "a"})->name, "m");
   EXPECT_TRUE(absl::IsFailedPrecondition(store_.Delete(Named("m/1"))));
 
+  // No other model can hide a version, whichever comes first.
+  EXPECT_EQ(Add("d", "m/1"), StatusCode::kAlreadyExists);
+  EXPECT_TRUE(absl::IsAlreadyExists(store_.SetName("b", "m/1").status()));
+  ASSERT_TRUE(store_.SetName("a", "m/3").ok());
+  publish({"a", "b", "d"});
+  EXPECT_EQ(id_of("m/3"), "d");
+  publish({"a", "b"});
+
   // A name that was moved stays there until the highest version changes.
   Add("c");
   ASSERT_TRUE(store_.SetName("c", "m").ok());
