@@ -1,8 +1,10 @@
 #include "server/http/json_document.h"
 
 #include <new>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "boost/json/error.hpp"
 #include "boost/json/stream_parser.hpp"
 #include "engine/support/overload.h"
@@ -12,6 +14,8 @@ namespace {
 
 // The envelope, and the axes of a tensor, with room to spare.
 constexpr size_t kMaxDepth = 32;
+// Editors on Windows put it before UTF-8.
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
 
@@ -27,8 +31,11 @@ absl::Status JsonDocument::Parse(std::span<const grpc::Slice> text) {
     boost::json::stream_parser parser(&counted_, options);
     parser.reset(&arena_);
     for (const grpc::Slice& slice : text) {
-      position += parser.write(reinterpret_cast<const char*>(slice.begin()),
-                               slice.size(), error);
+      std::string_view piece(reinterpret_cast<const char*>(slice.begin()),
+                             slice.size());
+      if (position == 0 && absl::ConsumePrefix(&piece, kByteOrderMark))
+        position = kByteOrderMark.size();
+      position += parser.write(piece.data(), piece.size(), error);
       if (error) return absl::OkStatus();
     }
     parser.finish(error);
@@ -43,7 +50,7 @@ absl::Status JsonDocument::Parse(std::span<const grpc::Slice> text) {
         "the body's JSON is nested more than ", kMaxDepth, " deep"));
   }
   return absl::InvalidArgumentError(absl::StrCat(
-      "the body is not JSON: ", error.message(), " at byte ", position,
+      "the body is not JSON in UTF-8: ", error.message(), " at byte ", position,
       "; binary tensors need the header Inference-Header-Content-Length"));
 }
 

@@ -1,5 +1,6 @@
 #include "server/http/json_tensor.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -7,6 +8,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -34,6 +36,58 @@ const json::value* ForEachElement(
       return last;
   }
   return nullptr;
+}
+
+// The lengths of `data`, of its first element, and so on.
+std::vector<int64_t> NestingOf(const json::value& data) {
+  std::vector<int64_t> lengths;
+  for (const json::array* part = data.if_array(); part != nullptr;
+       part = part->empty() ? nullptr : part->front().if_array()) {
+    lengths.push_back(std::ssize(*part));
+  }
+  return lengths;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth.
+bool HasNesting(const json::value& data, std::span<const int64_t> lengths) {
+  if (lengths.empty() || !data.is_array())
+    return lengths.empty() && !data.is_array();
+  for (const json::value& part : data.get_array()) {
+    if (!HasNesting(part, lengths.subspan(1))) return false;
+  }
+  return std::ssize(data.get_array()) == lengths.front();
+}
+
+// 1, the first size, the product of the first two, and so on.
+std::vector<int64_t> RunningProducts(std::span<const int64_t> sizes) {
+  std::vector<int64_t> products = {1};
+  for (const int64_t size : sizes) {
+    products.push_back(SaturatingProduct({products.back(), size}));
+  }
+  return products;
+}
+
+// Arrays may merge axes of `shape`. Any other nesting shows a mistake, such as
+// channels last for a model that has them first.
+absl::StatusOr<int64_t> CountElements(const json::value& data,
+                                      std::span<const int64_t> shape) {
+  const std::vector<int64_t> nesting = NestingOf(data);
+  if (!HasNesting(data, nesting)) {
+    return WrongField(".data", "arrays of unequal lengths or depths",
+                      "one flat array, or the shape ", Text(shape));
+  }
+  const std::vector<int64_t> given = RunningProducts(nesting);
+  const std::vector<int64_t> expected = RunningProducts(shape);
+  if (given.back() != expected.back()) {
+    return WrongField(".data", absl::StrCat(given.back(), " values"),
+                      expected.back(), " for the shape ", Text(shape));
+  }
+  for (const int64_t product : given) {
+    if (std::ranges::count(expected, product) > 0) continue;
+    return WrongField(".data", absl::StrCat("nested as ", Text(nesting)),
+                      "one flat array, or the shape ", Text(shape));
+  }
+  return given.back();
 }
 
 template <typename Element>
@@ -75,17 +129,8 @@ absl::StatusOr<grpc::Slice> ReadJsonTensor(const json::value& data,
   // The RPC refuses it, and names the model's type.
   if (type == DataType::kUnspecified) return grpc::Slice();
   if (!data.is_array()) return WrongField(".data", JsonText(data), "an array");
-  int64_t count = 0;
-  ForEachElement(data, [&count](const json::value&) { return ++count > 0; });
-  int64_t expected = 1;
-  for (const int64_t size : input.shape()) {
-    expected = SaturatingProduct({expected, size});
-  }
-  if (count != expected) {
-    return WrongField(
-        ".data", absl::StrCat(count, " values"), expected, " for the shape ",
-        Text(std::span(input.shape().data(), input.shape_size())));
-  }
+  QCONV_ASSIGN_OR_RETURN(const int64_t count,
+                         CountElements(data, input.shape()));
   return WithWireElement(
       type, [&]<typename Element>(Element) -> absl::StatusOr<grpc::Slice> {
         QCONV_RETURN_IF_ERROR(memory.Grow(count * sizeof(Element)));

@@ -1,4 +1,5 @@
-// A tensor's "data": its elements in row-major order, in arrays of any nesting.
+// A tensor's "data": its elements in row-major order, flat or nested by its
+// shape.
 
 #ifndef QCONV_SERVER_HTTP_JSON_TENSOR_H_
 #define QCONV_SERVER_HTTP_JSON_TENSOR_H_

@@ -86,6 +86,15 @@ def test_takes_a_body_that_is_only_bytes(start, tmp_path):
         assert response.read() == struct.pack("<4i", 2, 4, 6, 8)
 
 
+def test_takes_nesting_that_merges_axes(port):
+    request = request_for(shape=[1, 2, 3, 1], data=[[1, 2, 3], [4, 5, 6]])
+    assert ask(port, INFER, request)[1]["outputs"][0]["data"] == [2, 4, 6, 8, 10, 12]
+
+
+def test_takes_a_byte_order_mark(port):
+    assert doubles(port, GOOD.decode().encode("utf-8-sig"))
+
+
 def test_takes_chunks_and_compression(port):
     assert doubles(port, (bytes([byte]) for byte in GOOD))
     assert doubles(port, gzip.compress(GOOD), Content_Encoding="gzip")
@@ -116,6 +125,19 @@ REFUSALS = {
     "range": (request_for(128), {}, 400, "inputs[0].data[0] is 128"),
     "fraction": (request_for(0.5), {}, 400, "inputs[0].data[0] is 0.5"),
     "count": (request_for(data=[1, 2]), {}, 400, "inputs[0].data is 2 values"),
+    "ragged": (
+        request_for(shape=[1, 1, 3, 1], data=[[1, 2], [3]]),
+        {},
+        400,
+        "unequal lengths",
+    ),
+    "transposed": (
+        request_for(shape=[1, 2, 3, 1], data=[[1, 2], [3, 4], [5, 6]]),
+        {},
+        400,
+        "data is nested as [3, 2]",
+    ),
+    "utf-16": (GOOD.decode().encode("utf-16"), {}, 400, "UTF-8"),
     "type": (request_for("a", datatype="BYTES"), {}, 400, "the model's INT8"),
     "shape": (request_for(shape=[-1]), {}, 400, "inputs[0].shape[0] is -1"),
     "parameter": (request_for(parameters={"x": 1}), {}, 400, 'parameters["x"]'),
