@@ -223,9 +223,12 @@ class GrpcServer final : public Server {
     transport_.Configure(builder);
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) {
-      return absl::UnavailableError(
-          absl::StrCat("cannot listen on ", Quoted(options.listen),
-                       ": the address is in use or is not this machine's"));
+      return absl::UnavailableError(absl::StrCat(
+          "cannot listen on ", Quoted(options.listen),
+          IsUnixSocket(options.listen)
+              ? ": its folder is missing or not writable, or another kind of "
+                "file has its name"
+              : ": the address is in use or is not this machine's"));
     }
     for (const std::string_view service : services) {
       server_->GetHealthCheckService()->SetServingStatus(std::string(service),

@@ -60,6 +60,7 @@ struct ConvolveFlags {
   v1::AutoPad auto_pad = v1::AUTO_PAD_UNSPECIFIED;
   int32_t groups = 1;
   bool flip_kernel = false;
+  bool wrap_sums = false;
   v1::Activation activation = v1::ACTIVATION_UNSPECIFIED;
   v1::DataType output_type = v1::DATA_TYPE_UNSPECIFIED;
   std::optional<int32_t> output_min;

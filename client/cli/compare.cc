@@ -98,6 +98,10 @@ absl::StatusOr<std::string> Difference(const v1::Tensor& tensor,
   QCONV_ASSIGN_OR_RETURN(Array stored, ReadNpy(file.path));
   const std::string held =
       absl::StrCat(stored.dtype.Name(), " ", ShapeText(stored.shape));
+  // The importers add a batch to a tensor that has none.
+  if (std::ssize(stored.shape) + 1 == tensor.shape_size()) {
+    stored.shape.insert(stored.shape.begin(), 1);
+  }
   const absl::StatusOr<Array> dumped =
       Rearranged(std::move(stored), file.LayoutFor(own), plain, channels);
   if (!dumped.ok()) return About(file.path, dumped.status());

@@ -102,6 +102,7 @@ absl::Status SetOutput(const ConvolveFlags& flags, v1::OutputSpec* output) {
 // The fields that only a Conv has. Its weights are set.
 absl::Status SetOwnFields(const ConvolveFlags& flags, v1::Conv* conv) {
   conv->set_flip_kernel(flags.flip_kernel);
+  conv->set_wrap_sums(flags.wrap_sums);
   conv->set_activation(flags.activation);
   conv->set_rounding(flags.rounding);
   QCONV_RETURN_IF_ERROR(SetNumbers("--multipliers", flags.multipliers,

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection_flags.h"
 #include "client/cli/load.h"
+#include "client/cli/report.h"
 #include "openssl/crypto.h"
 
 namespace qconv::cli {
@@ -147,8 +149,9 @@ void AddBinaryFlags(CLI::App* command, ConvolveFlags& flags) {
   CLI::Option* const binary = command->add_flag(
       "--binary", flags.binary, "Convolve the signs of the input and weights");
   for (const char* name :
-       {"--bias", "--flip_kernel", "--activation", "--weights_scale",
-        "--weights_zero_point", "--rounding", "--multipliers", "--shifts"}) {
+       {"--bias", "--flip_kernel", "--wrap_sums", "--activation",
+        "--weights_scale", "--weights_zero_point", "--rounding",
+        "--multipliers", "--shifts"}) {
     binary->excludes(name);
   }
   AddEnum(command, "--pad_mode", flags.pad_mode,
@@ -215,6 +218,8 @@ void AddConvolveFlags(CLI::App* command, ConvolveFlags& flags) {
           CLI::Range(1, std::numeric_limits<int32_t>::max()).description(""));
   command->add_flag("--flip_kernel", flags.flip_kernel,
                     "Reverse both axes of the kernel");
+  command->add_flag("--wrap_sums", flags.wrap_sums,
+                    "Let sums wrap in 32 bits, as other runtimes' do");
   AddEnum(command, "--activation", flags.activation, "Default none");
 
   command->option_defaults()->group(
@@ -240,7 +245,7 @@ void AddConvolveFlags(CLI::App* command, ConvolveFlags& flags) {
 }
 
 void AddColours(CLI::App* command, const std::string& flag,
-                std::vector<double>& values, double least,
+                std::vector<double>& values, double least, double most,
                 const std::string& help) {
   const auto set = [flag, &values](const std::vector<double>& given) {
     if (given.size() != 1 && given.size() != 3) {
@@ -251,7 +256,7 @@ void AddColours(CLI::App* command, const std::string& flag,
   command->add_option_function<std::vector<double>>(flag, set, help)
       ->delimiter(',')
       ->type_name("R,G,B")
-      ->check(Between(least, 1e6));
+      ->check(Between(least, most));
 }
 
 void AddRunFlags(CLI::App* command, RunFlags& flags) {
@@ -269,10 +274,10 @@ void AddRunFlags(CLI::App* command, RunFlags& flags) {
                    "or BMP; one for each "
                    "input, by name or in order")
       ->type_name("[NAME=]FILE");
-  AddColours(command, "--mean", flags.pictures.mean, -1e6,
+  AddColours(command, "--mean", flags.pictures.mean, 0, 1,
              "Subtracted from a picture's colours, which run from 0 to 1; "
              "default torchvision's");
-  AddColours(command, "--std", flags.pictures.std, 1e-6,
+  AddColours(command, "--std", flags.pictures.std, 1e-6, 1e6,
              "What then divides them");
   CLI::App* const results = command->add_option_group("Results");
   results
@@ -356,6 +361,8 @@ class CommandLine {
     QCONV_ASSIGN_OR_RETURN(const ClientOptions options,
                            ReadOptions(connection_));
     const Client client(connection_.target, options);
+    std::jthread reporter;
+    if (wait_) reporter = std::jthread(ReportWaiting, std::cref(client));
     return action_({client,
                     timeout_.value_or(default_timeout_),
                     wait_,

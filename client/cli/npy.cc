@@ -134,7 +134,9 @@ absl::StatusOr<std::string_view> TakeHeader(std::string_view& file) {
     return Malformed("this is a .npz archive: save one array with numpy.save");
   }
   if (!kMagic.starts_with(file.substr(0, kMagic.size()))) {
-    return Malformed("not a .npy file: save the array with numpy.save");
+    return Malformed(
+        "not a .npy file: save an array with numpy.save, or a picture for "
+        "`qconv run` as a JPEG or a PNG");
   }
   absl::Status cut_off = Malformed("the file is cut off in its header");
   if (file.size() < kMagic.size() + 2) return cut_off;

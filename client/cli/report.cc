@@ -5,6 +5,7 @@
 #include <iostream>
 #include <map>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -12,6 +13,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "absl/synchronization/notification.h"
+#include "absl/time/time.h"
 #include "base/printable.h"
 #include "base/status_macros.h"
 #include "client/cli/npy.h"
@@ -207,6 +210,18 @@ void ReportStats(const v1::Stats& stats) {
       Printable(stats.kernel()), Printable(stats.device()),
       InMilliseconds(stats.compute_time()), stats.batch_size(),
       InMilliseconds(stats.queue_time()));
+}
+
+void ReportWaiting(const std::stop_token& stop, const Client& client) {
+  absl::Notification stopped;
+  const std::stop_callback on_stop(stop, [&stopped] { stopped.Notify(); });
+  absl::Status reported;
+  while (!stopped.WaitForNotificationWithTimeout(absl::Seconds(1))) {
+    const absl::Status health = client.CheckHealth({.stop_token = stop});
+    if (!absl::IsUnavailable(health)) return;
+    if (std::exchange(reported, health) == health) continue;
+    std::cerr << "qconv: waiting: " << Printable(health.message()) << '\n';
+  }
 }
 
 }  // namespace qconv::cli

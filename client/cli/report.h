@@ -5,10 +5,12 @@
 #ifndef QCONV_CLIENT_CLI_REPORT_H_
 #define QCONV_CLIENT_CLI_REPORT_H_
 
+#include <stop_token>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "qconv/client.h"
 #include "qconv/v1/conv_service.pb.h"
 
 namespace qconv::cli {
@@ -31,6 +33,9 @@ void ReportWarnings(
     const google::protobuf::RepeatedPtrField<std::string>& warnings);
 void ReportOutput(std::string_view path, const v1::Tensor& tensor);
 void ReportStats(const v1::Stats& stats);
+// Says why no server takes calls, until one does or `stop` is requested. A call
+// that waits for one never tells.
+void ReportWaiting(const std::stop_token& stop, const Client& client);
 
 }  // namespace qconv::cli
 

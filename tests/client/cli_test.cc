@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
+#include <limits>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -112,6 +113,15 @@ TEST_F(CliTest, WindowFlags) {
   EXPECT_THAT(Convolve("--pads=1 --strides=2"), ElementsAre(0, 2, 8, 20));
   EXPECT_THAT(Convolve("--auto_pad=same_upper --strides=2"),
               ElementsAre(8, 6, 16, 0));
+}
+
+TEST_F(CliTest, SumsWrapOnlyIfAsked) {
+  using Limits = std::numeric_limits<int32_t>;
+  Save<int32_t>("b.npy", {1}, {Limits::max()});
+  const std::string flags = "--bias=b.npy --dilations=2 --output_type=INT32";
+  EXPECT_THAT(Convolve<int32_t>(flags), ElementsAre(Limits::max()));
+  EXPECT_THAT(Convolve<int32_t>(flags + " --wrap_sums"),
+              ElementsAre(Limits::min() + 12));
 }
 
 TEST_F(CliTest, QuantizationFlags) {
@@ -387,10 +397,17 @@ TEST_F(CliTest, OtherExitCodes) {
   ExpectFailure(layer + "--target=unix:absent", 4, "unix:absent");
   ExpectFailure("health --target=unix:absent --wait --timeout=50ms", 4,
                 "unix:absent");
+  ExpectFailure("run --model=m --input=x.npy --top=1 --mean=127.5", 2,
+                "--mean");
   std::filesystem::create_directory(shell_.Path("folder"));
   const ShellResult result = Qconv(layer + "--save_model=folder");
   EXPECT_EQ(result.exit_code, 1);
   EXPECT_THAT(result.err, HasSubstr("folder: cannot write"));
+}
+
+TEST_F(CliTest, SaysWhatItWaitsFor) {
+  EXPECT_THAT(Qconv("health --target=unix:absent --wait --timeout=3s").err,
+              AllOf(HasSubstr("waiting: "), HasSubstr("No such file")));
 }
 
 TEST_F(CliTest, DescribesItselfAndTheServer) {

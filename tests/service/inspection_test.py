@@ -269,6 +269,15 @@ def test_floats_are_equal_by_their_bits_but_for_nan(qconv):
     assert "by at most inf" in qconv("--compare=d", code=DIFFERS)
 
 
+def test_a_dump_may_leave_out_a_batch_of_one(qconv):
+    one_node("DATA_TYPE_FLOAT32", [-1, 3], reshape={"shape": [3]})
+    x = np.float32([[1, 2, 3], [1, 2, 3]])
+    write_dump({"x": x[:1], "y": x[0]})
+    qconv("--compare=d")
+    write_dump({"x": x, "y": x[0]})
+    assert "the dump has float32 (3,)" in qconv("--compare=d", code=DIFFERS)
+
+
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
 def test_bits_are_bools(qconv, device):
     one_node("DATA_TYPE_INT8", [-1, 2, 4, 3], "LAYOUT_NHWC", sign={})
