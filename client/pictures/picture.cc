@@ -48,7 +48,7 @@ absl::StatusOr<Picture> DecodeJpeg(std::string_view file) {
   if (tj3Decompress8(jpeg, bytes, file.size(), picture.pixels.data(), 0,
                      TJPF_RGB) != 0) {
     // The library forgets an error once it has been asked for it.
-    const absl::Status status = failure();
+    absl::Status status = failure();
     // Webcams pad a whole picture so. Any other warning means lost pixels.
     if (!status.message().ends_with("extraneous bytes before marker 0xd9"))
       return status;
