@@ -147,7 +147,7 @@ TEST_P(StepsTest, NoStripeDependsOnAnother) {
                          .flow = network.flow,
                          .plan = network.plan,
                          .drivers = drivers,
-                         .threads = Draw(2, 5),
+                         .threads = trial % 2 == 0 ? Draw(2, 5) : Draw(6, 16),
                          .is_lone_image = true,
                          .vectors = kernels().vectors};
     const Schedule schedule = Schedule::Create(offer);

@@ -81,6 +81,8 @@ def test_external_data_and_a_fixed_batch(run, tmp_path):
     assert "same largest output: 100.0%" in report.stdout, report.stderr
     labels = run(f"{CLASSIFY} --mean=0.5,0.5,0.5 m.qconv pictures/1.png labels.txt")
     assert re.match(r" *\d+\.\d%  green\n", labels.stdout), labels.stderr
+    refusal = run(f"{QUANTIZE} model.onnx pictures m.qconv --mean=127.5")
+    assert "--mean: got [127.5]" in refusal.stderr
 
 
 @pytest.mark.parametrize(

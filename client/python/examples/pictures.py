@@ -46,6 +46,8 @@ def normalized(
     image: npt.NDArray[np.uint8], flags: argparse.Namespace
 ) -> npt.NDArray[np.float32]:
     mean, std = flags.mean or _DEFAULT_MEAN, flags.std or _DEFAULT_STD
-    if 0 in std:
-        raise ValueError("--std: got 0, expected a number to divide by")
+    if min(mean) < 0 or max(mean) > 1:
+        raise ValueError(f"--mean: got {mean}, expected numbers from 0 to 1")
+    if min(std) <= 0:
+        raise ValueError(f"--std: got {std}, expected positive numbers")
     return np.asarray((image / 255 - mean) / std, np.float32)

@@ -18,7 +18,7 @@
 
 namespace qconv::cpu {
 
-// For PackedConv::Form::kDense and kDenseRows.
+// For PackedConv::Form::kDense, kDenseRows and kSmallGroups.
 void RunDenseConv(const PackedConv& conv, const ConvTiling& tiling,
                   std::span<const ImageBuffers> images, Team team);
 

@@ -50,9 +50,8 @@ ConvDriver::ConvDriver(const Layer& layer, PackedConv packed,
 
 bool ConvDriver::PrefersWide(const Geometry& geometry, int64_t images,
                              int threads) const {
-  return empty_wide_ &&
-         CostOf3x3(*empty_wide_, geometry.output, images, threads) <
-             CostOf3x3(packed_, geometry.output, images, threads);
+  return empty_wide_ && CostOf3x3(*empty_wide_, geometry, images, threads) <
+                            CostOf3x3(packed_, geometry, images, threads);
 }
 
 const PackedConv& ConvDriver::FormFor(const Geometry& geometry, int64_t images,
@@ -93,8 +92,8 @@ double ConvDriver::Nanoseconds(const Geometry& geometry, int threads) const {
                     static_cast<double>(packed_.weight_bytes) /
                     static_cast<double>(packed_.vector_bytes()) / threads;
   if (empty_wide_) {
-    products = std::min(CostOf3x3(*empty_wide_, geometry.output, 1, threads),
-                        CostOf3x3(packed_, geometry.output, 1, threads)) *
+    products = std::min(CostOf3x3(*empty_wide_, geometry, 1, threads),
+                        CostOf3x3(packed_, geometry, 1, threads)) *
                packed_.shape.group_inputs * packed_.shape.group_outputs /
                packed_.kernel.lanes;
   }

@@ -121,7 +121,7 @@ void ConvStep::Run(const Frame& frame, Team team) const {
         Link(frame, image, /*first_row=*/0, frame.Destination(output, image),
              std::span(followers).subspan(images.size() * count, count)));
   }
-  // The kernels use them up.
+  // A copy, since a kernel advances past the weights that it prefetches.
   absl::InlinedVector<LaterWeights, 16> later_weights(later_weights_.begin(),
                                                       later_weights_.end());
   if (images.size() == 1 || team.size() == 1)
@@ -137,7 +137,7 @@ void ConvStep::RunStripe(const Frame& frame, Team team) const {
   const Interval needed = conv_.InputRows(geometry, rows);
   const Interval own = RowsOf(team.stripe(), geometry.input.height);
   const int64_t width = geometry.input.width;
-  // The kernels use them up.
+  // A copy, since a kernel advances past the weights that it prefetches.
   LaterWeights later;
   if (!later_weights_.empty()) later = later_weights_[team.stripe().index];
   for (const Image& image : frame.images) {

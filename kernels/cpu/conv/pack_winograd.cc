@@ -74,14 +74,19 @@ std::vector<int16_t> WinogradWeights(const Int8Conv& layer,
   return terms;
 }
 
-double CostOf3x3(const PackedConv& conv, const ImageShape& output,
+double CostOf3x3(const PackedConv& conv, const Geometry& geometry,
                  int64_t images, int threads) {
+  const ImageShape& output = geometry.output;
   const int64_t side = conv.kernel.square_side;
   const double per_word = conv.kernel.elements_per_word;
   if (side == 0) {
     // Taps in the padding are skipped.
-    return static_cast<double>((3 * output.height - 2) *
-                               (3 * output.width - 2) * images) /
+    const auto taps = [](int64_t inputs, int64_t outputs) {
+      return 3 * outputs - std::clamp<int64_t>(outputs + 2 - inputs, 0, 2);
+    };
+    return static_cast<double>(taps(geometry.input.height, output.height) *
+                               taps(geometry.input.width, output.width) *
+                               images) /
            per_word / threads;
   }
   // Fitted on Zen 5. Weights beyond the level 2 cache cost each task as much as

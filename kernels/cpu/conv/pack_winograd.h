@@ -25,7 +25,7 @@ std::vector<int16_t> WinogradWeights(const Int8Conv& layer,
 // What `threads` take over `images` of a layer of 3x3 taps in the form of
 // `conv`, which need not be filled. The unit is one product of vectors for each
 // input channel and each vector of outputs.
-double CostOf3x3(const PackedConv& conv, const ImageShape& output,
+double CostOf3x3(const PackedConv& conv, const Geometry& geometry,
                  int64_t images, int threads);
 
 }  // namespace qconv::cpu
