@@ -16,10 +16,8 @@ from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.hints import TO_OTHER_LAYOUT
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import (
-    FLOAT,
     NCHW,
     NHWC,
-    PaddedSigns,
     Sizes,
     Tensor,
     Traits,
@@ -261,47 +259,3 @@ def convert_blocks(graph: Graph, node: Node) -> None:
     reshape(graph, x, split, blocks)
     transpose(graph, moved(graph, blocks), order, ordered)
     reshape(graph, moved(graph, ordered), image, node.output)
-
-
-def convert_pad(graph: Graph, node: Node) -> None:
-    node.choice("mode", "constant")
-    x, pads = graph.tensor(node), graph.integers(node, 1, "pads")
-    fill = graph.array(node, 2, "value")
-    value = 0 if fill is None else fill.item()
-    if x.dtype.kind in "iu":
-        limits = np.iinfo(x.dtype.name)
-        # The layer holds the value as a float32.
-        is_exact = value % 1 == 0 and float(FLOAT.type(value)) == value
-        require(
-            is_exact and limits.min <= value <= limits.max,
-            f"constant_value: got {value}, expected one of {x.dtype} and of float32",
-        )
-    axes = graph.integers(node, 3) or range(x.rank)
-    before, after = [0] * x.rank, [0] * x.rank
-    count = len(axes)
-    for axis, first, last in zip(axes, pads[:count], pads[count:], strict=True):
-        before[axis], after[axis] = first, last
-    require(before[0] == after[0] == 0, f"pads: got {pads}, expected none on the batch")
-    if min(pads) < 0:
-        kept = {
-            axis: range(max(-first, 0), x.size(axis) + min(last, 0))
-            for axis, (first, last) in enumerate(zip(before, after, strict=True))
-            if min(first, last) < 0
-        }
-        take(graph, x, kept, name := graph.new_name(node.output, "cropped"))
-        x = moved(graph, name)
-        before, after = ([max(n, 0) for n in side] for side in (before, after))
-    shape = tuple(
-        size if size == OPEN else size + first + last
-        for size, first, last in zip(x.shape, before, after, strict=True)
-    )
-    layer = v1.Pad(before=before, after=after)
-    result = x.like(node.output, shape=shape)
-    if x.curve and x.layout == NCHW and not before[1] and not after[1]:
-        border = PaddedSigns(x.curve, before[2:] + after[2:], value)
-        result = replace(result, padded_signs=border)
-    if value:
-        x = replace(x, codes=None)
-    if not x.codes:
-        layer.value = value
-    move(graph, layer, x, result)
