@@ -6,6 +6,7 @@ import pytest
 from onnx_comparison import assert_same_outputs, run
 from onnx_files import random_inputs
 
+import qconv
 from qconv.importer.errors import ModelError
 from qconv.importer.onnx import convert
 
@@ -33,7 +34,7 @@ def layers_of(path):
 
 def check(client, path, tolerance=0):
     """Also that a batch gets what its images get alone."""
-    runs = [random_inputs(onnx.load(path), seed) for seed in range(2)]
+    runs = [random_inputs(onnx.load(path), seed) for seed in range(3)]
     assert_same_outputs(client, path, runs[0], tolerance)
     model = convert(path)
     batch = {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
@@ -274,3 +275,61 @@ def test_a_product_of_two_8_bit_tensors_is_exact(client, save_onnx, terms, last)
 def test_a_product_of_two_float_tensors(client, save_onnx):
     text = "(float[1,5,7] x, float[1,7,3] z) => (float[] y) { y = MatMul(x, z) }"
     check(client, save_onnx(text), 1e-5)
+
+
+def save_forms(save_onnx, form, shape, nodes, opset=19, **constants):
+    """`nodes` compute b from a, which is "float", "uint8" or "quantized"."""
+    text = f"({form}{shape} a) => ({form}[] b) {{ {nodes} }}"
+    if form == "quantized":
+        text = between_quantizers(shape, nodes, "fine")
+    return save_onnx(text, opset, **constants, **QUANTIZERS)
+
+
+@pytest.mark.parametrize("form", ["float", "uint8", "quantized"])
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+@pytest.mark.parametrize(
+    ("shape", "pads"),
+    [
+        ("[1,3,4,5]", [0, 0, 3, 1, 0, 2, 0, 4]),
+        ("[N,3,H,W]", [0, 1, 1, 10, 0, 0, 10, 2]),
+        ("[1,2,90]", [0, 0, 89, 0, 0, 3]),
+        ("[1,6]", [0, 2, 0, 1]),
+        ("[1,2,3,2,3]", [0, 0, 1, 1, 0, 0, 1, 2, 0, 2]),
+    ],
+)
+def test_pads_of_its_own_elements(client, save_onnx, shape, pads, mode, form):
+    nodes = f'b = Pad<mode="{mode}">(a, pads)'
+    path = save_forms(save_onnx, form, shape, nodes, pads=pads)
+    assert layers_of(path).count("quantize") == (form == "quantized")
+    check(client, path)
+
+
+@pytest.mark.parametrize(("mode", "least"), [("reflect", 4), ("wrap", 3)])
+@pytest.mark.parametrize("side", [2, 6])
+def test_a_request_must_fill_the_margins(client, save_onnx, mode, least, side):
+    nodes, pads = f'b = Pad<mode="{mode}">(a, pads)', 3 * np.eye(8, dtype=int)[side]
+    path = save_forms(save_onnx, "float", "[N,1,H,W]", nodes, pads=pads)
+    a = np.arange(least, dtype=np.float32).reshape(1, 1, -1, 1)
+    assert_same_outputs(client, path, {"a": a})
+    for height in range(1, least):
+        with pytest.raises(qconv.Error):
+            client.run(convert(path), a[:, :, :height])
+
+
+@pytest.mark.parametrize(
+    ("form", "shape", "nodes", "reason"),
+    [
+        (
+            "float",
+            "[1,3]",
+            'b = Pad<mode="reflect">(a, wide)',
+            "got 3, expected 0 to 2",
+        ),
+        ("float", "[1,2]", 'b = Pad<mode="wrap">(a, wide)', "got 3, expected 0 to 2"),
+        ("float", "[1,3]", 'b = Pad<mode="edge">(a, crop)', "0 or more for edge"),
+    ],
+)
+def test_what_has_no_lowering_is_refused(save_onnx, form, shape, nodes, reason):
+    constants = {"wide": [0, 3, 0, 0], "crop": [0, 1, 0, -1]}
+    with pytest.raises(ModelError, match=reason):
+        convert(save_forms(save_onnx, form, shape, nodes, **constants))

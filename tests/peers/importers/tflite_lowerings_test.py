@@ -40,6 +40,19 @@ def joined_constants(m):
     m.add("CONCATENATION", inputs, m.like(x, []), "Concatenation", axis=1)
 
 
+def mirrors(m):
+    image, rows, free = m.source(), m.source([1, 3]), m.source()
+    m.graph.tensors[free].shapeSignature = [-1, -1, -1, 12]
+    for mode in range(2):
+        for x, pads in [
+            (image, [[0, 0], [8 + mode, 1], [0, 7 + mode], [2, 3]]),
+            (free, [[0, 0], [8 + mode, 1], [2, 7 + mode], [0, 0]]),
+            (rows, [[0, 0], [1, 2]]),
+        ]:
+            inputs = [x, m.integers(pads)]
+            m.add("MIRROR_PAD", inputs, m.like(x, []), "MirrorPad", mode=mode)
+
+
 def sums(m):
     m.add("SUM", [m.source(), m.integers([1, 3])], m.new([]), "Reducer")
 
@@ -75,7 +88,7 @@ def weights_of_four_bits(m):
     [
         *[
             (build, dtype)
-            for build in [extremes, moved_constants, joined_constants]
+            for build in [extremes, moved_constants, joined_constants, mirrors]
             for dtype in ["int8", "uint8", "float32"]
         ],
         (sums, "float32"),

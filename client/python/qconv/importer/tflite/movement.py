@@ -7,6 +7,7 @@ import numpy as np
 from qconv import v1
 from qconv.importer import chains
 from qconv.importer.errors import require
+from qconv.importer.margins import add_margins
 from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, cut_size
 from qconv.importer.tflite import shapes
 from qconv.importer.tflite.graph import (
@@ -25,6 +26,7 @@ from qconv.importer.tflite.reader import Operator, Tensor
 from qconv.importer.views import View
 
 _MOVES_BATCH = "it works along the batch"
+_MIRROR_MODES = ("reflect", "symmetric")
 
 
 def _replaced(shape: Shape, axis: int, size: int) -> Shape:
@@ -133,6 +135,7 @@ def tile(graph: Graph, op: Operator) -> None:
 
 
 def pad(graph: Graph, op: Operator) -> None:
+    """PAD, PADV2 and MIRROR_PAD."""
     x, filler = op.input(0), op.optional_input(2)
     source = graph.read(x)
     amounts = integers(op.input(1))
@@ -146,6 +149,14 @@ def pad(graph: Graph, op: Operator) -> None:
     gained = [0] * graph.axis(x, 0)
     layer = v1.Pad(before=gained + before, after=gained + after)
     require(layer.before[0] == layer.after[0] == 0, _MOVES_BATCH)
+    if op.kind == "MIRROR_PAD":
+        mode, image = _MIRROR_MODES[op.option("Mode")], graph.image(x.shape)
+        padded = add_margins(
+            graph.builder, source, image, mode, layer.before[1:], layer.after[1:]
+        )
+        copy = chains.transpose(range(len(image) + 1))
+        graph.write(op.output, shape, copy, [padded], like=x)
+        return
     if filler is not None:
         check_type(filler, x.type)
         layer.value = constant(filler).item()
@@ -283,7 +294,7 @@ CONVERTERS = {
     "TRANSPOSE": transpose,
     **dict.fromkeys(["CONCATENATION", "PACK"], concatenation),
     "TILE": tile,
-    **dict.fromkeys(["PAD", "PADV2"], pad),
+    **dict.fromkeys(["PAD", "PADV2", "MIRROR_PAD"], pad),
     **dict.fromkeys(["SLICE", "STRIDED_SLICE"], slice_),
     **dict.fromkeys(["SPLIT", "SPLIT_V", "UNPACK"], split),
     **dict.fromkeys(["RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"], resize),
