@@ -337,18 +337,19 @@ def test_a_cut_gives_an_8_bit_input(client, save, form):
 
 
 @pytest.mark.parametrize(
-    "node",
+    ("batch", "node"),
     [
-        "Reshape(x, rows)",
-        "Concat<axis=0>(x, x)",
-        "Transpose<perm=[1,0,2,3]>(x)",
-        "ReduceMean(x)",
-        "Softmax<axis=0>(x)",
-        "Add(x, pair)",
+        ("N", "Reshape(x, rows)"),
+        (2, "Transpose<perm=[1,0,2,3]>(x)"),
+        ("N", "Transpose<perm=[1,0,2,3]>(x)"),
+        (1, "Concat<axis=0>(x, x)"),
+        (1, "ReduceMean(x)"),
+        (1, "Softmax<axis=0>(x)"),
+        (1, "Add(x, pair)"),
     ],
 )
-def test_a_node_that_would_mix_images_is_refused(save, node):
-    text = f"(float[1,4,2,2] x) => (float[] y) {{ y = {node} }}"
+def test_a_node_that_would_mix_images_is_refused(save, batch, node):
+    text = f"(float[{batch},4,2,2] x) => (float[] y) {{ y = {node} }}"
     with pytest.raises(ModelError, match="1 unsupported node"):
         convert(save(parse(text, rows=[4, 4], pair=(2, 1, 1, 1))))
 

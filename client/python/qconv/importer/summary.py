@@ -15,7 +15,7 @@ _SETTINGS = {
         "ONNX Runtime on x86-64 with",
         "  session.qdqisint8allowed=1",
         "  session.disable_double_qdq_remover=1",
-        "  session.x64quantprecision=1, on a CPU without VNNI",
+        "  session.x64quantprecision=1, for uint8 activations on a CPU without VNNI",
         "  disabled_optimizers=['WeightBiasQuantization'], if weights are floats",
     ],
 }

@@ -63,6 +63,7 @@ def transpose(graph: Graph, x: Tensor, order: Sequence[int], output: str) -> Non
     if sorted(order) != list(range(x.rank)) or order[0] != 0:
         raise UnsupportedError(
             f"perm: got {list(order)}, expected {x.rank} axes with the batch first"
+            + batch_advice(x.shape[0])
         )
     layout = graph.layout_for(output, x.rank)
     if x.rank == 4 and order[1 if x.layout == NCHW else 3] == x.channel_axis:
@@ -81,13 +82,21 @@ def copy(graph: Graph, x: Tensor, output: str) -> None:
 def reshape(graph: Graph, x: Tensor, image: Sequence[int], output: str) -> None:
     """`image` is the shape without the batch."""
     count = math.prod(x.fixed_image())
-    if not image or min(image) < 1 or math.prod(image) != count:
+    if min(image, default=1) < 1 or math.prod(image) != count:
         raise UnsupportedError(
             f"shape: got {list(image)} after the batch, expected {count} elements"
         )
     layout = graph.layout_for(output, len(image) + 1)
     result = x.like(output, shape=(x.shape[0], *image), layout=layout)
     move(graph, v1.Reshape(shape=image, layout=layout), x, result)
+
+
+def _reshape_lone_image(graph: Graph, x: Tensor, shape: Shape, output: str) -> None:
+    """With a batch of 1, a `shape` that does not start with it is all image."""
+    keeps_batch = len(shape) > 1 and shape[0] == 1
+    if not keeps_batch:
+        graph.batchless.add(output)
+    reshape(graph, x, shape[keeps_batch:], output)
 
 
 def convert_identity(graph: Graph, node: Node) -> None:
@@ -104,16 +113,38 @@ def convert_identity(graph: Graph, node: Node) -> None:
 
 def convert_transpose(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
-    order = node.attributes.get("perm", list(reversed(range(x.rank))))
-    transpose(graph, x, order, node.output)
+    kept = int(node.input(0) in graph.batchless)
+    stated = node.attributes.get("perm", reversed(range(x.rank - kept)))
+    order = [axis + kept for axis in stated]
+    if x.shape[0] != 1 or order[:1] == [0]:
+        transpose(graph, x, order, node.output)
+        return
+    name = graph.new_name(node.output, "ordered")
+    transpose(graph, x, [0, *filter(None, order)], name)
+    shape = tuple(x.shape[axis] for axis in order)
+    _reshape_lone_image(graph, moved(graph, name), shape, node.output)
+
+
+def _stated_shape(graph: Graph, node: Node, shape: Shape) -> list[int]:
+    """What a Reshape of a tensor of `shape` asks for. It may hold a -1."""
+    sizes: list[int] = sizes_of(graph, node, 1).array.tolist()
+    if node.attributes.get("allowzero"):
+        return sizes
+    return [size or shape[axis] for axis, size in enumerate(sizes)]
+
+
+def _completed(sizes: Sequence[int], x: Tensor) -> Shape:
+    """With the size for a -1 that gives as many elements as an image of `x` has."""
+    if sizes.count(-1) != 1:
+        return tuple(sizes)
+    missing = math.prod(x.fixed_image()) // max(1, -math.prod(sizes))
+    return tuple(missing if size == -1 else size for size in sizes)
 
 
 def stated_image(graph: Graph, node: Node, batch: int, image: Shape) -> list[int]:
     """What a Reshape of `batch` such images asks for. It may hold a -1."""
     sizes = sizes_of(graph, node, 1)
-    shape = sizes.array.tolist()
-    if not node.attributes.get("allowzero"):
-        shape = [size or (batch, *image)[i] for i, size in enumerate(shape)]
+    shape = _stated_shape(graph, node, (batch, *image))
     # An open batch stands as 1, so a 1 in the file is freed with it.
     if shape[0] not in (-1, abs(batch)) or Sizes.BATCH in sizes.kinds[1:]:
         raise UnsupportedError(
@@ -131,16 +162,12 @@ def stated_image(graph: Graph, node: Node, batch: int, image: Shape) -> list[int
 def convert_reshape(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
     require(Sizes.UNKNOWN not in sizes_of(graph, node, 1).kinds, NEEDS_FIXED_SIZE)
-    if x.shape[0] == 1 and x.rank > 1 and sizes_of(graph, node, 1).array.size == 1:
-        # One list of all the elements is the image of a batch of 1.
-        graph.batchless.add(node.output)
-        image = graph.integers(node, 1)
+    if x.shape[0] == 1:
+        shape = _completed(_stated_shape(graph, node, x.shape), x)
+        _reshape_lone_image(graph, x, shape, node.output)
     else:
         image = stated_image(graph, node, x.shape[0], x.shape[1:])
-    if image.count(-1) == 1:
-        count = math.prod(x.fixed_image())
-        image[image.index(-1)] = count // max(1, -math.prod(image))
-    reshape(graph, x, image, node.output)
+        reshape(graph, x, _completed(image, x), node.output)
 
 
 def convert_flatten(graph: Graph, node: Node) -> None:
