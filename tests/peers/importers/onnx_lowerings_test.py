@@ -316,6 +316,84 @@ def test_a_request_must_fill_the_margins(client, save_onnx, mode, least, side):
             client.run(convert(path), a[:, :, :height])
 
 
+INSTANCES = "b = InstanceNormalization<epsilon=0.01>(a, gains, biases)"
+# As PyTorch writes GroupNorm and F.normalize.
+GROUPS = """c = Reshape(a, halves) d = InstanceNormalization(c, ones, zeros)
+    e = Shape(a) b = Reshape(d, e)"""
+UNITS = """c = ReduceL2(a, one) d = Clip(c, least) e = Shape(a) f = Expand(d, e)
+    b = Div(a, f)"""
+
+
+@pytest.mark.parametrize("form", ["float", "quantized"])
+@pytest.mark.parametrize(
+    ("shape", "nodes", "opset"),
+    [
+        ("[1,4,5,3]", INSTANCES, 17),
+        ("[N,4,H,W]", INSTANCES, 22),
+        ("[1,4,19]", INSTANCES, 17),
+        ("[1,4,2,3,2]", INSTANCES, 17),
+        ("[N,4,5,3]", GROUPS, 17),
+        ("[1,4,5,3]", "b = GroupNormalization<num_groups=2>(a, gains, biases)", 21),
+        ("[1,4,5]", "b = GroupNormalization<num_groups=2>(a, pair, pair)", 18),
+        ("[N,20]", UNITS, 18),
+        ("[N,4,H,W]", "b = ReduceL2(a, one)", 18),
+        ("[1,4,5,3]", "b = ReduceL2<axes=[1,-1], keepdims=0>(a)", 13),
+        ("[1,4,5]", "b = ReduceL2<axes=[1,2], keepdims=0>(a)", 13),
+        ("[N,4,H,W]", "b = LpNormalization<axis=1>(a)", 17),
+        ("[1,4,5]", "b = LpNormalization<p=1>(a)", 17),
+        ("[N,10]", "b = LogSoftmax(a)", 17),
+        ("[1,4,5,3]", "b = LogSoftmax<axis=1>(a)", 17),
+        ("[1,4,5,3]", "b = LogSoftmax<axis=2>(a)", 17),
+        ("[1,4,1,3]", "b = LogSoftmax(a)", 11),
+    ],
+)
+def test_normalizations(client, save_onnx, shape, nodes, opset, form):
+    constants = {"gains": (4,), "biases": (4,), "pair": (2,), "halves": [0, 2, -1]}
+    constants |= {"ones": [1.0, 1], "zeros": [0.0, 0], "least": 1e-12, "one": [1]}
+    path = save_forms(save_onnx, form, shape, nodes, opset, **constants)
+    check(client, path, 1e-5)
+
+
+def test_the_statistics_of_a_large_plane_keep_their_digits(client, save_onnx):
+    shape = [1, 1, 1100, 1000]
+    path = save_forms(save_onnx, "float", shape, INSTANCES, gains=[1.0], biases=[0.0])
+    a = 3 + np.random.default_rng(0).integers(0, 9, shape).astype(np.float32) / 7
+    expected = (a - a.mean(dtype=float)) / np.sqrt(a.var(dtype=float) + 0.01)
+    np.testing.assert_allclose(client.run(convert(path), a).output, expected, 0, 1e-4)
+
+
+@pytest.mark.parametrize("operator", ["LogSoftmax", "LpNormalization"])
+def test_normalizations_of_extreme_rows(client, save_onnx, operator):
+    rows = [[0, 0, 0], [1e4, -1e4, 9999], [-500, -900, -700], [1e-30, 0, 0]]
+    rows += [[3e38, 0, -1e30], [1, -np.inf, 2]]
+    path = save_forms(save_onnx, "float", "[N,3]", f"b = {operator}(a)")
+    assert_same_outputs(client, path, {"a": np.array(rows, np.float32)}, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("form", "mode"),
+    [("uint8", "nearest"), ("quantized", "nearest"), ("float", "linear")],
+)
+@pytest.mark.parametrize(
+    ("opset", "call"),
+    [
+        (9, "Upsample<{}>(a, twice)"),
+        (13, 'Resize<{}, coordinate_transformation_mode="asymmetric">(a, , twice)'),
+        (13, "Resize<{}>(a, , across)"),
+        (13, 'Resize<{}, coordinate_transformation_mode="align_corners">(a, , , size)'),
+        (18, "Resize<{}, axes=[-1]>(a, , less)"),
+    ],
+)
+def test_resizes_in_1d(client, save_onnx, opset, call, form, mode):
+    constants = {"twice": [1.0, 1, 2], "across": [1, 2.5, 1], "less": [0.6]}
+    nodes = "b = " + call.format(f'mode="{mode}"')
+    form = "float" if opset < 10 and form == "quantized" else form
+    path = save_forms(
+        save_onnx, form, [1, 3, 7], nodes, opset, size=[1, 3, 12], **constants
+    )
+    check(client, path, 1e-5 if mode == "linear" else 0)
+
+
 @pytest.mark.parametrize(
     ("form", "shape", "nodes", "reason"),
     [
@@ -327,9 +405,16 @@ def test_a_request_must_fill_the_margins(client, save_onnx, mode, least, side):
         ),
         ("float", "[1,2]", 'b = Pad<mode="wrap">(a, wide)', "got 3, expected 0 to 2"),
         ("float", "[1,3]", 'b = Pad<mode="edge">(a, crop)', "0 or more for edge"),
+        ("float", "[1,3,2]", "b = InstanceNormalization(a, v, v)", r"expected \[3\]"),
+        ("float", "[1,3,2]", "b = GroupNormalization<num_groups=2>(a, v, v)", "of 3"),
+        ("float", "[1,3]", "b = ReduceL2(a)", "axes: got none"),
+        ("float", "[1,3]", "b = LpNormalization<axis=0>(a)", "but the batch"),
+        ("float", "[1,3,H,W]", "b = LpNormalization(a)", "--shape"),
+        ("float", "[1,3,H,W]", "b = LogSoftmax<axis=1>(a)", "--shape"),
+        ("uint8", "[1,3,2]", 'b = Resize<mode="linear">(a, , v)', "expected float32"),
     ],
 )
 def test_what_has_no_lowering_is_refused(save_onnx, form, shape, nodes, reason):
-    constants = {"wide": [0, 3, 0, 0], "crop": [0, 1, 0, -1]}
+    constants = {"wide": [0, 3, 0, 0], "crop": [0, 1, 0, -1], "v": [1.0, 2]}
     with pytest.raises(ModelError, match=reason):
         convert(save_forms(save_onnx, form, shape, nodes, **constants))

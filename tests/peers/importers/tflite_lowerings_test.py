@@ -7,6 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tflite_cases import IMAGE, generate, window
 
 from qconv.importer import tflite
+from qconv.importer.errors import ModelError
 
 
 def extremes(m):
@@ -53,6 +54,15 @@ def mirrors(m):
             m.add("MIRROR_PAD", inputs, m.like(x, []), "MirrorPad", mode=mode)
 
 
+def normalizations(m):
+    for x in [m.source(), m.source([1, 10])]:
+        for factor in [0, 1e-8, 1, 30]:
+            inputs = [x, m.constant(np.full(1, factor, np.float32))]
+            scaled = m.add("MUL", inputs, m.new([]), "Mul")
+            m.add("L2_NORMALIZATION", [scaled], m.new([]), "L2Norm")
+            m.add("LOG_SOFTMAX", [scaled], m.new([]))
+
+
 def sums(m):
     m.add("SUM", [m.source(), m.integers([1, 3])], m.new([]), "Reducer")
 
@@ -91,6 +101,7 @@ def weights_of_four_bits(m):
             for build in [extremes, moved_constants, joined_constants, mirrors]
             for dtype in ["int8", "uint8", "float32"]
         ],
+        (normalizations, "float32"),
         (sums, "float32"),
         (casts, "uint8"),
         (weights_only, "float32"),
@@ -102,8 +113,15 @@ def test_equals_the_runtime(client, tmp_path, build, dtype):
     inputs = tflite_runtimes.random_inputs(path.read_bytes(), 0)
     expected = tflite_runtimes.run(path.read_bytes(), inputs)
     twice = {name: np.concatenate([x, x]) for name, x in inputs.items()}
-    tolerance = 1e-4 if build in (sums, weights_only) else 0
+    tolerance = 1e-4 if build in (normalizations, sums, weights_only) else 0
     for name, values in client.run(tflite.convert(path), twice).outputs.items():
         np.testing.assert_allclose(
             values[1:], expected[name], 0, tolerance, strict=True
         )
+
+
+@pytest.mark.parametrize("kind", ["L2_NORMALIZATION", "LOG_SOFTMAX"])
+def test_an_8_bit_normalization_is_refused(tmp_path, kind):
+    path = generate(lambda m: m.add(kind, [m.source()], m.new([])), "int8", tmp_path)
+    with pytest.raises(ModelError, match=f"{kind} at .*8-bit form"):
+        tflite.convert(path)

@@ -15,6 +15,8 @@ _SPATIAL = {
     "DepthToSpace",
     "GlobalAveragePool",
     "GlobalMaxPool",
+    "GroupNormalization",
+    "InstanceNormalization",
     "MaxPool",
     "SpaceToDepth",
 }

@@ -1,4 +1,4 @@
-"""Pools, means, softmax and arg-max."""
+"""Pools, means, normalizations and arg-max."""
 
 import math
 from dataclasses import replace
@@ -8,11 +8,12 @@ from google.protobuf.message import Message
 
 from qconv import v1
 from qconv._tensors import data_type_of
-from qconv.importer import builder, chains
+from qconv.importer import builder, chains, norms
 from qconv.importer.errors import require
 from qconv.importer.sizes import Shape
 from qconv.importer.tflite.clamps import fused_output
 from qconv.importer.tflite.graph import (
+    EIGHT_BIT,
     INDEX_TYPES,
     Graph,
     Runtime,
@@ -24,6 +25,9 @@ from qconv.importer.tflite.graph import (
 )
 from qconv.importer.tflite.reader import Operator
 from qconv.importer.tflite.windows import slide
+
+# The runtimes divide by no smaller norm.
+_LEAST_NORM = 1e-6
 
 
 def pool(graph: Graph, op: Operator) -> None:
@@ -134,6 +138,25 @@ def softmax(graph: Graph, op: Operator) -> None:
     graph.write(op.output, x.shape, layer, [source], like=computed)
 
 
+def normalize(graph: Graph, op: Operator) -> None:
+    """L2_NORMALIZATION and LOG_SOFTMAX, along the last axis."""
+    x, y = op.input(0), op.output
+    require(x.type not in EIGHT_BIT, "its 8-bit form is not supported, only float32")
+    source, image = graph.read(x), graph.image(x.shape)
+    check_type(y, "float32")
+    axes = [len(image)]
+    if op.kind == "LOG_SOFTMAX":
+        layout = chains.layout_of(image)
+        norms.add_log_softmax(graph.builder, source, image, layout, axes, y.name)
+        y.shape = x.shape
+        return
+    require(not op.option("FusedActivationFunction"), "it has a fused activation")
+    norm = norms.add_norm(graph.builder, source, image, axes)
+    least = chains.with_scalar(v1.OPERATOR_MAXIMUM, _LEAST_NORM)
+    divisor = graph.add_step(least, [norm], f"{y.name}/divisor")
+    graph.write(y, x.shape, v1.Elementwise(op=v1.OPERATOR_DIVIDE), [source, divisor])
+
+
 def arg_max(graph: Graph, op: Operator) -> None:
     """And ARG_MIN."""
     x, y = op.input(0), op.output
@@ -161,6 +184,7 @@ def arg_max(graph: Graph, op: Operator) -> None:
 CONVERTERS = {
     **dict.fromkeys(["ARG_MAX", "ARG_MIN"], arg_max),
     "AVERAGE_POOL_2D": pool,
+    **dict.fromkeys(["L2_NORMALIZATION", "LOG_SOFTMAX"], normalize),
     "MAX_POOL_2D": pool,
     **dict.fromkeys(["MEAN", "SUM"], mean),
     **dict.fromkeys(["REDUCE_MAX", "REDUCE_MIN"], extreme),

@@ -46,7 +46,7 @@ def _image(graph: Graph, node: Node) -> Tensor:
     return graph.with_layout(graph.tensor(node, rank=4), layout_of(node))
 
 
-def _reduced(x: Tensor, axes: Sequence[int], output: str) -> Tensor:
+def reduced(x: Tensor, axes: Sequence[int], output: str) -> Tensor:
     shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
     return x.like(output, shape=shape)
 
@@ -71,7 +71,7 @@ def convert_pool(graph: Graph, node: Node) -> None:
 def convert_global_pool(graph: Graph, node: Node) -> None:
     x = _image(graph, node)
     axes = windows.spatial_axes(x)
-    result = _reduced(x, axes, node.output)
+    result = reduced(x, axes, node.output)
     if node.op == "GlobalMaxPool":
         move(graph, v1.MaxPool(kernel=[x.size(axis) for axis in axes]), x, result)
     else:
@@ -104,7 +104,7 @@ def convert_reduction(graph: Graph, node: Node) -> None:
     require(stated, "it reduces all axes, and so mixes the images of a batch")
     axes = sorted({x.axis(axis) for axis in stated})
     keep = bool(node.choice("keepdims", 1, 0))
-    result = _reduced(x, axes, node.output)
+    result = reduced(x, axes, node.output)
     if not keep:
         shape = (x.shape[0], *(x.size(a) for a in range(1, x.rank) if a not in axes))
         layout = graph.layout_for(node.output, len(shape))
@@ -130,20 +130,22 @@ def default_softmax_axis(node: Node) -> int:
     return -1 if _has_one_axis(node) else 1
 
 
-def convert_softmax(graph: Graph, node: Node) -> None:
-    x = graph.tensor(node)
+def softmax_axes(node: Node, x: Tensor) -> list[int]:
     axis = x.axis(node.attributes.get("axis", default_softmax_axis(node)))
     later = [i for i in range(axis, x.rank) if x.shape[i] != 1]
-    axes = [axis] if _has_one_axis(node) or not later else later
+    return [axis] if _has_one_axis(node) or not later else later
+
+
+def convert_softmax(graph: Graph, node: Node) -> None:
+    x = graph.tensor(node)
+    axes = softmax_axes(node, x)
     if axes in ([1], [3]):
         x = graph.with_layout(x, NCHW if axes == [1] else NHWC)
     before: chains.Chain = []
     after: chains.Chain = []
     if len(axes) > 1:
-        image = x.fixed_image()
-        before.append(
-            chains.reshape([*image[: axis - 1], math.prod(image[axis - 1 :])])
-        )
+        image, first = x.fixed_image(), axes[0] - 1
+        before.append(chains.reshape([*image[:first], math.prod(image[first:])]))
         after.append(v1.Reshape(shape=image, layout=x.layout))
     elif axes != [x.channel_axis]:
         order = [i for i in range(x.rank) if i not in axes] + axes
@@ -196,9 +198,7 @@ def convert_arg_max(graph: Graph, node: Node) -> None:
         smallest=node.op == "ArgMin",
         last=bool(node.choice("select_last_index", 0, 1)),
     )
-    result = replace(
-        _reduced(x, [axis], node.output), dtype=np.dtype("i8"), affine=None
-    )
+    result = replace(reduced(x, [axis], node.output), dtype=np.dtype("i8"), affine=None)
     if not layer.keep_axis:
         shape = (*x.shape[:axis], *x.shape[axis + 1 :])
         layout = NHWC if len(shape) == 4 else v1.LAYOUT_UNSPECIFIED

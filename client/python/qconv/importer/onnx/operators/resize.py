@@ -3,10 +3,11 @@
 import numpy as np
 
 from qconv import v1
-from qconv.importer.errors import UnsupportedError
+from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.constants import sizes_of
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.movement import move
+from qconv.importer.onnx.operators.sequences import also_in_1d
 from qconv.importer.onnx.operators.windows import spatial_axes
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, NCHW, NHWC, Sizes, Tensor
@@ -30,6 +31,8 @@ _NEAREST = {
     "ceil": v1.NEAREST_CEIL,
 }
 _OPSET_WITH_MODES = 11
+# Where the axes of a 1-D tensor are in an image of one row.
+_AXES_OF_ROW = (0, 1, 3)
 
 
 def _sizes(graph: Graph, node: Node, x: Tensor) -> dict[int, int]:
@@ -70,7 +73,7 @@ def _add_bilinear(
         graph.add(layer, [x], result)
 
 
-def convert_resize(graph: Graph, node: Node) -> None:
+def _resize_image(graph: Graph, node: Node) -> None:
     is_linear = node.choice("mode", "nearest", "linear") == "linear"
     node.choice("antialias", 0)
     node.choice("keep_aspect_ratio_policy", "stretch")
@@ -108,3 +111,17 @@ def convert_resize(graph: Graph, node: Node) -> None:
         _add_bilinear(graph, layer, x, result)
     else:
         move(graph, layer, x, result)
+
+
+def convert_resize(graph: Graph, node: Node) -> None:
+    x = graph.values.get(node.input(0))
+    if not isinstance(x, Tensor) or x.rank != 3:
+        _resize_image(graph, node)
+        return
+    # ONNX Runtime blends 3 axes in another order, which truncation would show.
+    require(
+        node.attributes.get("mode") != "linear" or x.dtype == FLOAT,
+        f"input 0: got {x.dtype}, expected float32 for a linear one of 3 axes",
+    )
+    axes = [_AXES_OF_ROW[axis] for axis in node.attributes.get("axes", range(3))]
+    also_in_1d(_resize_image)(graph, node.changed(axes=axes))

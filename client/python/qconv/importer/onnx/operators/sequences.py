@@ -57,7 +57,7 @@ def also_in_1d(convert: Converter) -> Converter:
 
     def convert_either(graph: Graph, node: Node) -> None:
         def drop_height(y: Tensor, output: str) -> None:
-            height = 2 if y.layout == NCHW else 1
+            height = 2 if layout_of(node) == NCHW else 1
             reshape(graph, y, y.shape[1:height] + y.shape[height + 1 :], output)
 
         rank = graph.tensor(node).rank
