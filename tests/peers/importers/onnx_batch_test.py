@@ -42,7 +42,7 @@ CONSTANTS = {
            y = Add(b, x)""",
         "r = Reshape(x, rows) u = Unsqueeze(r, second) y = ReduceSum(u, first)",
         "r = Reshape(x, rows) s = Slice(r, first, second, first) y = Flatten(s)",
-        "y = Transpose(x)",
+        "t = Transpose(x) n = LpNormalization<axis=0>(t) y = LogSoftmax<axis=1>(n)",
     ],
 )
 def test_each_image_gets_what_it_gets_alone(client, save_onnx, nodes):

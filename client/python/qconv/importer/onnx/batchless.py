@@ -15,12 +15,12 @@ from qconv.importer.onnx.values import Constant, Tensor
 _ALONG_AN_AXIS = {
     **dict.fromkeys(["ArgMax", "ArgMin", "Concat", "Gather", "Split"], 0),
     **dict.fromkeys(["DequantizeLinear", "QuantizeLinear"], 1),
-    "LayerNormalization": -1,
+    **dict.fromkeys(["LayerNormalization", "LpNormalization"], -1),
 }
 # Each has `axes`, as an attribute or as this input.
 _ALONG_AXES = {
     **dict.fromkeys(["ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"], 1),
-    **dict.fromkeys(["Squeeze", "Unsqueeze"], 1),
+    **dict.fromkeys(["ReduceL2", "Squeeze", "Unsqueeze"], 1),
     "Slice": 3,
 }
 
@@ -49,7 +49,8 @@ def _keeping_the_axis(graph: Graph, node: Node, rank: int) -> Node | None:
         axes = graph.integers(node, _ALONG_AXES[node.op], "axes")
         shifted = [axis + (axis >= 0) for axis in axes]
         return node.changed(axes=shifted) if axes else None
-    defaults = _ALONG_AN_AXIS | {"Softmax": default_softmax_axis(node)}
+    softmaxes = dict.fromkeys(["LogSoftmax", "Softmax"], default_softmax_axis(node))
+    defaults = _ALONG_AN_AXIS | softmaxes
     joins_others = node.op == "Concat" and not graph.batchless.issuperset(node.inputs)
     if node.op not in defaults or joins_others:
         return None

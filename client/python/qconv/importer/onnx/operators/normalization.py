@@ -100,11 +100,9 @@ def convert_reduce_l2(graph: Graph, node: Node) -> None:
     norm = reduced(x, axes, norms.add_norm(graph.builder, x.name, x.shape[1:], axes))
     if node.choice("keepdims", 1, 0):
         copy(graph, norm, node.output)
-    elif image := [x.size(axis) for axis in range(1, x.rank) if axis not in axes]:
-        reshape(graph, norm, image, node.output)
     else:
-        layer = v1.Mean(axes=axes)
-        graph.add(layer, [norm], Tensor(node.output, FLOAT, x.shape[:1]))
+        image = [x.size(axis) for axis in range(1, x.rank) if axis not in axes]
+        reshape(graph, norm, image, node.output)
 
 
 def convert_lp_normalization(graph: Graph, node: Node) -> None:
