@@ -25,16 +25,6 @@ _ALONG_AXES = {
 }
 
 
-def _gains_batch(graph: Graph, node: Node, rank: int) -> bool:
-    """Whether broadcasting gives the axis back."""
-    values = (graph.values.get(n) for n in node.inputs if n not in graph.batchless)
-    return any(
-        isinstance(value, Tensor)
-        or (isinstance(value, Constant) and value.stored.ndim >= rank)
-        for value in values
-    )
-
-
 def _keeping_the_axis(graph: Graph, node: Node, rank: int) -> Node | None:
     """For a node whose computed inputs all lack the batch, as its outputs then do."""
     if node.op in pointwise.OPS or node.op in ("Dropout", "Identity"):
@@ -95,7 +85,11 @@ def adapt(graph: Graph, node: Node) -> Node:
             return graph.operand(node.changed(axis=1), 1, Constant(indices[0]))
     others = [graph.values.get(n) for n in node.inputs if n not in graph.batchless]
     ranks = {other.rank for other in others if isinstance(other, Tensor)}
-    if node.op in pointwise.OPS and ranks <= {rank} and _gains_batch(graph, node, rank):
+    # Broadcasting against another tensor, or a constant of its rank, gives the batch.
+    gains_batch = bool(ranks) or any(
+        isinstance(other, Constant) and other.stored.ndim >= rank for other in others
+    )
+    if node.op in pointwise.OPS and ranks <= {rank} and gains_batch:
         return node
     adapted = None if ranks else _keeping_the_axis(graph, node, rank)
     if adapted is None:

@@ -106,6 +106,13 @@ class Graph:
             )
         return value
 
+    def float_tensor(self, node: Node) -> Tensor:
+        """The first input."""
+        x = self.tensor(node)
+        if x.dtype != FLOAT:
+            raise UnsupportedError(f"input 0: got {x.dtype}, expected float32")
+        return x
+
     def arrangement(self, node: Node, index: int = 0) -> Rearranged:
         """An input, whose size may be open."""
         if isinstance(value := self.value(node, index), Rearranged):

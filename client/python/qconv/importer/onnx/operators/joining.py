@@ -9,7 +9,7 @@ from qconv.importer import chains
 from qconv.importer.errors import require
 from qconv.importer.onnx.constants import sizes_of
 from qconv.importer.onnx.graph import Graph
-from qconv.importer.onnx.operators.movement import copy
+from qconv.importer.onnx.operators.movement import copy_stored
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import (
     FLOAT,
@@ -37,13 +37,8 @@ def convert_repetition(graph: Graph, node: Node) -> None:
     shape = list(x.shape)
     for axis, count in repeated:
         shape[axis] = x.size(axis) * count
-    stored = x.codes or x
-    copies = stored.like(
-        graph.builder.add_copies(stored.name, repeated), shape=tuple(shape)
-    )
-    if x.codes:
-        copies = graph.dequantize(copies, graph.new_name(node.output, "dequantized"))
-    copy(graph, copies, node.output)
+    copies = graph.builder.add_copies((x.codes or x).name, repeated)
+    copy_stored(graph, x, copies, tuple(shape), node.output)
 
 
 def _computed(graph: Graph, node: Node, index: int, beside: Tensor) -> Tensor:

@@ -79,6 +79,14 @@ def copy(graph: Graph, x: Tensor, output: str) -> None:
     transpose(graph, x, range(x.rank), output)
 
 
+def copy_stored(graph: Graph, x: Tensor, name: str, shape: Shape, output: str) -> None:
+    """`name` holds elements of `x`, or of its codes if it has them, in `shape`."""
+    built = (x.codes or x).like(name, shape=shape)
+    if x.codes:
+        built = graph.dequantize(built, graph.new_name(output, "dequantized"))
+    copy(graph, built, output)
+
+
 def reshape(graph: Graph, x: Tensor, image: Sequence[int], output: str) -> None:
     """`image` is the shape without the batch."""
     count = math.prod(x.fixed_image())

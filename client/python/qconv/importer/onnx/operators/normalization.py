@@ -20,12 +20,6 @@ from qconv.importer.onnx.values import FLOAT, NCHW, Tensor
 _OPSET_WITH_CHANNEL_SCALES = 21
 
 
-def _floats(graph: Graph, node: Node) -> Tensor:
-    x = graph.tensor(node)
-    require(x.dtype == FLOAT, f"input 0: got {x.dtype}, expected float32")
-    return x
-
-
 def _standard_groups(graph: Graph, x: Tensor, groups: int, epsilon: float) -> Tensor:
     """With a mean of 0 and a variance of 1 in each group of channels."""
     image = x.fixed_image()
@@ -56,7 +50,7 @@ def _standard_planes(graph: Graph, x: Tensor, epsilon: float) -> Tensor:
 def convert_group_normalization(graph: Graph, node: Node) -> None:
     """And InstanceNormalization, in which each channel is a group."""
     node.choice("stash_type", 1)
-    x = graph.with_layout(_floats(graph, node), NCHW)
+    x = graph.with_layout(graph.float_tensor(node), NCHW)
     require(x.rank > 2, f"input 0: got {x.rank} axes, expected at least 3")
     channels, epsilon = x.size(1), node.attributes.get("epsilon", 1e-5)
     groups = node.attributes.get("num_groups", channels)
@@ -94,7 +88,7 @@ def convert_group_normalization(graph: Graph, node: Node) -> None:
 
 
 def convert_reduce_l2(graph: Graph, node: Node) -> None:
-    x, stated = _floats(graph, node), graph.integers(node, 1, "axes")
+    x, stated = graph.float_tensor(node), graph.integers(node, 1, "axes")
     require(stated, "axes: got none, expected some but the batch")
     axes = sorted({x.axis(axis) for axis in stated})
     norm = reduced(x, axes, norms.add_norm(graph.builder, x.name, x.shape[1:], axes))
@@ -106,7 +100,7 @@ def convert_reduce_l2(graph: Graph, node: Node) -> None:
 
 
 def convert_lp_normalization(graph: Graph, node: Node) -> None:
-    x, order = _floats(graph, node), node.choice("p", 2, 1)
+    x, order = graph.float_tensor(node), node.choice("p", 2, 1)
     axes = [x.axis(node.attributes.get("axis", -1))]
     model, divide = graph.builder, v1.Elementwise(op=v1.OPERATOR_DIVIDE)
     norm = norms.add_norm(model, x.name, x.shape[1:], axes, order)
@@ -121,7 +115,7 @@ def convert_lp_normalization(graph: Graph, node: Node) -> None:
 
 
 def convert_log_softmax(graph: Graph, node: Node) -> None:
-    x = _floats(graph, node)
+    x = graph.float_tensor(node)
     axes = softmax_axes(node, x)
     norms.add_log_softmax(
         graph.builder, x.name, x.shape[1:], x.layout, axes, node.output

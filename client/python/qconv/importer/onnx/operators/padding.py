@@ -8,7 +8,7 @@ from qconv import v1
 from qconv.importer.errors import require
 from qconv.importer.margins import add_margins
 from qconv.importer.onnx.graph import Graph
-from qconv.importer.onnx.operators.movement import copy, move, moved, take
+from qconv.importer.onnx.operators.movement import copy_stored, move, moved, take
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import FLOAT, NCHW, PaddedSigns, Tensor
 from qconv.importer.sizes import OPEN
@@ -56,10 +56,7 @@ def convert_pad(graph: Graph, node: Node) -> None:
         name = add_margins(
             graph.builder, stored.name, x.shape[1:], mode, before[1:], after[1:]
         )
-        padded = stored.like(name, shape=shape)
-        if x.codes:
-            padded = graph.dequantize(padded, graph.new_name(name, "dequantized"))
-        copy(graph, padded, node.output)
+        copy_stored(graph, x, name, shape, node.output)
         return
     layer, value = v1.Pad(before=before, after=after), _constant(graph, node, x)
     result = x.like(node.output, shape=shape)

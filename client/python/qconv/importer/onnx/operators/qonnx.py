@@ -10,7 +10,7 @@ from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators.arithmetic import with_constant
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import FLOAT, Affine, Constant, Tensor
+from qconv.importer.onnx.values import FLOAT, Affine, Constant
 from qconv.importer.sizes import widen
 
 _DOMAINS = ("qonnx.custom_op.general", "finn.custom_op.general", "onnx.brevitas")
@@ -32,12 +32,6 @@ def _floats(graph: Graph, node: Node, index: int) -> Array:
     return graph.constant(node, index).array.astype(FLOAT)
 
 
-def _activation(graph: Graph, node: Node) -> Tensor:
-    x = graph.tensor(node)
-    require(x.dtype == FLOAT, f"input 0: got {x.dtype}, expected float32")
-    return x
-
-
 def _constant(codes: Array, scale: Array, zero: Array, dtype: str) -> Constant:
     """Keeps the codes if they have one quantization, or one for each channel."""
     reals = np.asarray((codes - zero) * scale, FLOAT)
@@ -55,7 +49,7 @@ def convert_bipolar(graph: Graph, node: Node) -> None:
         signs = np.where(weights.array >= 0, 1, -1).astype(FLOAT)
         graph.values[node.output] = _constant(signs, scale, np.zeros(()), "int8")
         return
-    x = _activation(graph, node)
+    x = graph.float_tensor(node)
     layer = v1.Sign(data_type=v1.DATA_TYPE_FLOAT32, zero_is_positive=True)
     result = graph.add(layer, [x], x.like(graph.new_name(node.output, "signs")))
     result = with_constant(graph, v1.OPERATOR_MULTIPLY, result, scale, node.output)
@@ -104,7 +98,7 @@ def _add_quantizer(
     graph: Graph, node: Node, affine: Affine, limits: tuple[int, int], mode: str
 ) -> None:
     """The layer before it writes floats, as QONNX does not round that one's bias."""
-    x = _activation(graph, node)
+    x = graph.float_tensor(node)
     layer = v1.Quantize(output=affine.output_spec(limits), ties_away=mode == "HALF_UP")
     if mode not in ("ROUND", "HALF_EVEN", "HALF_UP"):
         raise UnsupportedError(

@@ -157,8 +157,7 @@ def convert_softmax(graph: Graph, node: Node) -> None:
 def convert_layer_normalization(graph: Graph, node: Node) -> None:
     require(not any(map(graph.is_read, node.outputs[1:])), "its outputs of statistics")
     node.choice("stash_type", 1)
-    x = graph.tensor(node)
-    require(x.dtype == FLOAT, f"input 0: got {x.dtype}, expected float32")
+    x = graph.float_tensor(node)
     axis = x.axis(node.attributes.get("axis", -1))
     sizes = [x.size(later) for later in range(axis, x.rank)]
     layer = v1.LayerNorm(epsilon=node.attributes.get("epsilon", 1e-5))
