@@ -12,6 +12,11 @@ cc_library(
 )
 
 cc_library(
+    name = "byte_order_mark",
+    hdrs = ["byte_order_mark.h"],
+)
+
+cc_library(
     name = "cgroup",
     srcs = ["cgroup.cc"],
     hdrs = ["cgroup.h"],
@@ -52,11 +57,18 @@ cc_library(
 )
 
 cc_library(
+    name = "sleep",
+    hdrs = ["sleep.h"],
+    deps = ["@conda//:absl"],
+)
+
+cc_library(
     name = "text_file",
     srcs = ["text_file.cc"],
     hdrs = ["text_file.h"],
     deps = [
         ":base",
+        ":byte_order_mark",
         ":read_file",
         "@conda//:absl",
         "@conda//:protobuf",

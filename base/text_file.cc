@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "base/read_file.h"
 #include "base/status_macros.h"
 #include "utf8_validity.h"
@@ -27,7 +28,7 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path) {
     return absl::InvalidArgumentError(
         absl::StrCat(path, ": ", narrow.message()));
   }
-  return std::string(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
+  return std::string(absl::StripPrefix(bytes, kByteOrderMark));
 }
 
 absl::StatusOr<std::vector<std::string>> ReadLines(const std::string& path) {

@@ -42,6 +42,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         "//base",
+        "//base:sleep",
         "//base:text_file",
         "//proto:conv_service",
         "//proto:health",

@@ -21,6 +21,7 @@ cc_library(
     deps = [
         ":layers_csv",
         "//base",
+        "//base:byte_order_mark",
         "@conda//:absl",
     ],
 )

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 
 namespace qconv {
 namespace {
@@ -37,8 +38,7 @@ absl::StatusOr<std::vector<CsvRow>> SplitCsv(std::string_view text,
     return absl::InvalidArgumentError(
         "got UTF-16 or a binary file, expected text: save it as \"CSV UTF-8\"");
   }
-  // Spreadsheets begin a file with a byte order mark.
-  absl::ConsumePrefix(&text, "\xEF\xBB\xBF");
+  absl::ConsumePrefix(&text, kByteOrderMark);
   const std::string lines =
       absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}}) + "\n";
   std::vector<CsvRow> rows;

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "base/read_file.h"
 #include "base/status_macros.h"
 #include "base/text.h"
@@ -139,7 +140,6 @@ absl::Status AddFiles(const fs::path& folder, std::string_view key,
 }
 
 absl::StatusOr<Dump> Parse(const fs::path& folder, std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   Manifest manifest;
   const absl::Status parsed = json::JsonStringToMessage(
       absl::StripPrefix(text, kByteOrderMark), &manifest);

@@ -13,9 +13,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
 #include "base/printable.h"
+#include "base/sleep.h"
 #include "base/status_macros.h"
 #include "client/cli/npy.h"
 #include "google/protobuf/json/json.h"
@@ -213,10 +213,8 @@ void ReportStats(const v1::Stats& stats) {
 }
 
 void ReportWaiting(const std::stop_token& stop, const Client& client) {
-  absl::Notification stopped;
-  const std::stop_callback on_stop(stop, [&stopped] { stopped.Notify(); });
   absl::Status reported;
-  while (!stopped.WaitForNotificationWithTimeout(absl::Seconds(1))) {
+  while (SleepUnlessStopped(absl::Seconds(1), stop)) {
     const absl::Status health = client.CheckHealth({.stop_token = stop});
     if (!absl::IsUnavailable(health)) return;
     if (std::exchange(reported, health) == health) continue;

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "absl/random/random.h"
-#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "base/sleep.h"
 #include "base/status_macros.h"
 #include "client/internal/connection.h"
 #include "client/internal/timer.h"
@@ -50,10 +50,7 @@ absl::Status Retries::Run(absl::FunctionRef<absl::Status(Target&)> attempt) {
     absl::Status status = attempt(NextTarget());
     const std::optional<absl::Duration> delay = DelayAfter(status);
     if (!delay) return status;
-    absl::Notification stopped;
-    const std::stop_callback on_stop(options_.stop_token,
-                                     [&stopped] { stopped.Notify(); });
-    stopped.WaitForNotificationWithTimeout(*delay);
+    SleepUnlessStopped(*delay, options_.stop_token);
   }
 }
 

@@ -29,6 +29,7 @@ cc_library(
     deps = [
         ":boost_json",
         "//base",
+        "//base:byte_order_mark",
         "//engine/support",
         "//engine/tensor",
         "//proto:inference",

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/byte_order_mark.h"
 #include "boost/json/error.hpp"
 #include "boost/json/stream_parser.hpp"
 #include "engine/support/overload.h"
@@ -14,8 +15,6 @@ namespace {
 
 // The envelope, and the axes of a tensor, with room to spare.
 constexpr size_t kMaxDepth = 32;
-// Editors on Windows put it before UTF-8.
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
 
