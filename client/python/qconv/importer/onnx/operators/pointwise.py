@@ -10,7 +10,7 @@ from qconv._tensors import data_type_of
 from qconv.importer import formulas
 from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.graph import Graph
-from qconv.importer.onnx.operators import arithmetic, curves
+from qconv.importer.onnx.operators import arithmetic, byte_arithmetic, curves
 from qconv.importer.onnx.operators.arithmetic import with_constant
 from qconv.importer.onnx.operators.movement import convert_identity, copy
 from qconv.importer.onnx.source import Node
@@ -138,6 +138,13 @@ def _add_extremum(graph: Graph, node: Node) -> None:
         arithmetic.add_float(graph, node.changed(inputs=inputs, outputs=[best]))
 
 
+def _add_arithmetic(graph: Graph, node: Node) -> None:
+    if node.op in ("Max", "Min"):
+        _add_extremum(graph, node)
+    else:
+        arithmetic.add_float(graph, node)
+
+
 def _add_cast(graph: Graph, node: Node) -> None:
     x = graph.tensor(node)
     dtype = _cast_type(node)
@@ -190,10 +197,10 @@ def _add_directly(graph: Graph, node: Node, curve: Curve | None) -> None:
             affine = Affine.of(1, 0, curve.outputs.dtype)
         table = v1.Table(entries=curve.outputs.tobytes(), output=affine.output_spec())
         graph.add(table, [curve.source], curve.source.quantized(node.output, affine))
-    elif node.op in ("Max", "Min"):
-        _add_extremum(graph, node)
+    elif byte_arithmetic.takes(graph, node):
+        byte_arithmetic.convert(graph, node, _add_arithmetic)
     elif node.op in arithmetic.OPS:
-        arithmetic.add_float(graph, node)
+        _add_arithmetic(graph, node)
     elif node.op in _ON_FLOATS:
         _add_activation(graph, node)
     elif node.op in _BY_FORMULA:
