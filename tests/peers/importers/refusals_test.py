@@ -118,7 +118,7 @@ def test_shape_fixes_open_sizes(command, two_inputs):
         "y = Unsqueeze(x, zero)",
         "y = Concat<axis=1>(x, image)",
         "i = ArgMax<axis=1>(x) y = Gather<axis=1>(x, i)",
-        "s = Shape(x) c = ConstantOfShape(s) y = Add(x, c)",
+        "s = Shape(x) t = Add(s, s) y = ConstantOfShape(t)",
     ],
 )
 def test_a_node_that_needs_a_fixed_batch_names_the_flag(command, save_onnx, nodes):

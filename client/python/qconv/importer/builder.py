@@ -33,6 +33,11 @@ def fits_int32(values: Array) -> Array:
     return np.asarray((wide >= -(2**31)) & (wide < 2**31))
 
 
+def fits_float32(integers: Array) -> bool:
+    """Whether all lie in the range in which float32 has every integer."""
+    return bool((np.abs(integers.astype(np.float64)) <= 2**24).all())
+
+
 def integer_bias(layer: v1.Conv | v1.FullyConnected) -> Array:
     """What `set_integer_bias` was given, as float64."""
     bias = to_array(layer.bias) if layer.HasField("bias") else layer.wide_bias or [0]
@@ -97,7 +102,7 @@ class GraphBuilder:
         """`taken_names` are the source model's tensors, which new names avoid."""
         self.wrap_sums = wrap_sums
         self._taken = set(taken_names)
-        self._inputs: list[v1.TensorInfo] = []
+        self.inputs: list[v1.TensorInfo] = []
         self._nodes: list[v1.Node] = []
 
     def new_name(self, stem: str) -> str:
@@ -117,7 +122,7 @@ class GraphBuilder:
         layout: v1.Layout = v1.LAYOUT_UNSPECIFIED,
         quantized_as: v1.Quantization | None = None,
     ) -> None:
-        self._inputs.append(
+        self.inputs.append(
             v1.TensorInfo(
                 name=name,
                 data_type=data_type_of(dtype),
@@ -179,7 +184,7 @@ class GraphBuilder:
                 )
         read = {name for node in nodes for name in node.inputs}
         return v1.Model(
-            inputs=[info for info in self._inputs if info.name in read],
+            inputs=[info for info in self.inputs if info.name in read],
             nodes=nodes,
             outputs=dict.fromkeys(outputs),
             format_version=1,

@@ -74,21 +74,29 @@ def extreme(
     return chain, (outer, 1, inner)
 
 
+def first_element(rank: int) -> v1.Slice:
+    """Of an image with `rank` axes, all of a fixed size."""
+    return v1.Slice(starts=[0] * rank, sizes=[1] * rank)
+
+
 def constant(values: Array, quantization: v1.Quantization | None) -> Chain:
     """Gives the image `values` for each image of a tensor of that type and rank.
 
-    A model has no constant tensors, so it is added to an element that is made 0.
+    A model has no constant tensors, so it meets an element that is made neutral.
     """
-    chain: Chain = [v1.Slice(starts=[0] * values.ndim, sizes=[1] * values.ndim)]
+    chain: Chain = [first_element(values.ndim)]
     output = builder.output_spec(values.dtype, quantization)
     if quantization:
         zero = quantization.zero_points[0]
         chain.append(builder.table(values.dtype, output, lambda q: q * 0 + zero))
+        op = v1.OPERATOR_ADD
     else:
         # The sign of NaN is a number.
-        chain += [v1.Sign(data_type=output.data_type), v1.Activate(min=0, max=0)]
+        chain += [v1.Sign(data_type=output.data_type), v1.Activate(min=1, max=1)]
+        # A sum would turn -0 into 0.
+        op = v1.OPERATOR_MULTIPLY
     operand = from_array(values, quantization=quantization)
-    return [*chain, v1.Elementwise(op=v1.OPERATOR_ADD, constant=operand, output=output)]
+    return [*chain, v1.Elementwise(op=op, constant=operand, output=output)]
 
 
 def cuts(parts: Sequence[slice]) -> v1.Slice:

@@ -145,6 +145,12 @@ def _fold_sizes(graph: Graph, node: Node) -> None:
     graph.values.update(zip(node.outputs, map(_sizes, arrays, kinds), strict=True))
 
 
+def require_constants(graph: Graph, node: Node) -> None:
+    """For an operator that is only ever folded: names the input that prevents it."""
+    for index in range(len(node.inputs)):
+        graph.constant(node, index)
+
+
 def convert_shape(graph: Graph, node: Node) -> None:
     x = graph.arrangement(node)
     batch = x.source.shape[0]

@@ -32,6 +32,7 @@ from qconv.importer.onnx import (
 )
 from qconv.importer.onnx.graph import Graph, UnknownInputError
 from qconv.importer.onnx.operators import (
+    computed_constants,
     open_sizes,
     windows,
 )
@@ -56,6 +57,12 @@ def _stated(info: onnx.ValueInfoProto) -> Tensor:
         raise ModelError(f"input {info.name!r}: got no known type") from error
     shape = tuple(d.dim_value if d.dim_value > 0 else OPEN for d in stated.shape.dim)
     return Tensor(info.name, dtype, shape)
+
+
+def _free_inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
+    """Older files also list their initializers as inputs."""
+    constant = {tensor.name for tensor in model.graph.initializer}
+    return [info for info in model.graph.input if info.name not in constant]
 
 
 def _needed(
@@ -100,7 +107,7 @@ class _Conversion:
         self.graph = Graph(builder, self._nodes, outputs)
 
         read = {name for node in needed for name in node.inputs}
-        self._add_initializers(model, read - names)
+        self._add_initializers(model, {*read, *outputs} - names)
         # Constants come first, as a node looks ahead to its readers' scales.
         waiting = []
         for node in self._nodes:
@@ -108,12 +115,11 @@ class _Conversion:
                 self._convert(node)
             else:
                 waiting.append(node)
-        stated = [
-            _stated(info)
-            for info in model.graph.input
-            if info.name in read - names and info.name not in self.graph.values
-        ]
-        self._inputs = [self._define_input(tensor) for tensor in [*given, *stated]]
+        infos = _free_inputs(model)
+        inputs = [*given, *(_stated(i) for i in infos if i.name in read - names)]
+        # Outputs that are all constant still take their batch from an input.
+        inputs = inputs or [_stated(info) for info in infos[:1]]
+        self._inputs = [self._define_input(tensor) for tensor in inputs]
         for node in waiting:
             self._convert(node)
 
@@ -131,6 +137,11 @@ class _Conversion:
         x = self.graph.define(replace(x, layout=layout))
         if x.dtype in EIGHT_BIT:
             x = self.graph.define(replace(x, affine=self._input_affine(x)))
+        if x.dtype in _INPUT_TYPES:
+            # No layer mixes the images of a batch, so a batch of 1 can be freed.
+            shape = (OPEN if x.shape[0] == 1 else x.shape[0], *x.shape[1:])
+            quantized_as = x.affine.message() if x.affine else None
+            self.graph.builder.add_input(x.name, x.dtype, shape, x.layout, quantized_as)
         return x
 
     def _input_affine(self, x: Tensor) -> Affine:
@@ -155,7 +166,10 @@ class _Conversion:
             if not self._given.isdisjoint(node.outputs):
                 raise UnsupportedError("--from: got one of its outputs, expected all")
             if constants.can_fold(graph, node):
-                constants.fold(graph, node)
+                if computed_constants.repeats_for_batch(graph, node):
+                    computed_constants.add_repeated(graph, node)
+                else:
+                    constants.fold(graph, node)
                 return
             require(node.op in OPERATORS, LEFT_OUT.get(node.op, ""))
             function, attributes = OPERATORS[adapted.op]
@@ -195,14 +209,9 @@ class _Conversion:
         return backbone(self._nodes, reads, writes, self._outputs, usable)
 
     def _build(self) -> v1.Model:
-        for x in self._inputs:
-            # No layer mixes the images of a batch, so a batch of 1 can be freed.
-            shape = (OPEN if x.shape[0] == 1 else x.shape[0], *x.shape[1:])
-            quantized_as = x.affine.message() if x.affine else None
-            if x.dtype in _INPUT_TYPES:
-                self.graph.builder.add_input(
-                    x.name, x.dtype, shape, x.layout, quantized_as
-                )
+        if self._inputs and not self._failures:
+            batch = self._inputs[0].shape[0]
+            computed_constants.add_outputs(self.graph, self._outputs, batch)
         # After a failure, an output may be missing for no fault of its own.
         known = [n for n in self._outputs if not self._failures or self._is_written(n)]
         model = self.graph.builder.build(known)
@@ -272,8 +281,7 @@ def _describe(model: onnx.ModelProto, name: str) -> Tensor:
 def _fix_shapes(
     model: onnx.ModelProto, shapes: Sequence[input_shapes.NamedShape]
 ) -> None:
-    constant = {tensor.name for tensor in model.graph.initializer}
-    infos = {info.name: info for info in model.graph.input if info.name not in constant}
+    infos = {info.name: info for info in _free_inputs(model)}
     for name, shape in input_shapes.by_input(shapes, infos).items():
         axes = infos[name].type.tensor_type.shape.dim
         if axes:

@@ -77,6 +77,16 @@ def _needed(
     )
 
 
+def _without_repeats(operators: list[Operator]) -> list[Operator]:
+    """Some converters write a quantizer again for each reader of its output."""
+    first: dict[Tensor, Operator] = {}
+    return [
+        op
+        for op in operators
+        if (earlier := first.setdefault(op.output, op)) is op or earlier != op
+    ]
+
+
 def _fix_shape(x: Tensor, shape: Shape) -> None:
     input_shapes.check(
         x.name, (OPEN, *x.shape[1:]) if x.has_open_batch else x.shape, shape
@@ -141,6 +151,10 @@ def _convert_operators(
             if not unsupported:
                 raise
         graph.mark_computed(op.outputs)
+    for tensor in ends:
+        if tensor.data is not None and not unsupported:
+            with unsupported.collect("the output", tensor.name):
+                graph.add_constant(tensor, tensor.name)
     unsupported.check(tensor.name for tensor in refused)
 
 
@@ -178,7 +192,7 @@ def convert(
     ends = [named[name] for name in outputs] or list(dict.fromkeys(source.outputs))
     if not starts or not ends:
         raise ModelError("the model has no input or no output")
-    operators = _needed(source.operators, starts, ends)
+    operators = _without_repeats(_needed(source.operators, starts, ends))
     read = {tensor for op in operators for tensor in op.inputs}
     for name in inputs:
         if named[name] not in read:

@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 
 from qconv import v1
 from qconv._tensors import Array
-from qconv.importer import builder, chains
+from qconv.importer import builder, chains, constant_tensors
 from qconv.importer.chains import Chain, layout_of, reshape
 from qconv.importer.errors import ModelError, UnsupportedError, require
 from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, batch_advice
@@ -174,9 +174,11 @@ class Graph:
         image: Shape | None = None,
         types: Sequence[str] = _ACTIVATION_TYPES,
     ) -> str:
-        """The name of a computed tensor, or of a copy reshaped to `image`."""
+        """The name of a tensor, or of a copy reshaped to `image`."""
         check_type(tensor, *types)
-        require(tensor.data is None, f"{tensor.name!r} is a constant")
+        if tensor.data is not None:
+            name = self.builder.new_name(f"{tensor.name}/constant")
+            return self.add_constant(tensor, name, image or self.image(tensor.shape))
         require(tensor not in self.rearranged, NEEDS_FIXED_SIZE)
         require(self.is_computed(tensor), f"nothing computes {tensor.name!r}")
         if image is None or image == self.image(tensor.shape):
@@ -184,8 +186,15 @@ class Graph:
         fixed_shape(tensor)
         return self.add_step(reshape(image), [tensor.name], f"{tensor.name}/reshaped")
 
+    def add_constant(self, tensor: Tensor, name: str, image: Shape = ()) -> str:
+        """Computes a constant under `name`, reshaped to `image` if that is given."""
+        require(not tensor.holds_stand_ins, NEEDS_FIXED_SIZE)
+        values = constant_tensors.image_of(constant(tensor), self.batch)
+        values = values.reshape(image or values.shape)
+        return constant_tensors.add(self.builder, values, quantization(tensor), name)
+
     def read_beside(self, tensor: Tensor, image: Shape, other: str) -> str:
-        """As `read`, but a constant is computed, from `other` of its type and rank."""
+        """As `read`, but a constant comes from `other`, of its type and rank."""
         if tensor.data is None:
             return self.read(tensor, image)
         require(self.batch == 1, f"{tensor.name!r} is a constant with a batch")

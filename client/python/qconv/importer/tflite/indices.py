@@ -23,7 +23,6 @@ from qconv.importer.tflite.graph import (
 )
 from qconv.importer.tflite.reader import Operator, Tensor
 
-_LARGEST_EXACT = 2**24
 # All their inputs hold elements. The others have options after the first.
 _COMBINING = {
     *["ADD", "CONCATENATION", "DIV", "FLOOR_DIV", "FLOOR_MOD"],
@@ -38,7 +37,7 @@ def _as_floats(graph: Graph, x: Tensor) -> Tensor:
     check_type(x, *INDEX_TYPES)
     if x.data is not None:
         require(
-            x.data.min() >= -_LARGEST_EXACT and x.data.max() <= _LARGEST_EXACT,
+            builder.fits_float32(x.data),
             f"{x.name!r} holds an integer beyond 2^24",
         )
         return replace(x, type="float32", data=x.data.astype(np.float32))

@@ -35,6 +35,7 @@ OPERATORS: dict[str, tuple[Converter, str]] = {
     ),
     "BitwiseNot": (quantization.convert_bitwise_not, ""),
     "Concat": (joining.convert_concat, "axis"),
+    "ConstantOfShape": (constants.require_constants, "value"),
     "Conv": (
         also_in_1d(linear.convert_product),
         f"{windows.ATTRIBUTES} group {DYNAMIC}",
@@ -74,6 +75,7 @@ OPERATORS: dict[str, tuple[Converter, str]] = {
     "MaxPool": (also_in_1d(reductions.convert_pool), f"{_POOL} storage_order"),
     "Pad": (padding.convert_pad, "mode pads value"),
     "QuantizeLinear": (quantization.convert_quantize, _QUANTIZER),
+    "Range": (constants.require_constants, ""),
     "ReduceL2": (normalization.convert_reduce_l2, _REDUCTION),
     "ReduceMax": (reductions.convert_reduction, _REDUCTION),
     "ReduceMean": (reductions.convert_reduction, _REDUCTION),
