@@ -52,12 +52,29 @@ def test_what_tflite_leaves_out_is_named(command, tmp_path, kind, dtype, words):
 
 
 @pytest.mark.parametrize(
+    "kind",
+    ["LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"],
+)
+def test_the_state_of_a_recurrent_layer_is_not_blamed(command, tmp_path, kind):
+    def build(m):
+        x = m.source([1, 4])
+        for _ in range(2):
+            state = m.tensor([1, 4], "int16", 2**-11)
+            m.graph.tensors[state].isVariable = True
+            x = m.add(kind, [x, state], m.new([1, 4]))
+
+    _, cause, _ = command(generate(build, "int8", tmp_path))
+    assert cause == f"  {kind} at 't2' and 1 more: recurrent layers are not supported"
+
+
+@pytest.mark.parametrize(
     ("nodes", "words"),
     [
         ("a = Conv<pads=[1,1,1,1,1,1]>(x, w) y = Conv(a, w)", "3-D convolution"),
         ("y = QuantizeLinear(x, one, wide)", "16-bit activations"),
         ("y, s, z = DynamicQuantizeLinear(x)", "dynamic quantization"),
         ("y = Loop(x)", "control flow"),
+        *((f"y = {op}(x, w, w)", "recurrent layers") for op in ["GRU", "LSTM", "RNN"]),
     ],
 )
 def test_what_onnx_leaves_out_is_named(command, save_onnx, nodes, words):

@@ -8,7 +8,8 @@ from qconv._errors import printable
 
 # What is left out of every format, and so is refused in the same words.
 NO_CONTROL_FLOW = "control flow is not supported"
-NO_16_BITS = "16-bit activations are not supported; quantize the model to 8 bits"
+NO_16_BITS = "16-bit activations are not supported"
+NO_RECURRENCE = "recurrent layers are not supported"
 ONLY_1D_AND_2D = "3-D convolution and pooling are not supported"
 
 # Reasons that differ only in the tensor that they start with have one cause.

@@ -11,6 +11,7 @@ from qconv.importer.builder import GraphBuilder
 from qconv.importer.errors import (
     NO_16_BITS,
     NO_CONTROL_FLOW,
+    NO_RECURRENCE,
     ONLY_1D_AND_2D,
     ModelError,
     UnsupportedNodes,
@@ -49,7 +50,13 @@ _CONVERTERS: dict[str, Callable[[Graph, Operator], None]] = {
     **signs.CONVERTERS,
     **spectra.CONVERTERS,
 }
+_RECURRENT = [
+    f"{form}{cell}"
+    for form in ("", "BIDIRECTIONAL_SEQUENCE_", "UNIDIRECTIONAL_SEQUENCE_")
+    for cell in ("LSTM", "RNN")
+]
 _LEFT_OUT = {
+    **dict.fromkeys([*_RECURRENT, "SVDF"], NO_RECURRENCE),
     **dict.fromkeys(["CONV_3D", "CONV_3D_TRANSPOSE"], ONLY_1D_AND_2D),
     **dict.fromkeys(["CALL", "IF", "WHILE"], NO_CONTROL_FLOW),
     **dict.fromkeys(["READ_VARIABLE", "VAR_HANDLE"], "variables are not supported"),
@@ -103,9 +110,10 @@ def _convert_operator(graph: Graph, op: Operator) -> None:
     try:
         if fold(graph, op):
             return
+        # The operator comes first: an 8-bit recurrent layer has 16 bits of state.
+        require(op.kind in _CONVERTERS, _LEFT_OUT.get(op.kind, ""))
         for tensor in [*op.all_inputs(), *op.outputs]:
             _check_width(tensor)
-        require(op.kind in _CONVERTERS, _LEFT_OUT.get(op.kind, ""))
         # Only their second input, a size, may follow from an open one.
         takes_sizes = op.kind.startswith(("RESHAPE", "RESIZE_"))
         for tensor in op.all_inputs()[: 1 if takes_sizes else None]:

@@ -1,6 +1,6 @@
 """Which function converts each operator."""
 
-from qconv.importer.errors import NO_CONTROL_FLOW
+from qconv.importer.errors import NO_CONTROL_FLOW, NO_RECURRENCE
 from qconv.importer.onnx import constants, lowering
 from qconv.importer.onnx.dynamic import DYNAMIC
 from qconv.importer.onnx.operators import (
@@ -102,6 +102,9 @@ OPERATORS: dict[str, tuple[Converter, str]] = {
 # Why some of the others are refused.
 LEFT_OUT = {
     **dict.fromkeys(["If", "Loop", "Scan"], NO_CONTROL_FLOW),
+    **dict.fromkeys(
+        ["GRU", "LSTM", "RNN", "com.microsoft.DynamicQuantizeLSTM"], NO_RECURRENCE
+    ),
     "DynamicQuantizeLinear": (
         "dynamic quantization is supported only for a ConvInteger or a MatMulInteger"
         " with constant weights, whose sums are then scaled"
