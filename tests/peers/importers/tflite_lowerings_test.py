@@ -125,3 +125,17 @@ def test_an_8_bit_normalization_is_refused(tmp_path, kind):
     path = generate(lambda m: m.add(kind, [m.source()], m.new([])), "int8", tmp_path)
     with pytest.raises(ModelError, match=f"{kind} at .*8-bit form"):
         tflite.convert(path)
+
+
+def test_a_long_row_of_dynamic_weights_keeps_its_sum(client, tmp_path):
+    def build(m):
+        weights = m.constant(np.full((2, 4096), -100, np.int8), 1e-3)
+        inputs, y = [m.source([1, 4096]), weights, -1], m.new([1, 2])
+        options = {"asymmetricQuantizeInputs": True}
+        m.add("FULLY_CONNECTED", inputs, y, "FullyConnected", **options)
+
+    path = generate(build, "float32", tmp_path)
+    inputs = {"t1": np.linspace(0, 1, 4096, dtype=np.float32)[np.newaxis]}
+    (expected,) = tflite_runtimes.run(path.read_bytes(), inputs, "xnnpack").values()
+    actual = client.run(tflite.convert(path), inputs).output
+    np.testing.assert_allclose(actual, expected, 1e-3)
