@@ -68,7 +68,6 @@ constexpr auto kInt8WgmmaTiles = std::to_array({
     WithLoaders(128, 256, 4),
     WithLoaders(64, 32, 12, Feed::kPatch),
     WithLoaders(128, 64, 4, Feed::kPatch),
-    WithLoaders(128, 128, 3, Feed::kPatch),
     WithLoaders(192, 128, 3, Feed::kPatch),
     Stream(64, 64, 2, 3),
     Stream(64, 64, 3, 4),
@@ -98,6 +97,15 @@ std::vector<GemmTile> BinaryStreams(const GemmProblem& problem) {
 // kilobyte that its driver keeps.
 int64_t MostLocalBytes(Instruction instruction) {
   return (instruction == Instruction::kWgmma ? 227 : 49) << 10;
+}
+
+// Roughly those of a whole work group that does not stream.
+int GroupRegisters(const GemmTile& tile, int columns, bool paired) {
+  constexpr int kForAddresses = 40;
+  const int sums = tile.pixels * columns / (32 * tile.warps);
+  const int addends = paired ? sums / 4 : 0;
+  return 32 * (tile.warps + tile.loader_warps) *
+         (sums + addends + kForAddresses);
 }
 
 }  // namespace
@@ -186,6 +194,9 @@ void GemmTiles::Add(GemmTile tile) {
   tile.stages = std::min(tile.stages, Steps(tile));
   tile.reads_ahead = std::min(tile.reads_ahead, Steps(tile));
   if (tile.feed == Feed::kTaps) {
+    // Sums that spill out of the registers take five times as long.
+    if (GroupRegisters(tile, Columns(tile), /*paired=*/false) > kUnitRegisters)
+      return;
     // Each loader takes a slot in every pass over the pixels.
     const int loaders =
         32 * (tile.loader_warps > 0 ? tile.loader_warps : tile.warps);
@@ -280,11 +291,8 @@ int64_t GemmTiles::LaunchedGroups(const GemmTile& tile, int64_t pixels) const {
 int64_t GemmTiles::Residents(const GemmTile& tile) const {
   if (tile.feed == Feed::kStream) return tile.residents;
   constexpr int64_t kLocalBytes = 228 << 10;
-  constexpr int kForAddresses = 40;
-  const int sums = tile.pixels * Columns(tile) / (32 * tile.warps);
-  const int addends = problem_.output.paired ? sums / 4 : 0;
   const int registers =
-      32 * (tile.warps + tile.loader_warps) * (sums + addends + kForAddresses);
+      GroupRegisters(tile, Columns(tile), problem_.output.paired);
   return std::max<int64_t>(std::min<int64_t>(kLocalBytes / LocalBytes(tile),
                                              kUnitRegisters / registers),
                            1);
