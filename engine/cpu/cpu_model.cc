@@ -40,6 +40,12 @@ constexpr int64_t kArenaBytesPerThread = 1 << 20;
 constexpr size_t kLeastStreamSteps = 4;
 constexpr int64_t kMaxStreamArenaBytes = 4 << 20;
 
+// Whether so many images are faster with a thread each, though some threads
+// idle. Threads that share images reach three quarters of the rate of streams.
+bool FillsTeam(size_t images, int threads) {
+  return 4 * images > 3 * static_cast<size_t>(threads);
+}
+
 // What a model is charged for all the schedules that it may keep.
 int64_t ScheduleBytes(const Model& model, int threads) {
   constexpr int64_t kOperationBytes = 128;
@@ -80,10 +86,9 @@ class CpuModel : public PreparedModel {
     std::string kernel =
         KernelOf(plan.busiest_operation, plan, *schedule, images.size(), team);
     if (SuitsStreams(plan, team.size(), images)) {
-      // The images that would leave most threads idle are left for them all.
+      // The images that would leave many threads idle are left for them all.
       const size_t spare = images.size() % team.size();
-      const size_t left =
-          spare * 2 > static_cast<size_t>(team.size()) ? 0 : spare;
+      const size_t left = FillsTeam(spare, team.size()) ? 0 : spare;
       RunStreams(plan, images.first(images.size() - left), workers);
       images = images.last(left);
       if (images.empty()) return kernel;
@@ -123,7 +128,8 @@ class CpuModel : public PreparedModel {
 
   bool SuitsStreams(const Plan& plan, int threads,
                     std::span<const Image> images) {
-    if (threads == 1 || 2 * std::ssize(images) <= threads || WantsTimes(images))
+    if (threads == 1 || !FillsTeam(images.size(), threads) ||
+        WantsTimes(images))
       return false;
     const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
     return schedule->steps.size() >= kLeastStreamSteps &&
