@@ -40,7 +40,7 @@ std::unique_ptr<Lowering> Lower(const DecodeBoxes& layer,
 std::unique_ptr<Lowering> Lower(const Suppression& layer,
                                 const DeviceTraits& device) {
   // One group takes a whole list, so it is larger than others where it can be.
-  constexpr int kManyItems = 256;
+  constexpr int kManyItems = 512;
   const int items =
       device.max_work_group_size >= kManyItems ? kManyItems : kWorkItems;
   const auto launch = [&layer, items](const Geometry& geometry, int64_t batch) {

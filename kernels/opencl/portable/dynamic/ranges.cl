@@ -1,8 +1,14 @@
 // Extremes, or with CHOOSES, ChooseScale. A work group takes `each` floats, one
 // of an image's `parts`.
 
-// How far a range reaches below 0 and above it. Neither is NaN or -0.
-static float2 Widest(float2 a, float2 b) { return select(a, b, b > a); }
+// A reach is how far a range goes below 0 or above it, and is neither NaN nor
+// -0. `b` may be either.
+#define WIDER(a, b) select(a, b, (b) > (a))
+
+static float Widest(float8 reaches) {
+  const float4 four = fmax(reaches.lo, reaches.hi);
+  return fmax(fmax(four.x, four.y), fmax(four.z, four.w));
+}
 
 #if CHOOSES
 // A ChosenScale.
@@ -26,25 +32,37 @@ static float4 ScaleFor(float below, float above) {
 }
 #endif
 
-KERNEL void run(__global const float* restrict input,
+KERNEL void run(__global const uchar* restrict input,
                 __global float* restrict output, uint elements, uint parts,
                 uint each) {
-  __local float2 reaches[WORK_ITEMS];
+  __local float belows[WORK_ITEMS];
+  __local float aboves[WORK_ITEMS];
 
   const uint group = get_group_id(0);
   const uint item = get_local_id(0);
-  const uint first = group % parts * each;
-  const uint count = min(each, elements - first);
-  __global const float* floats = input + group / parts * elements + first;
-  float2 reach = 0;
-#pragma unroll 8
-  for (uint i = item; i < count; i += WORK_ITEMS)
-    reach = Widest(reach, (float2)(-floats[i], floats[i]));
-  reaches[item] = reach;
+  const uint in_image = group % parts * each;
+  const uint count = min(each, elements - in_image);
+  const uint first = group / parts * elements + in_image;
+  float8 below = 0;
+  float8 above = 0;
+#pragma unroll 4
+  for (uint i = 8 * item; i < count; i += 8 * WORK_ITEMS) {
+    const float8 values =
+        LoadFloats(TYPE_FLOAT32, input, first + i, min(count - i, 8u));
+    below = WIDER(below, -values);
+    above = WIDER(above, values);
+  }
+  belows[item] = Widest(below);
+  aboves[item] = Widest(above);
   barrier(CLK_LOCAL_MEM_FENCE);
 
   if (item != 0) return;
-  for (uint i = 1; i < WORK_ITEMS; ++i) reach = Widest(reach, reaches[i]);
+#pragma unroll
+  for (uint i = 0; i < WORK_ITEMS / 8; ++i) {
+    below = fmax(below, vload8(i, belows));
+    above = fmax(above, vload8(i, aboves));
+  }
+  const float2 reach = (float2)(Widest(below), Widest(above));
 #if CHOOSES
   vstore4(ScaleFor(min(reach.x, FLT_MAX), min(reach.y, FLT_MAX)), group,
           output);

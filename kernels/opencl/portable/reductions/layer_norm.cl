@@ -38,8 +38,8 @@ static float8 StoredOctet(__global const uchar* data, uint index, uint count) {
 
 KERNEL void run(__global const uchar* restrict input,
                 __global uchar* restrict output,
-                __global const float* restrict scales,
-                __global const float* restrict offsets, uint pixels,
+                __global const float8* restrict scales,
+                __global const float8* restrict offsets, uint pixels,
                 uint channels, int input_zero_point, int input_scale,
                 int epsilon, int output_scale, int zero_point, int lowest,
                 int highest) {
@@ -79,8 +79,8 @@ KERNEL void run(__global const uchar* restrict input,
        c += 8 * TEAM) {
     const uint count = min(channels - c, 8u);
     const float8 reals = REALS(c, count);
-    const float8 results = fma((reals - mean) * factor, vload8(0, scales + c),
-                               vload8(0, offsets + c));
+    const float8 results =
+        fma((reals - mean) * factor, scales[c / 8], offsets[c / 8]);
 #if QUANTIZES
     StoreBytes(ToBytes(RoundTiesToEven(results / as_float(output_scale)),
                        (int8)(zero_point), lowest, highest),
