@@ -174,17 +174,31 @@ RandomCase KeptSignsCase(std::mt19937& rng) {
   return test;
 }
 
+ConvDraw SmallPool(std::mt19937& rng) {
+  return {
+      .height = Draw(rng, 5, 30),
+      .width = Draw(rng, 5, 30),
+      .group_inputs = Pick(rng, {3, 16, 24, 64}),
+      .kernel_height = Draw(rng, 1, 5),
+      .kernel_width = Draw(rng, 2, 5),
+      .dilation = 1,
+      .input_type = Draw(rng, 0, 1) == 0 ? DataType::kInt8 : DataType::kUint8,
+      .layout = Layout::kNhwc};
+}
+
 RandomCase MaxPoolCase(std::mt19937& rng) {
-  return testing::RandomMaxPool(
-      rng,
-      {.height = Draw(rng, 5, 30),
-       .width = Draw(rng, 5, 30),
-       .group_inputs = Pick(rng, {3, 16, 24, 64}),
-       .kernel_height = Draw(rng, 1, 5),
-       .kernel_width = Draw(rng, 2, 5),
-       .dilation = 1,
-       .input_type = Draw(rng, 0, 1) == 0 ? DataType::kInt8 : DataType::kUint8,
-       .layout = Layout::kNhwc});
+  return testing::RandomMaxPool(rng, SmallPool(rng));
+}
+
+RandomCase AveragePoolCase(std::mt19937& rng) {
+  ConvDraw draw = SmallPool(rng);
+  // ONNX Runtime rounds otherwise where the window is the whole image.
+  if (Draw(rng, 0, 3) == 0) {
+    draw.height = draw.kernel_height;
+    draw.width = draw.kernel_width;
+    draw.pad = 0;
+  }
+  return testing::RandomAveragePool(rng, draw);
 }
 
 RandomCase DepthwiseCase(std::mt19937& rng) {
@@ -255,6 +269,7 @@ std::vector<Trial> AllTrials() {
       {"binary_kept_signs", "binary_wgmma", KeptSignsCase, 6, "+signs"},
       {"binary_mma_kept_signs", "binary_mma", KeptSignsCase, 2, "+signs"},
       {"max_pool", "int8_max_pool", MaxPoolCase, 3},
+      {"average_pool", "int8_average_pool", AveragePoolCase, 10},
       {"expand_depthwise", "int8_expand_depthwise", ExpansionCase, 8},
       {"bottleneck", "int8_bottleneck", BottleneckCase, 4},
       {"stem", "int8_stem", StemCase, 10},

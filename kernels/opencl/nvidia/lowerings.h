@@ -26,6 +26,9 @@ std::unique_ptr<Lowering> LowerStem(const Layer& layer,
 std::unique_ptr<Lowering> LowerMaxPool(const Layer& layer,
                                        const DeviceTraits& device);
 
+std::unique_ptr<Lowering> LowerAveragePool(const Layer& layer,
+                                           const DeviceTraits& device);
+
 std::unique_ptr<Lowering> LowerInt8Gemm(const Layer& layer,
                                         const DeviceTraits& device,
                                         Instruction instruction);

@@ -35,6 +35,7 @@ constexpr auto kVariants = std::to_array<Variant>({
     {"binary_mma", HasCapability<80>,
      With<nvidia::LowerBinaryGemm, Instruction::kMma>, true},
     {"int8_max_pool", HasCapability<80>, nvidia::LowerMaxPool, true},
+    {"int8_average_pool", HasCapability<80>, nvidia::LowerAveragePool, true},
     {"int8_expand_depthwise", HasCapability<80>, nvidia::LowerExpandDepthwise,
      true, /*makes_blocks=*/true},
     {"int8_bottleneck", HasCapability<90, 90>, nvidia::LowerBottleneck, true,
