@@ -18,6 +18,7 @@
 #include "engine/model/model.h"
 #include "engine/model/plan.h"
 #include "engine/model/reference_run.h"
+#include "engine/testing/cases/random_elementwise.h"
 #include "engine/testing/cases/random_layers.h"
 #include "engine/testing/cpu/kernel_tester.h"
 #include "gtest/gtest.h"
@@ -98,6 +99,18 @@ TEST_P(StepsTest, PlanesOfFloatsAreQuantizedWhereTheyLie) {
     if (IsPerTensor(std::get<Quantize>(model.operations[1].layer))) ++claimed;
   }
   EXPECT_GT(claimed, 10);
+}
+
+TEST_P(StepsTest, ABatchNormIsOneStep) {
+  int claimed = 0;
+  for (int i = 0; i < 400; ++i) {
+    const Network network(testing::RandomBatchNorm(rng_, {}));
+    ASSERT_TRUE(Matches(network.test));
+    const auto drivers = DriversOf(network.model, /*some_on_reference=*/false);
+    const Offer offer = {network.model, network.flow, network.plan, drivers};
+    if (drivers.size() > 3 && ClaimSteps(offer).size() == 1) ++claimed;
+  }
+  EXPECT_GT(claimed, 80);
 }
 
 // Bands are claimed only for large images, so these are made by hand.

@@ -154,6 +154,10 @@ TEST_F(ChainKernelTest, Dequantize) {
   Check(Shared(), 40, [&] { return testing::RandomDequantize(rng_, {}); });
 }
 
+TEST_F(ChainKernelTest, BatchNorm) {
+  Check(Shared(), 100, [&] { return testing::RandomBatchNorm(rng_, {}); });
+}
+
 TEST_F(ChainKernelTest, Copies) {
   for (const auto layer : {testing::RandomConcatenate, testing::RandomSlice,
                            testing::RandomReshape, testing::RandomTranspose}) {

@@ -2,6 +2,7 @@
 // opencl:0. portable_kernels_test.cc has them on one that flushes denormals.
 
 #include <random>
+#include <string>
 
 #include "engine/testing/cases/random_elementwise.h"
 #include "engine/testing/cases/random_layers.h"
@@ -19,10 +20,11 @@ using ::qconv::testing::RandomUnary;
 
 class ElementwiseTest : public ::testing::Test {
  protected:
-  static ::testing::AssertionResult Matches(const RandomCase& test) {
+  static ::testing::AssertionResult Matches(const RandomCase& test,
+                                            std::string* kernel = nullptr) {
     // Shared, so that each of its programs is built once.
     static Device* const kDevice = TestDevice().release();
-    return opencl::Matches(*kDevice, test);
+    return opencl::Matches(*kDevice, test, kernel);
   }
 
   std::mt19937 rng_{static_cast<unsigned>(GTEST_FLAG_GET(random_seed))};
@@ -57,6 +59,16 @@ TEST_F(ElementwiseTest, ImagesOfManyWorkGroups) {
     ASSERT_TRUE(Matches(RandomLookup(rng_, draw)));
     ASSERT_TRUE(Matches(RandomUnary(rng_, draw)));
   }
+}
+
+TEST_F(ElementwiseTest, ABatchNormIsOneKernel) {
+  int claimed = 0;
+  for (int i = 0; i < 400; ++i) {
+    std::string kernel;
+    ASSERT_TRUE(Matches(testing::RandomBatchNorm(rng_, {}), &kernel));
+    if (kernel == "batch_norm") ++claimed;
+  }
+  EXPECT_GT(claimed, 80);
 }
 
 // The follower then writes over its input. Depthwise layers need few programs.

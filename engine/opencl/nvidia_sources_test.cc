@@ -176,12 +176,13 @@ TEST(PortableSourcesTest, CompileForNvidiaAndFitTheCard) {
   ExpectRunnable(Named(PortableVariants(), "dp4a"),
                  testing::RandomInt8Conv(rng, dense), 0);
   const Variant& portable = Named(PortableVariants(), "portable");
-  for (const auto draw : {testing::RandomInt8Conv, testing::RandomFloatConv,
-                          testing::RandomBinaryConv, testing::RandomQuantize,
-                          testing::RandomDequantize, testing::RandomElementwise,
-                          testing::RandomLookup, testing::RandomUnary,
-                          testing::RandomMaxPool, testing::RandomAveragePool,
-                          testing::RandomMean, testing::RandomSoftmax}) {
+  for (const auto draw :
+       {testing::RandomInt8Conv, testing::RandomFloatConv,
+        testing::RandomBinaryConv, testing::RandomQuantize,
+        testing::RandomDequantize, testing::RandomElementwise,
+        testing::RandomLookup, testing::RandomUnary, testing::RandomBatchNorm,
+        testing::RandomMaxPool, testing::RandomAveragePool, testing::RandomMean,
+        testing::RandomSoftmax}) {
     ExpectRunnable(portable, draw(rng, {.layout = Layout::kNhwc}), 0);
   }
   for (const auto draw : testing::kMovementGenerators)

@@ -427,6 +427,8 @@ TEST(DenormalTest, AreExactOnADeviceThatFlushesThem) {
     return (rng() % 2 == 0 ? testing::RandomElementwise : testing::RandomUnary)(
         rng, {.input_type = DataType::kFloat32, .layout = Layout::kNhwc});
   });
+  Check(device, 100,
+        [](std::mt19937& rng) { return testing::RandomBatchNorm(rng, {}); });
 }
 
 }  // namespace

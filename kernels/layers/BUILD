@@ -28,6 +28,19 @@ cc_library(
 )
 
 cc_library(
+    name = "batch_norm",
+    srcs = ["batch_norm.cc"],
+    hdrs = ["batch_norm.h"],
+    # Not the reference, which is to check it.
+    visibility = [
+        "//engine/cpu:__subpackages__",
+        "//kernels/cpu:__subpackages__",
+        "//kernels/opencl:__subpackages__",
+    ],
+    deps = [":layers"],
+)
+
+cc_library(
     name = "reduction_terms",
     srcs = [
         "fixed_softmax.cc",

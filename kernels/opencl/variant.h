@@ -92,6 +92,17 @@ const Kind* FirstAs(std::span<const Follower> followers) {
              : std::get_if<Kind>(followers[0].layer);
 }
 
+// The layers of `followers`, up to the first whose input has to be stored.
+inline std::vector<const Layer*> SoleReaders(
+    std::span<const Follower> followers) {
+  std::vector<const Layer*> layers;
+  for (const Follower& follower : followers) {
+    if (follower.keeps_input) break;
+    layers.push_back(follower.layer);
+  }
+  return layers;
+}
+
 // One layer by one variant. Its tiles are programs that take the same constants
 // and give the same result. The layers must outlive it.
 class Lowering {

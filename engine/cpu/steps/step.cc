@@ -5,6 +5,7 @@
 #include "absl/container/inlined_vector.h"
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/steps/band_step.h"
+#include "engine/cpu/steps/batch_norm_step.h"
 #include "engine/cpu/steps/conv_step.h"
 #include "engine/cpu/steps/planes_step.h"
 #include "engine/model/images.h"
@@ -38,6 +39,7 @@ std::unique_ptr<Step> Claim(const Offer& offer, int first) {
   if (auto bands = BandStep::Claim(offer, first)) return bands;
   if (auto conv = ConvStep::Claim(offer, first)) return conv;
   if (auto planes = ClaimPlanes(offer, first)) return planes;
+  if (auto norm = ClaimBatchNorm(offer, first)) return norm;
   return std::make_unique<LoneStep>(first, *offer.drivers[first]);
 }
 

@@ -15,7 +15,9 @@
 #include "engine/model/model.h"
 #include "engine/model/reference_run.h"
 #include "engine/ops/elementwise/activate.h"
+#include "engine/ops/elementwise/dequantize.h"
 #include "engine/ops/elementwise/elementwise.h"
+#include "engine/ops/elementwise/quantize.h"
 #include "engine/ops/elementwise/requantize.h"
 #include "engine/ops/elementwise/sign.h"
 #include "engine/ops/elementwise/table.h"
@@ -110,6 +112,36 @@ class ElementwiseGenerator : CaseGenerator {
                   exact ? 0 : ToleranceOf(type));
   }
 
+  RandomCase DrawBatchNorm() && {
+    draw_.layout = draw_.layout.value_or(Layout::kNhwc);
+    input_ = Operand(DrawInfo(Pick8Bit()));
+    const double scale = input_.info.quantization.scale();
+    std::vector<LayerSpec> layers = {ByChannel(Operator::kMultiply, 2),
+                                     ByChannel(Operator::kAdd, 64 * scale)};
+    if (OneIn(2)) {
+      ActivateSpec clamp = {Pick({Activation::kNone, Activation::kRelu,
+                                  Activation::kRelu6, Activation::kHardSwish})};
+      if (OneIn(3)) clamp.min = Pick({-1.5F, 0.1F, 7.F});
+      if (OneIn(3)) clamp.max = clamp.min.value_or(-0.5F) + Pick({0.F, 1.F});
+      layers.emplace_back(clamp);
+    }
+    QuantizeSpec quantize = {.ties_away = OneIn(16)};
+    quantize.output.data_type = Pick8Bit();
+    DrawOutputRange(scale * Pick({0.01, 1., 2.}), quantize.output);
+    layers.emplace_back(quantize);
+
+    RandomCase test = Finish(DequantizeSpec{DataType::kFloat32, {}},
+                             absl::StrCat("batch norm of ", layers.size()));
+    for (LayerSpec& layer : layers) {
+      test.spec.nodes.push_back(
+          {.inputs = {test.spec.nodes.back().output},
+           .output = absl::StrCat("step", test.spec.nodes.size()),
+           .layer = std::move(layer)});
+    }
+    test.spec.outputs = {test.spec.nodes.back().output};
+    return test;
+  }
+
   RandomCase DrawFollower(RandomCase conv) && {
     const Model model = Model::Create(conv.spec, {}).value();
     input_.info = RunReference(model, conv.inputs).value()[0].info;
@@ -187,6 +219,25 @@ class ElementwiseGenerator : CaseGenerator {
     return tensor;
   }
 
+  // With a float of up to `size` for each channel of `input_`.
+  ElementwiseSpec ByChannel(Operator op, double size) {
+    TensorView constant;
+    constant.info.data_type = DataType::kFloat32;
+    constant.info.shape = {DimensionsOf(input_.info).image.channels};
+    const bool special = OneIn(12);
+    FillFloats(constant, [&](int64_t) {
+      if (special && OneIn(8)) return SpecialFloat(DataType::kFloat32);
+      const float fraction =
+          ties_ ? std::round(Fraction() * 8) / 8 : Fraction();
+      return fraction * static_cast<float>(size);
+    });
+    ElementwiseSpec layer = {.op = op, .constant = constant};
+    layer.constant_first = OneIn(2);
+    if (OneIn(op == Operator::kAdd ? 2 : 12))
+      layer.activation = Pick({Activation::kRelu, Activation::kRelu6});
+    return layer;
+  }
+
   TableSpec RandomTable() {
     TensorView entries;
     entries.info.data_type = Pick8Bit();
@@ -261,6 +312,10 @@ RandomCase RandomLookup(std::mt19937& rng, const ConvDraw& draw) {
 
 RandomCase RandomUnary(std::mt19937& rng, const ConvDraw& draw) {
   return ElementwiseGenerator(rng, draw).DrawUnary();
+}
+
+RandomCase RandomBatchNorm(std::mt19937& rng, const ConvDraw& draw) {
+  return ElementwiseGenerator(rng, draw).DrawBatchNorm();
 }
 
 RandomCase RandomEveryPair(std::mt19937& rng, Arithmetic arithmetic,

@@ -20,6 +20,10 @@ RandomCase RandomLookup(std::mt19937& rng, const ConvDraw& draw);
 // An Activate or a Sign.
 RandomCase RandomUnary(std::mt19937& rng, const ConvDraw& draw);
 
+// A Dequantize, a product and a sum by channel, perhaps a clamp, and a
+// Quantize. Most are a BatchNorm, and the others just miss being one.
+RandomCase RandomBatchNorm(std::mt19937& rng, const ConvDraw& draw);
+
 // All 65,536 pairs of bytes, with random quantization.
 RandomCase RandomEveryPair(std::mt19937& rng, Arithmetic arithmetic,
                            Operator op);

@@ -1,6 +1,7 @@
 // RandomNetwork, of random_layers.h.
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <numeric>
@@ -121,7 +122,7 @@ class NetworkGenerator : Dice {
 
   Tensor AddBlock() {
     const Tensor x = Recent();
-    switch (Between(0, 15)) {
+    switch (Between(0, 16)) {
       case 0:
         return AddConv(AddPad(x), Channels(), 3, /*pad=*/0);
       case 1:
@@ -153,6 +154,8 @@ class NetworkGenerator : Dice {
         return AddUpsampling(x);
       case 13:
         return AddConstantImage(AddConv(AddDepthwise(x, 1), Channels(), 1));
+      case 14:
+        return AddBatchNorm(x);
       default:
         return AddConv(x, Channels(), 3, /*pad=*/1, Pick({1, 1, 2}));
     }
@@ -268,6 +271,25 @@ class NetworkGenerator : Dice {
         Add("product", {real, gate}, ElementwiseSpec{.op = Operator::kMultiply},
             x.image);
     return Add("quantize", {product}, QuantizeSpec{.output = Quantized()},
+               x.image);
+  }
+
+  Tensor AddBatchNorm(const Tensor& x) {
+    const Layout layout = case_.spec.inputs[0].layout;
+    Tensor real =
+        Add("dequantize", {x}, DequantizeSpec{DataType::kFloat32, {}}, x.image);
+    for (const Operator op : {Operator::kMultiply, Operator::kAdd}) {
+      const TensorView terms =
+          Random(DataType::kFloat32,
+                 ShapeOf({1, {1, 1, x.image.channels}}, layout), layout);
+      // The top byte of each float, which is then from 1/2 to 2 in magnitude.
+      std::vector<uint8_t>& bytes = *case_.storage.back();
+      for (size_t i = 3; i < bytes.size(); i += 4)
+        bytes[i] = Pick({0x3F, 0xBF});
+      real = Add("by_channel", {real},
+                 ElementwiseSpec{.op = op, .constant = terms}, x.image);
+    }
+    return Add("quantize", {real}, QuantizeSpec{.output = Quantized()},
                x.image);
   }
 

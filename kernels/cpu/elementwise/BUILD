@@ -9,5 +9,8 @@ vector_library(
     ],
     hdrs = ["kernels.h"],
     visibility = ["//engine/cpu:__subpackages__"],
-    deps = ["//kernels/layers"],
+    deps = [
+        "//kernels/layers",
+        "//kernels/layers:batch_norm",
+    ],
 )

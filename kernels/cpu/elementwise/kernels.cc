@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "kernels/cpu/conv/general_epilogue.h"
 #include "kernels/cpu/elementwise/byte_formulas.h"
 #include "kernels/cpu/elementwise/byte_vectors.h"
 #include "kernels/cpu/simd/activation.h"
@@ -197,15 +198,64 @@ void CastElements(const Cast& layer, ElementRuns runs) {
   }
 }
 
+// kVectors whole vectors of a pixel from `channel`, or `count` elements of one.
+template <DataType kType, int kVectors>
+QCONV_INLINE void NormalizeVectors(const BatchNorm& norm, ByteRange range,
+                                   const ElementRuns& runs, int64_t channel,
+                                   int count) {
+  const int lanes = Min(count, Simd::kLanes);
+  const auto divisor = Splat<F32>(norm.output_scale);
+  const auto reciprocal = Splat<F32>(1 / norm.output_scale);
+  I32 rounded[1][kVectors];
+  QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const int64_t first = channel + int64_t{v} * Simd::kLanes;
+    const auto terms = [&](const uint8_t* all) QCONV_INLINE_LAMBDA {
+      return LoadFirst<F32>(all + first * 4, lanes * 4);
+    };
+    const F32 steps = LoadFloats<Simd>(runs.a + first, kType, lanes) -
+                      static_cast<float>(norm.input_zero_point);
+    const F32 real = steps * norm.input_scale * terms(norm.scales.data()) +
+                     terms(norm.offsets.data());
+    const F32 near = real * reciprocal;
+    const F32 quotient = Fma(Fma(near, -divisor, real), reciprocal, near);
+    rounded[0][v] =
+        Simd::RoundToInt(Clamp(quotient, -float{kFar}, float{kFar}));
+  }
+  Simd::StoreBytes(rounded, range, count, {runs.output + channel});
+}
+
+// `norm` is a copy, which no store can change.
+template <DataType kType>
+void NormalizeAs(const BatchNorm norm, ElementRuns runs) {
+  constexpr int kStep = Simd::kMaxVectors * Simd::kLanes;
+  const ByteRange range = ByteRangeOf(norm.range);
+  for (; runs.rows > 0; NextRun(runs)) {
+    int64_t i = 0;
+    for (; i + kStep <= runs.count; i += kStep)
+      NormalizeVectors<kType, Simd::kMaxVectors>(norm, range, runs, i, kStep);
+    for (; i < runs.count; i += Simd::kLanes) {
+      NormalizeVectors<kType, 1>(norm, range, runs, i,
+                                 Min<int64_t>(runs.count - i, Simd::kLanes));
+    }
+  }
+}
+
+void Normalize(const BatchNorm& norm, ElementRuns runs) {
+  if (norm.input_type == DataType::kInt8)
+    return NormalizeAs<DataType::kInt8>(norm, runs);
+  NormalizeAs<DataType::kUint8>(norm, runs);
+}
+
 }  // namespace
 
 template <>
 ElementKernels BuiltKernels<ElementKernels, kVectorSet>() {
 #ifdef __AVX512F__
   if (__builtin_cpu_supports("avx512vbmi"))
-    return {Combine, LookUp<Simd::LookUpByVbmi>, Apply, CastElements};
+    return {Combine, LookUp<Simd::LookUpByVbmi>, Apply, CastElements,
+            Normalize};
 #endif
-  return {Combine, LookUp<Simd::LookUp>, Apply, CastElements};
+  return {Combine, LookUp<Simd::LookUp>, Apply, CastElements, Normalize};
 }
 
 }  // namespace qconv::cpu

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "kernels/layers/batch_norm.h"
 #include "kernels/layers/elementwise.h"
 
 namespace qconv::cpu {
@@ -27,10 +28,12 @@ struct ElementRuns {
 // For KernelsFor.
 struct ElementKernels {
   void (*combine)(const Elementwise& layer, ElementRuns runs) = nullptr;
-  // These three do not read `b`.
+  // The rest do not read `b`.
   void (*look_up)(const Lookup& layer, ElementRuns runs) = nullptr;
   void (*apply)(const Unary& layer, ElementRuns runs) = nullptr;
   void (*cast)(const Cast& layer, ElementRuns runs) = nullptr;
+  // Each run is a pixel.
+  void (*normalize)(const BatchNorm& norm, ElementRuns runs) = nullptr;
 };
 
 }  // namespace qconv::cpu

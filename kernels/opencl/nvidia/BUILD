@@ -68,6 +68,7 @@ cc_library(
         ":sources",
         "//base",
         "//kernels/layers:algebra",
+        "//kernels/layers:batch_norm",
         "//kernels/layers:positions",
         "//kernels/layers:reduction_terms",
         "//kernels/opencl:variant",

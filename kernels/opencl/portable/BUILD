@@ -3,6 +3,7 @@ load("//bazel:embed.bzl", "cc_embed")
 cc_embed(
     name = "sources",
     files = {
+        "kBatchNormCl": "conversions/batch_norm.cl",
         "kBinarizeCl": "conversions/binarize.cl",
         "kBinaryMathCl": "conv/binary_math.cl",
         "kBitRelayoutCl": "conversions/bit_relayout.cl",
@@ -64,6 +65,7 @@ cc_library(
         ":sources",
         "//base",
         "//kernels/layers",
+        "//kernels/layers:batch_norm",
         "//kernels/opencl:variant",
         "//kernels/opencl/portable/detection",
         "//kernels/opencl/portable/dynamic",

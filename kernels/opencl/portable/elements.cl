@@ -56,6 +56,12 @@ static uint8 GatherWords(__global const uint* data, uint8 indices) {
   return MAP_LANES(uint8, WORD_AT, indices);
 }
 
+static uint8 LoadWords(__global const uchar* data, uint index) {
+  return IsAlignedOctet(index, 8)
+             ? ((__global const uint8*)data)[index / 8]
+             : vload8(0, (__global const uint*)data + index);
+}
+
 static float8 GatherFloats(int type, __global const uchar* data,
                            uint8 indices) {
 #define HALF_AT(i) vload_half(i, (__global const half*)data)

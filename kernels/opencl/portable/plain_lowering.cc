@@ -8,11 +8,19 @@
 namespace qconv::opencl::portable {
 namespace {
 
+// An H200 starts 1.5 work groups in a nanosecond. With kWorkItems each, that
+// is the limit of a kernel that only moves memory.
+constexpr int kLargeGroupItems = 256;
+
 class PlainLowering : public LayerLowering {
  public:
   PlainLowering(PlainKernel kernel, const DeviceTraits& device)
-      : kernel_(std::move(kernel)), keeps_denormals_(device.keeps_denormals) {
-    kernel_.defines.push_back({"WORK_ITEMS", kWorkItems});
+      : kernel_(std::move(kernel)),
+        keeps_denormals_(device.keeps_denormals),
+        has_large_groups_(kernel_.allows_large_groups &&
+                          device.nvidia_compute_capability > 0) {
+    kernel_.defines.push_back(
+        {"WORK_ITEMS", has_large_groups_ ? kLargeGroupItems : kWorkItems});
     if (kernel_.needs == Needs::kDoubles) {
       kernel_.preamble += "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n";
     }
@@ -26,6 +34,7 @@ class PlainLowering : public LayerLowering {
     int64_t bytes = 0;
     for (const auto constant : kernel_.constants)
       bytes += std::ssize(constant) + kTensorSlackBytes;
+    for (const auto& table : kernel_.tables) bytes += std::ssize(table);
     return bytes;
   }
 
@@ -35,6 +44,7 @@ class PlainLowering : public LayerLowering {
       constants.push_back(BytesOf(constant));
       constants.back().resize(constant.size() + kTensorSlackBytes);
     }
+    std::ranges::copy(kernel_.tables, std::back_inserter(constants));
     return constants;
   }
 
@@ -52,12 +62,17 @@ class PlainLowering : public LayerLowering {
 
   Launch LaunchFor(int /*tile*/, const Geometry& geometry,
                    int64_t batch) const override {
-    return kernel_.launch(geometry, batch);
+    Launch launch = kernel_.launch(geometry, batch);
+    if (!has_large_groups_) return launch;
+    return LinearLaunch(static_cast<int64_t>(launch.global[0]),
+                        kLargeGroupItems,
+                        {launch.scalars.begin(), launch.scalars.end()});
   }
 
  private:
   PlainKernel kernel_;
   bool keeps_denormals_;
+  bool has_large_groups_;
 };
 
 }  // namespace

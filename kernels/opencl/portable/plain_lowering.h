@@ -1,4 +1,4 @@
-// The lowering of a layer that has one program and packs nothing.
+// The lowering of a layer that has one program and packs no weights.
 
 #ifndef QCONV_KERNELS_OPENCL_PORTABLE_PLAIN_LOWERING_H_
 #define QCONV_KERNELS_OPENCL_PORTABLE_PLAIN_LOWERING_H_
@@ -32,6 +32,9 @@ bool Has(const DeviceTraits& device, Needs needs);
 struct PlainKernel {
   std::string_view name;
   Needs needs = Needs::kNothing;
+  // Whether it works in groups of any multiple of kWorkItems, and with spare
+  // work items at the end. LowerPlain may then enlarge those of its launches.
+  bool allows_large_groups = false;
   // After those of ProgramText, and WORK_ITEMS.
   std::vector<Define> defines = {};
   // Text that is made for the layer, and comes before the files.
@@ -39,6 +42,8 @@ struct PlainKernel {
   std::vector<std::string_view> files = {};
   // The layer's own memory. Each may be read past its end, as a tensor may.
   std::vector<std::span<const std::byte>> constants = {};
+  // Constants that are made for the layer, and come after those.
+  std::vector<std::vector<uint8_t>> tables = {};
   std::function<Launch(const Geometry& geometry, int64_t batch)> launch = {};
   // As Lowering::Claim. It changes the kernel to compute those that it takes.
   std::function<int(std::span<const Follower> followers, PlainKernel& kernel)>

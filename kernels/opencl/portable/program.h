@@ -14,7 +14,7 @@
 
 namespace qconv::opencl::portable {
 
-// The work items of a group, in every kernel but the larger GEMM tiles. It is
+// The work items of a group, in most kernels. A program's is
 // fixed because some drivers compile a kernel again for each size.
 inline constexpr int kWorkItems = 64;
 

@@ -57,6 +57,10 @@ std::unique_ptr<Link> Link::Create(const Layer& layer,
     return joined.count() == std::ssize(followers) ? LinkOf(*conv, joined)
                                                    : nullptr;
   }
+  if (const auto* dequantize = std::get_if<Dequantize>(&layer)) {
+    const auto norm = BatchNorm::Match(*dequantize, SoleReaders(followers));
+    if (norm && norm->followers == std::ssize(followers)) return LinkOf(*norm);
+  }
   if (!followers.empty()) return nullptr;
   return std::visit(
       [](const auto& kind) -> std::unique_ptr<Link> {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/layers/any_layer.h"
+#include "kernels/layers/batch_norm.h"
 #include "kernels/opencl/nvidia/chain/link.h"
 #include "kernels/opencl/nvidia/chain/stage.h"
 #include "kernels/opencl/nvidia/joined_layers.h"
@@ -19,6 +20,7 @@ namespace qconv::opencl::nvidia {
 std::unique_ptr<Link> LinkOf(const Int8Conv& layer, const JoinedLayers& joined);
 std::unique_ptr<Link> LinkOf(const Relayout& layer);
 std::unique_ptr<Link> LinkOf(const Dequantize& layer);
+std::unique_ptr<Link> LinkOf(const BatchNorm& norm);
 std::unique_ptr<Link> LinkOf(const Lookup& layer);
 std::unique_ptr<Link> LinkOf(const Elementwise& layer);
 std::unique_ptr<Link> LinkOf(const StridedCopy& layer);

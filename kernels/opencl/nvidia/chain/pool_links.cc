@@ -222,6 +222,38 @@ class LookupLink : public Link {
   const JoinedLayers joined_;
 };
 
+class BatchNormLink : public Link {
+ public:
+  explicit BatchNormLink(const BatchNorm& norm) : norm_(norm) {}
+
+  int64_t constant_bytes() const override { return 2 * table_bytes(); }
+  std::vector<uint8_t> Constants() const override {
+    std::vector<uint8_t> constants;
+    AppendConstant(norm_.scales, constants);
+    AppendConstant(norm_.offsets, constants);
+    return constants;
+  }
+
+  std::vector<Stage> Stages(const Geometry& geometry, int64_t batch,
+                            int groups) const override {
+    Stage stage = StageOf(kBatchNormStage, geometry, batch, 1);
+    stage.input_sign_bias = SignBias(norm_.input_type);
+    stage.input_zero_point = norm_.input_zero_point;
+    stage.scale = std::bit_cast<int32_t>(norm_.input_scale);
+    stage.output_scale = std::bit_cast<int32_t>(norm_.output_scale);
+    stage.offset = std::bit_cast<int32_t>(1 / norm_.output_scale);
+    stage.tables = table_bytes();
+    stage.terms =
+        TermsOf(norm_.output_type, norm_.range, /*fixed_point=*/false);
+    return {SpreadQuads(stage, groups)};
+  }
+
+ private:
+  int64_t table_bytes() const { return RoundUp(std::ssize(norm_.scales), 256); }
+
+  const BatchNorm norm_;
+};
+
 // A copy with a table of where each byte along its inner axes is read.
 class GatherLink : public Link {
  public:
@@ -314,6 +346,10 @@ std::unique_ptr<Link> LinkOf(const Dequantize& layer) {
                          layer.output_type == DataType::kFloat32 &&
                          IsPerTensor(layer),
                      layer);
+}
+
+std::unique_ptr<Link> LinkOf(const BatchNorm& norm) {
+  return std::make_unique<BatchNormLink>(norm);
 }
 
 std::unique_ptr<Link> LinkOf(const Lookup& layer) {

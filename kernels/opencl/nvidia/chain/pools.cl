@@ -1,4 +1,4 @@
-// A chain's stages that have no weights: copies and maxima.
+// A chain's stages that take a quad at a time: copies, conversions and maxima.
 
 // A window is read in squares of this side, whose loads are in flight at once.
 #define SQUARE 3
@@ -65,6 +65,21 @@ INLINE void StoreReals(local const Stage* stage, uint quad, global float* to,
   if (count > 3) to[3] = reals.w;
 }
 
+INLINE float4 TermsAt(local const Group* group, uint offset, int channel) {
+  return ((global const float4*)(group->tensors[kConstantsTensor] +
+                                 offset))[channel / 4];
+}
+
+INLINE uint Normalized(local const Stage* stage, uint quad, float4 scales,
+                       float4 offsets) {
+  const float4 reals = RealsOf(quad, stage->input_sign_bias,
+                               stage->input_zero_point, stage->scale);
+  return RoundToBytes(
+      QuotientBy(ExactSum(ExactProduct(reals, scales), offsets),
+                 FloatsOf(stage->output_scale), FloatsOf(stage->offset)),
+      stage->terms);
+}
+
 // A work item takes one quad in each pass.
 INLINE void CopyOrPool(local const Group* group, local const Stage* stage,
                        uint ticket) {
@@ -90,6 +105,12 @@ INLINE void CopyOrPool(local const Group* group, local const Stage* stage,
         TensorOf(group, &stage->output) +
         OffsetIn(&stage->output, image, pixel,
                  stage->kind == kDequantizeStage ? 4 * channel : channel);
+    const bool normalizes = stage->kind == kBatchNormStage;
+    float4 scales, shifts;
+    if (normalizes) {
+      scales = TermsAt(group, stage->weights, channel);
+      shifts = TermsAt(group, stage->tables, channel);
+    }
     if (pass == first) AwaitInputs();
     if (item >= end) continue;
     const uint other =
@@ -102,6 +123,7 @@ INLINE void CopyOrPool(local const Group* group, local const Stage* stage,
       quad = copies ? LoadQuad(from, stage->whole_quads)
                     : LargestInWindow(stage, from, pixel);
     }
+    if (normalizes) quad = Normalized(stage, quad, scales, shifts);
     if (stage->kind == kDequantizeStage) {
       StoreReals(stage, quad, (global float*)to, count);
     } else {

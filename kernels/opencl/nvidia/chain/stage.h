@@ -49,6 +49,7 @@ enum StageKind {
   kConvStage,
   kCopyStage,
   kDequantizeStage,
+  kBatchNormStage,
   kMaxStage,
   // Averages of whole images, by their Reducer::Method.
   kScaledMeanStage,
@@ -126,7 +127,9 @@ struct __attribute__((aligned(16))) Stage {
   int padding;
 
   // Of a mean, from its Divisor of kernels/layers/reduction_terms.h. An ordered
-  // mean has the input's scale and the output's, and a Dequantize the first.
+  // mean has the input's scale and the output's, and a Dequantize the first. A
+  // BatchNorm has both, the latter's reciprocal as `offset`, its scales at
+  // `weights` and its offsets at `tables`.
   int input_zero_point;
   int scale;
   int output_scale;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +12,8 @@
 #include <vector>
 
 #include "base/integers.h"
+#include "kernels/layers/batch_norm.h"
+#include "kernels/opencl/portable/plain_lowering.h"
 #include "kernels/opencl/portable/program.h"
 #include "kernels/opencl/portable/settings.h"
 #include "kernels/opencl/portable/sources.h"
@@ -29,23 +31,6 @@ Launch LaunchOf(const Binarize& layer, const ImageShape& image, int64_t batch) {
       pixels * CeilDiv(image.channels, by_words ? 32 : kLanes), kWorkItems,
       {pixels, image.channels, static_cast<int>(layer.input_type),
        layer.zero_point, layer.zero_is_positive, by_words});
-}
-
-Launch LaunchOf(const Quantize& layer, const ImageShape& image, int64_t batch) {
-  const int64_t elements = batch * image.elements();
-  return LinearLaunch(
-      CeilDiv(elements, kLanes), kWorkItems,
-      {elements, image.channels, static_cast<int>(layer.input_type),
-       layer.multiplies, layer.ties_away, layer.min, layer.max});
-}
-
-Launch LaunchOf(const Dequantize& layer, const ImageShape& image,
-                int64_t batch) {
-  const int64_t elements = batch * image.elements();
-  return LinearLaunch(
-      CeilDiv(elements, kLanes), kWorkItems,
-      {elements, image.channels, static_cast<int>(layer.input_type),
-       static_cast<int>(layer.output_type)});
 }
 
 int CeilLog2(int64_t value) {
@@ -78,53 +63,75 @@ Launch LaunchOf(const Relayout& layer, const ImageShape& image, int64_t batch) {
                        ElementBytes(layer.type), to_client});
 }
 
-// Repeats the first channels after the last, so an octet may begin at any.
-template <typename T>
-std::vector<uint8_t> WrappedTable(const std::vector<T>& per_channel) {
-  std::vector<T> table(per_channel.size() + kLanes - 1);
-  for (size_t i = 0; i < table.size(); ++i) {
-    table[i] = per_channel[i % per_channel.size()];
-  }
-  return BytesOf(table);
+// The channels after which the scales of a Quantize or a Dequantize repeat.
+int64_t PeriodOf(const auto& layer) {
+  return IsPerTensor(layer) ? 1 : std::ssize(layer.scales);
 }
 
-template <typename Kind>
-class Conversion : public LayerLowering {
+// Its scales and its zero points. The first follow the last again, so that an
+// octet may begin at any.
+std::vector<std::vector<uint8_t>> WrappedTables(const auto& layer) {
+  const int64_t period = PeriodOf(layer);
+  const auto wrapped = [period]<typename T>(const std::vector<T>& values) {
+    std::vector<T> table(period + kLanes - 1);
+    for (size_t i = 0; i < table.size(); ++i) table[i] = values[i % period];
+    return BytesOf(table);
+  };
+  return {wrapped(layer.scales), wrapped(layer.zero_points)};
+}
+
+// For quantize.cl and dequantize.cl, whose own scalars are `options`.
+auto OctetsLauncher(int64_t period, std::vector<int64_t> options) {
+  return [=](const Geometry& geometry, int64_t batch) {
+    const int64_t elements = batch * geometry.input.elements();
+    std::vector<int64_t> scalars = {elements, period};
+    scalars.insert(scalars.end(), options.begin(), options.end());
+    return LinearLaunch(CeilDiv(elements, kLanes), kWorkItems, scalars);
+  };
+}
+
+// Makes `kernel`, which is that of the Dequantize, compute all of `norm`.
+void Normalize(const BatchNorm& norm, PlainKernel& kernel) {
+  kernel.name = "batch_norm";
+  kernel.files = {kBatchNormCl};
+  kernel.constants = {ViewOf(norm.scales), ViewOf(norm.offsets)};
+  kernel.tables.clear();
+  kernel.launch = [norm](const Geometry& geometry, int64_t batch) {
+    const int64_t octets =
+        batch * geometry.input.pixels() * CeilDiv(norm.channels, kLanes);
+    return LinearLaunch(
+        octets, kWorkItems,
+        {octets, norm.channels, static_cast<int>(norm.input_type),
+         norm.input_zero_point, BitsOf(norm.input_scale),
+         BitsOf(norm.output_scale), BitsOf(1 / norm.output_scale),
+         norm.range.zero_point, norm.range.min, norm.range.max});
+  };
+}
+
+class RelayoutLowering : public LayerLowering {
  public:
-  Conversion(const Kind& layer, std::string_view name, std::string_view file,
-             const DeviceTraits& device)
+  RelayoutLowering(const Relayout& layer, std::string_view name,
+                   std::string_view file, const DeviceTraits& device)
       : layer_(layer),
         name_(name),
         file_(file),
         keeps_denormals_(device.keeps_denormals) {}
 
-  int64_t constant_bytes() const override {
-    if constexpr (kHasTables) {
-      return (layer_.scales.size() + kLanes - 1) *
-             (sizeof(float) + sizeof(int32_t));
-    }
-    return 0;
-  }
-
-  std::vector<std::vector<uint8_t>> Constants() const override {
-    if constexpr (kHasTables) {
-      return {WrappedTable(layer_.scales), WrappedTable(layer_.zero_points)};
-    }
-    return {};
-  }
+  int64_t constant_bytes() const override { return 0; }
+  std::vector<std::vector<uint8_t>> Constants() const override { return {}; }
 
   std::string KernelName(int /*tile*/) const override {
     return std::string(name_);
   }
 
   ProgramSource Source(int /*tile*/) const override {
-    std::vector<Define> defines = {{"WORK_ITEMS", kWorkItems},
-                                   {"TILE_BITS", kTileBits}};
-    if constexpr (std::same_as<Kind, Relayout>) {
-      defines.push_back({"WIDE_ELEMENTS", layer_.type == DataType::kInt64});
-    }
     ProgramSource source;
-    source.text = ProgramText(keeps_denormals_, defines, {file_});
+    source.text =
+        ProgramText(keeps_denormals_,
+                    {{"WORK_ITEMS", kWorkItems},
+                     {"TILE_BITS", kTileBits},
+                     {"WIDE_ELEMENTS", layer_.type == DataType::kInt64}},
+                    {file_});
     return source;
   }
 
@@ -134,13 +141,11 @@ class Conversion : public LayerLowering {
   }
 
  protected:
-  const Kind& layer() const { return layer_; }
+  const Relayout& layer() const { return layer_; }
   bool keeps_denormals() const { return keeps_denormals_; }
 
  private:
-  static constexpr bool kHasTables = requires(Kind layer) { layer.scales; };
-
-  const Kind& layer_;
+  const Relayout& layer_;
   std::string_view name_;
   std::string_view file_;
   bool keeps_denormals_;
@@ -148,7 +153,7 @@ class Conversion : public LayerLowering {
 
 // A picture from a client's NCHW. Floats go to relayout.cl unless they are
 // quantized at once.
-class PictureRelayout : public Conversion<Relayout> {
+class PictureRelayout : public RelayoutLowering {
  public:
   static bool Takes(const Relayout& layer) {
     return layer.direction == Relayout::Direction::kFromClient &&
@@ -157,7 +162,7 @@ class PictureRelayout : public Conversion<Relayout> {
   }
 
   PictureRelayout(const Relayout& layer, const DeviceTraits& device)
-      : Conversion(layer, "relayout", kRelayoutCl, device) {}
+      : RelayoutLowering(layer, "relayout", kRelayoutCl, device) {}
 
   int Claim(std::span<const Follower> followers) override {
     quantize_ = FirstAs<Quantize>(followers);
@@ -170,12 +175,12 @@ class PictureRelayout : public Conversion<Relayout> {
   }
 
   std::string KernelName(int tile) const override {
-    if (!interleaves()) return Conversion::KernelName(tile);
+    if (!interleaves()) return RelayoutLowering::KernelName(tile);
     return quantize_ == nullptr ? "interleave" : "interleave+quantize";
   }
 
   ProgramSource Source(int tile) const override {
-    if (!interleaves()) return Conversion::Source(tile);
+    if (!interleaves()) return RelayoutLowering::Source(tile);
     ProgramSource source;
     source.text = ProgramText(keeps_denormals(),
                               {{"WORK_ITEMS", kWorkItems},
@@ -187,7 +192,8 @@ class PictureRelayout : public Conversion<Relayout> {
 
   Launch LaunchFor(int tile, const Geometry& geometry,
                    int64_t batch) const override {
-    if (!interleaves()) return Conversion::LaunchFor(tile, geometry, batch);
+    if (!interleaves())
+      return RelayoutLowering::LaunchFor(tile, geometry, batch);
     const int64_t pixels = geometry.input.pixels();
     std::vector<int64_t> scalars = {batch, pixels,
                                     static_cast<int>(layer().type)};
@@ -272,20 +278,48 @@ class PlanesRelayout : public LayerLowering {
 
 std::unique_ptr<Lowering> Lower(const Binarize& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<Conversion<Binarize>>(layer, "binarize", kBinarizeCl,
-                                                device);
+  const auto launch = [&layer](const Geometry& geometry, int64_t batch) {
+    return LaunchOf(layer, geometry.input, batch);
+  };
+  return LowerPlain({.name = "binarize",
+                     .allows_large_groups = true,
+                     .files = {kBinarizeCl},
+                     .launch = launch},
+                    device);
 }
 
 std::unique_ptr<Lowering> Lower(const Quantize& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<Conversion<Quantize>>(layer, "quantize", kQuantizeCl,
-                                                device);
+  return LowerPlain({.name = "quantize",
+                     .allows_large_groups = true,
+                     .files = {kQuantizeCl},
+                     .tables = WrappedTables(layer),
+                     .launch = OctetsLauncher(
+                         PeriodOf(layer),
+                         {static_cast<int>(layer.input_type), layer.multiplies,
+                          layer.ties_away, layer.min, layer.max})},
+                    device);
 }
 
 std::unique_ptr<Lowering> Lower(const Dequantize& layer,
                                 const DeviceTraits& device) {
-  return std::make_unique<Conversion<Dequantize>>(layer, "dequantize",
-                                                  kDequantizeCl, device);
+  const auto claim = [&layer](std::span<const Follower> followers,
+                              PlainKernel& kernel) {
+    const auto norm = BatchNorm::Match(layer, SoleReaders(followers));
+    if (!norm) return 0;
+    Normalize(*norm, kernel);
+    return norm->followers;
+  };
+  return LowerPlain(
+      {.name = "dequantize",
+       .allows_large_groups = true,
+       .files = {kDequantizeCl},
+       .tables = WrappedTables(layer),
+       .launch = OctetsLauncher(PeriodOf(layer),
+                                {static_cast<int>(layer.input_type),
+                                 static_cast<int>(layer.output_type)}),
+       .claim = claim},
+      device);
 }
 
 std::unique_ptr<Lowering> Lower(const Relayout& layer,
@@ -295,7 +329,7 @@ std::unique_ptr<Lowering> Lower(const Relayout& layer,
   if (PlanesRelayout::Takes(layer))
     return std::make_unique<PlanesRelayout>(device);
   const bool bits = layer.type == DataType::kBit;
-  return std::make_unique<Conversion<Relayout>>(
+  return std::make_unique<RelayoutLowering>(
       layer, bits ? "bit_relayout" : "relayout",
       bits ? kBitRelayoutCl : kRelayoutCl, device);
 }

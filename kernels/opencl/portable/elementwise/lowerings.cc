@@ -64,6 +64,7 @@ std::unique_ptr<Lowering> LowerElements(PlainKernel kernel, bool has_constant,
       {"INTEGER_SUM", static_cast<int>(Formula::kIntegerSum)},
       {"FIXED_POINT_SUM", static_cast<int>(Formula::kFixedPointSum)},
       {"FLOAT_PRODUCT", static_cast<int>(Formula::kFloatProduct)}};
+  kernel.allows_large_groups = true;
   kernel.files.insert(kernel.files.begin(), kOperandsCl);
   return LowerPlain(std::move(kernel), device);
 }
@@ -151,7 +152,10 @@ std::unique_ptr<Lowering> Lower(const Cast& layer, const DeviceTraits& device) {
                         {elements, static_cast<int>(layer.input_type),
                          static_cast<int>(layer.output_type)});
   };
-  return LowerPlain({.name = "cast", .files = {kCastCl}, .launch = launch},
+  return LowerPlain({.name = "cast",
+                     .allows_large_groups = true,
+                     .files = {kCastCl},
+                     .launch = launch},
                     device);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -277,6 +278,7 @@ int ClaimEnding(const BilinearResize& layer,
 template <typename Kind>
 std::unique_ptr<Lowering> LowerMovement(const Kind& layer, PlainKernel kernel,
                                         const DeviceTraits& device) {
+  kernel.allows_large_groups = !std::same_as<Kind, BilinearResize>;
   kernel.files.insert(kernel.files.begin(), kUnitsCl);
   kernel.launch = [&layer](const Geometry& geometry, int64_t batch) {
     return LaunchOf(layer, geometry, batch);
@@ -366,6 +368,7 @@ std::unique_ptr<Lowering> Lower(const Gather& layer,
                       std::move(scalars));
   };
   PlainKernel kernel = {.name = "gather",
+                        .allows_large_groups = true,
                         .defines = {{"HAS_CONSTANT", !layer.constant.empty()}},
                         .files = {kUnitsCl, kGatherCl},
                         .launch = launch};

@@ -112,6 +112,7 @@ std::unique_ptr<Lowering> Lower(const Pooling& layer,
   const bool is_max = layer.reducer.method == Method::kMax;
   return LowerReducer(layer.reducer, /*in_order=*/false,
                       {.name = is_max ? "max_pool" : "average_pool",
+                       .allows_large_groups = true,
                        .files = {kPoolCl},
                        .launch = launch},
                       device);
@@ -159,6 +160,7 @@ std::unique_ptr<Lowering> Lower(const Softmax& layer,
   const bool floats = layer.method == Softmax::Method::kFloat;
   const bool fixed_point = layer.method == Softmax::Method::kFixedPoint;
   PlainKernel kernel = {.name = "softmax",
+                        .allows_large_groups = true,
                         .defines = {{"FLOATS", floats},
                                     {"FIXED_POINT", fixed_point},
                                     {"TABLE", !layer.exponentials.empty()}},
@@ -241,6 +243,7 @@ std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
   };
   return LowerPlain({.name = "layer_norm",
                      .needs = Needs::kDoubles,
+                     .allows_large_groups = true,
                      .defines = {Enumerator("INPUT_TYPE", layer.input_type),
                                  {"QUANTIZES", Is8Bit(layer.output_type)},
                                  {"TEAM", team}},
