@@ -81,7 +81,7 @@ std::vector<std::vector<uint8_t>> WrappedTables(const auto& layer) {
 }
 
 // For quantize.cl and dequantize.cl, whose own scalars are `options`.
-auto OctetsLauncher(int64_t period, std::vector<int64_t> options) {
+auto OctetsLauncher(int64_t period, const std::vector<int64_t>& options) {
   return [=](const Geometry& geometry, int64_t batch) {
     const int64_t elements = batch * geometry.input.elements();
     std::vector<int64_t> scalars = {elements, period};
