@@ -1,6 +1,7 @@
 """The other runtimes' sides of a row, each checked against our outputs."""
 
 import functools
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from suite import Network
 from turns import BenchmarkError, Load, Turn
 
 import qconv
+from qconv import v1
 
 TORCH = "torch"
 # Joins a runtime's name where each of its threads takes whole images.
@@ -33,6 +35,18 @@ def correlation(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
             alike = np.corrcoef(a, b)[0, 1] if np.ptp(b) > 0 else 0
             least = min(least, float(np.nan_to_num(alike)))
     return least
+
+
+def _least_correlation_of_exact_peer(model: v1.Model) -> float:
+    """What excuses a runtime whose arithmetic we follow for another output."""
+    # A float's last bit can move a code, and that moves every later range.
+    if any(
+        node.conv.dynamic_quantization or node.fully_connected.dynamic_quantization
+        for node in model.nodes
+    ):
+        return _LEAST_CORRELATION
+    has_softmax = any(node.HasField("softmax") for node in model.nodes)
+    return _SOFTMAX_CORRELATION if has_softmax else math.inf
 
 
 class Peers:
@@ -95,13 +109,11 @@ class Peers:
         self, name: str, ours: Sequence[Array], theirs: Sequence[Array], is_exact: bool
     ) -> None:
         pairs = zip(ours, theirs, strict=True)
+        alike = correlation(ours, theirs)
         # A runtime is free to order the operations on floats.
         if is_exact and not all(agree(b.ravel(), a.ravel(), False) for a, b in pairs):
-            # Its softmax may be a step from ours.
-            nodes = self._engine.model.nodes
-            has_softmax = any(node.HasField("softmax") for node in nodes)
-            if not has_softmax or correlation(ours, theirs) < _SOFTMAX_CORRELATION:
+            if alike < _least_correlation_of_exact_peer(self._engine.model):
                 raise BenchmarkError(f"an output differs from that of {name}")
-            self.notes.append(f"a few elements differ from those of {name}")
-        elif (alike := correlation(ours, theirs)) < _LEAST_CORRELATION:
+            self.notes.append(f"some elements differ from those of {name}")
+        elif alike < _LEAST_CORRELATION:
             self.notes.append(f"an output of {name} correlates {alike:.2f} with ours")

@@ -10,6 +10,7 @@ import pytest
 import runtimes
 from conftest import PROGRAMS, ROOT
 from network_table import Table
+from onnxruntime.quantization import quantize_dynamic
 from peer_sides import correlation
 from recipes import binary_networks, onnx_networks, tflite_networks
 from turns import Load, Timing
@@ -98,6 +99,21 @@ def test_a_wrong_output_is_not_timed(two_ways, monkeypatch, capsys):
     rows, text = bench(capsys, two_ways, *flags, status=1)
     assert not rows
     assert "FAILED: an output differs from that of onnxruntime" in text
+
+
+@pytest.mark.parametrize(("noise", "status"), [(0.01, 0), (10, 1)])
+def test_a_dynamically_quantized_peer_may_differ_a_little(
+    save_onnx, monkeypatch, capsys, noise, status
+):
+    text = "(float[1,3,8,8] x) => (float[1,4,6,6] y) { y = Conv (x, w) }"
+    path = save_onnx(text, w=(4, 3, 3, 3))
+    quantize_dynamic(path, path)
+    run = runtimes.onnx_runtime(path, 1)
+    errors = np.random.default_rng(0).normal(0, noise, (1, 4, 6, 6)).astype(np.float32)
+    replace_peer(monkeypatch, lambda *_: lambda inputs: [run(inputs)[0] + errors])
+    flags = ["--threads=1", "--sides=engine,onnxruntime"]
+    _, text = bench(capsys, path, *flags, status=status)
+    assert ("some elements differ" in text) == (status == 0)
 
 
 def test_a_peer_that_cannot_load_a_file_is_reported(two_ways, monkeypatch, capsys):
