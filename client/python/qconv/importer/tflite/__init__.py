@@ -35,6 +35,7 @@ from qconv.importer.tflite import (
 from qconv.importer.tflite.custom import detection, larq
 from qconv.importer.tflite.folding import fold
 from qconv.importer.tflite.graph import Graph, Runtime
+from qconv.importer.tflite.open_batch import OpenBatch
 from qconv.importer.tflite.reader import Operator, Subgraph, Tensor
 
 _CONVERTERS: dict[str, Callable[[Graph, Operator], None]] = {
@@ -106,9 +107,10 @@ def _check_width(tensor: Tensor) -> None:
     require(tensor.type != "int16", NO_16_BITS)
 
 
-def _convert_operator(graph: Graph, op: Operator) -> None:
+def _convert_operator(graph: Graph, batch: OpenBatch, op: Operator) -> None:
     try:
         if fold(graph, op):
+            batch.follow(op)
             return
         # The operator comes first: an 8-bit recurrent layer has 16 bits of state.
         require(op.kind in _CONVERTERS, _LEFT_OUT.get(op.kind, ""))
@@ -125,6 +127,7 @@ def _convert_operator(graph: Graph, op: Operator) -> None:
         else:
             _CONVERTERS[op.kind](graph, op)
         signs.follow(graph, op)
+        batch.follow(op)
     # Also from numpy and protobuf, for arguments that no valid model has.
     except (ArithmeticError, IndexError, ValueError) as error:
         where = f"{op.kind} at {op.output.name!r}"
@@ -134,7 +137,7 @@ def _convert_operator(graph: Graph, op: Operator) -> None:
 def _convert_operators(
     graph: Graph, operators: list[Operator], starts: list[Tensor], ends: list[Tensor]
 ) -> None:
-    unsupported = UnsupportedNodes()
+    unsupported, batch = UnsupportedNodes(), OpenBatch(starts)
     refused = {*starts, *(tensor for op in operators for tensor in op.outputs)}
     for tensor in starts:
         with unsupported.collect("the input", tensor.name):
@@ -148,7 +151,7 @@ def _convert_operators(
                 unsupported.collect(op.kind, op.output.name),
                 np.errstate(all="ignore"),
             ):
-                _convert_operator(graph, op)
+                _convert_operator(graph, batch, op)
                 require(
                     op.output not in ends or op.output not in graph.rearranged,
                     NEEDS_FIXED_SIZE,
@@ -163,6 +166,7 @@ def _convert_operators(
         if tensor.data is not None and not unsupported:
             with unsupported.collect("the output", tensor.name):
                 graph.add_constant(tensor, tensor.name)
+                batch.check_result(tensor)
     unsupported.check(tensor.name for tensor in refused)
 
 

@@ -37,7 +37,7 @@ def _broadcast(values: Array, shape: Sequence[int]) -> Array:
     return _tiled(values, [new if old == 1 else 1 for old, new in sizes]).reshape(shape)
 
 
-_MOVES: dict[str, _Fold] = {
+MOVES: dict[str, _Fold] = {
     **dict.fromkeys(
         ["RESHAPE", "SQUEEZE", "EXPAND_DIMS"],
         lambda op, x: x[0].reshape(shapes.reshaped(op)),
@@ -50,7 +50,7 @@ _MOVES: dict[str, _Fold] = {
     "TILE": lambda op, x: _tiled(x[0], integers(op.input(1))),
     "TRANSPOSE": lambda op, x: x[0].transpose(integers(op.input(1))),
 }
-_JOINS: dict[str, _Fold] = {
+JOINS: dict[str, _Fold] = {
     "CONCATENATION": lambda op, x: np.concatenate(x, op.option("Axis")),
     "PACK": lambda op, x: np.stack(x, op.option("Axis")),
 }
@@ -100,17 +100,17 @@ def _evaluate(graph: Graph, op: Operator) -> Array | None:
     y.holds_stand_ins = any(tensor.holds_stand_ins for tensor in inputs)
     is_filled = op.kind in ("BROADCAST_TO", "FILL", "TILE")
     require(not (y.holds_stand_ins and is_filled), NEEDS_FIXED_SIZE)
-    if op.kind in _MOVES and len(types) == 1:
-        return _MOVES[op.kind](op, values)
+    if op.kind in MOVES and len(types) == 1:
+        return MOVES[op.kind](op, values)
     if op.kind == "FILL" and op.input(1).type == y.type:
         return _broadcast(values[1], integers(inputs[0]))
     if op.kind == "DEQUANTIZE" and y.type == "float32":
         check_type(inputs[0], *EIGHT_BIT, "float16")
         return _dequantized(inputs[0])
-    if op.kind in _JOINS and all(
+    if op.kind in JOINS and all(
         (t.type, quantization(t)) == (y.type, quantization(y)) for t in inputs
     ):
-        return _JOINS[op.kind](op, values)
+        return JOINS[op.kind](op, values)
     if op.kind in _ARITHMETIC and types <= {*INDEX_TYPES, "float32"}:
         return _ARITHMETIC[op.kind](op, values)
     return None
