@@ -92,6 +92,27 @@ def test_onnx_constants_repeated_for_the_batch(client, save_onnx, batch, nodes):
     assert_as_onnx_runtime(client, save_onnx(text, first_one=[1], **CONSTANTS))
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = ConstantOfShape(n)",
+        "y = ConstantOfShape<value=int64[1]{-7}>(n)",
+        "y = ConstantOfShape<value=uint8[1]{200}>(n)",
+        "y = Expand(step, n)",
+        "y = Tile(axis, n)",
+        "c = Expand(step, n) u = Unsqueeze(c, axis) y = Mul(x, u)",
+    ],
+)
+def test_onnx_constants_whose_only_axis_is_the_batch(client, save_onnx, nodes):
+    text = f"(float[N,4] x) => (y) {{ s = Shape(x) n = Gather(s, first) {nodes} }}"
+    path = save_onnx(text, axis=[1], **CONSTANTS)
+    inputs = {"x": np.arange(12, dtype=np.float32).reshape(3, 4)}
+    expected = run(onnx.load(path), inputs)[0]["y"]
+    for device in ("cpu", "opencl"):
+        actual = client.run(convert(path), inputs, device=device).output
+        np.testing.assert_array_equal(actual, expected, strict=True)
+
+
 def test_a_fixed_batch_shares_a_constant(client, save_onnx):
     text = "(float[2,4] x) => (y) { y = Concat<axis=0>(anchors, anchors) }"
     path, inputs = save_onnx(text, **CONSTANTS), {"x": np.ones((2, 4), np.float32)}

@@ -48,6 +48,9 @@ def add(
     require(dtype.name in _TYPES, f"it is a constant of {dtype}")
     require(image.size, "it is an empty constant")
     require(model.inputs, "it is a constant, and no input can give it a batch")
+    # No layer computes on a tensor whose only axis is the batch.
+    last = [] if image.ndim else [chains.reshape(())]
+    image = np.atleast_1d(image)
     chain = _one_float(model.inputs[0], image.ndim)
     if dtype.itemsize == 1:
         quantization = quantization or builder.quantization(1, 0)
@@ -62,4 +65,4 @@ def add(
         chain += chains.constant(floats, None)
         if dtype != floats.dtype:
             chain.append(v1.Cast(data_type=data_type_of(dtype)))
-    return model.add_chain(chain, [model.inputs[0].name], output)
+    return model.add_chain([*chain, *last], [model.inputs[0].name], output)

@@ -15,8 +15,7 @@ from qconv.importer.sizes import GOT_OPEN_SIZE, OPEN
 _SIZES_INPUT = {"ConstantOfShape": 0, "Expand": 1, "Tile": 1}
 
 
-def _add(graph: Graph, values: Array, batch: int, output: str) -> None:
-    image = constant_tensors.image_of(values, batch)
+def _add(graph: Graph, image: Array, batch: int, output: str) -> None:
     affine = Affine.of(1, 0, image.dtype) if image.dtype in EIGHT_BIT else None
     quantization = affine.message() if affine else None
     constant_tensors.add(graph.builder, image, quantization, output)
@@ -29,7 +28,7 @@ def repeats_for_batch(graph: Graph, node: Node) -> bool:
     if node.op not in _SIZES_INPUT:
         return False
     kinds = sizes_of(graph, node, _SIZES_INPUT[node.op]).kinds.ravel().tolist()
-    return kinds[:1] == [Sizes.BATCH] and set(kinds[1:]) == {Sizes.KNOWN}
+    return kinds[:1] == [Sizes.BATCH] and set(kinds[1:]) <= {Sizes.KNOWN}
 
 
 def add_repeated(graph: Graph, node: Node) -> None:
@@ -38,7 +37,7 @@ def add_repeated(graph: Graph, node: Node) -> None:
     sizes = sizes_of(graph, node, _SIZES_INPUT[node.op]).array
     (values,) = evaluate(node, [*arrays, sizes])
     require(values.ndim == len(sizes) and len(values) == 1, GOT_OPEN_SIZE)
-    _add(graph, values, OPEN, node.output)
+    _add(graph, values.reshape(values.shape[1:]), OPEN, node.output)
 
 
 def add_outputs(graph: Graph, outputs: Sequence[str], batch: int) -> None:
@@ -49,5 +48,5 @@ def add_outputs(graph: Graph, outputs: Sequence[str], batch: int) -> None:
             value = graph.values.get(name)
             require(not isinstance(value, Sizes), GOT_OPEN_SIZE)
             if isinstance(value, Constant):
-                _add(graph, value.array, batch, name)
+                _add(graph, constant_tensors.image_of(value.array, batch), batch, name)
     unsupported.check(())
