@@ -113,6 +113,12 @@ def test_onnx_constants_whose_only_axis_is_the_batch(client, save_onnx, nodes):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
+def test_an_onnx_model_without_inputs(save_onnx):
+    path = save_onnx("() => (z) { z = Identity(rows) }", **CONSTANTS)
+    with pytest.raises(ModelError, match=r"at 'z': .*no input can give it a batch"):
+        convert(path)
+
+
 def test_a_fixed_batch_shares_a_constant(client, save_onnx):
     text = "(float[2,4] x) => (y) { y = Concat<axis=0>(anchors, anchors) }"
     path, inputs = save_onnx(text, **CONSTANTS), {"x": np.ones((2, 4), np.float32)}

@@ -209,8 +209,8 @@ class _Conversion:
         return backbone(self._nodes, reads, writes, self._outputs, usable)
 
     def _build(self) -> v1.Model:
-        if self._inputs and not self._failures:
-            batch = self._inputs[0].shape[0]
+        if not self._failures:
+            batch = self._inputs[0].shape[0] if self._inputs else 1
             computed_constants.add_outputs(self.graph, self._outputs, batch)
         # After a failure, an output may be missing for no fault of its own.
         known = [n for n in self._outputs if not self._failures or self._is_written(n)]
