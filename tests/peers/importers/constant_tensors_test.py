@@ -9,6 +9,7 @@ from devices import run_everywhere
 from onnx_comparison import run
 from onnx_files import random_inputs
 from tflite_cases import IMAGE, generate, window
+from tflite_files import ModelFile
 
 from qconv.importer import tflite
 from qconv.importer.errors import ModelError
@@ -194,6 +195,35 @@ def test_tflite(client, tmp_path, build, dtype):
     assert_each_image_gets(
         client, tflite.convert(path), images, lambda x: tflite_runtimes.run(file, x)
     )
+
+
+def joined_with(rows, shape, signature, folder):
+    """The path of a model that puts the constant `rows` before its input's."""
+    file = ModelFile()
+    x = file.input(file.tensor(shape, "float32"))
+    file.graph.tensors[x].shapeSignature = signature
+    y = file.tensor([], "float32")
+    file.add("CONCATENATION", [file.constant(rows), x], y, "Concatenation", axis=1)
+    (path := folder / "model.tflite").write_bytes(file.to_bytes())
+    return path
+
+
+def test_a_fixed_tflite_batch_shares_a_joined_constant(client, tmp_path):
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    path = joined_with(x[[1, 1], :2], x.shape, None, tmp_path)
+    expected = tflite_runtimes.run(path.read_bytes(), {"t0": x})["t1"]
+    actual = client.run(tflite.convert(path), {"t0": x}).output
+    np.testing.assert_array_equal(actual, expected, strict=True)
+    with pytest.raises(ModelError, match="differs between the images"):
+        tflite.convert(joined_with(x[:, :2], x.shape, None, tmp_path))
+
+
+def test_a_tflite_constant_joins_an_open_height(client, tmp_path):
+    x = np.arange(40, dtype=np.float32).reshape(1, 5, 2, 4)
+    path = joined_with(-x[:, :2], [1, 1, 2, 4], [1, -1, 2, 4], tmp_path)
+    expected = tflite_runtimes.run(path.read_bytes(), {"t0": x})["t1"]
+    actual = client.run(tflite.convert(path), {"t0": x}).output
+    np.testing.assert_array_equal(actual, expected, strict=True)
 
 
 def test_a_tflite_shape_is_no_constant_at_an_open_size(tmp_path):

@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 
 from qconv import v1
 from qconv._tensors import Array
-from qconv.importer import builder, chains, constant_tensors
+from qconv.importer import builder, constant_tensors
 from qconv.importer.chains import Chain, layout_of, reshape
 from qconv.importer.errors import ModelError, UnsupportedError, require
 from qconv.importer.sizes import NEEDS_FIXED_SIZE, OPEN, Shape, batch_advice
@@ -192,15 +192,6 @@ class Graph:
         values = constant_tensors.image_of(constant(tensor), self.batch)
         values = values.reshape(image or values.shape)
         return constant_tensors.add(self.builder, values, quantization(tensor), name)
-
-    def read_beside(self, tensor: Tensor, image: Shape, other: str) -> str:
-        """As `read`, but a constant comes from `other`, of its type and rank."""
-        if tensor.data is None:
-            return self.read(tensor, image)
-        require(self.batch == 1, f"{tensor.name!r} is a constant with a batch")
-        layers = chains.constant(tensor.data.reshape(image), quantization(tensor))
-        name = self.builder.new_name(f"{tensor.name}/constant")
-        return self.builder.add_chain(layers, [other], name)
 
     def read_nhwc(self, tensor: Tensor) -> str:
         require(

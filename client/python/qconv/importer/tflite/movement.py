@@ -112,11 +112,7 @@ def concatenation(graph: Graph, op: Operator) -> None:
         require(graph.batch == 1, _MOVES_BATCH)
         parts, axis = [(1, *part) for part in parts], axis + 1
     images = {t: part[1:] for t, part in zip(tensors, parts, strict=True)}
-    first = next((tensor for tensor in tensors if tensor.data is None), tensors[0])
-    names = {first: graph.read(first, images.pop(first))}
-    names |= {
-        t: graph.read_beside(t, image, names[first]) for t, image in images.items()
-    }
+    names = {tensor: graph.read(tensor, image) for tensor, image in images.items()}
     sources = [names[tensor] for tensor in tensors]
     _join(graph, op, sources, parts, axis)
 
