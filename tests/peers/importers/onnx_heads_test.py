@@ -50,6 +50,16 @@ def test_a_dynamically_quantized_network(client, save_onnx, weight_type, per_cha
     assert kinds == ["conv", "activate", "conv", "transpose", "fully_connected"]
 
 
+def test_hard_swish_between_dynamic_layers_is_exact(client, save_onnx):
+    text = """(float[1,3,H,W] x) => (float[1,4,H,W] y) {
+        a = Conv(x, first)  b = HardSwish(a)  y = Conv(b, second)
+    }"""
+    source = save_onnx(text, first=(8, 3, 1, 1), second=(4, 8, 1, 1))
+    path = source.with_name("dynamic.onnx")
+    quantize_dynamic(source, path, weight_type=QuantType.QUInt8)
+    assert compare(client, path, (1, 3, 9, 11), (1, 3, 40, 37)).count("conv") == 2
+
+
 def test_the_fused_form_of_a_dynamic_product(client, save_onnx):
     text = """(float[1,4,6] x) => (float[] y) {
         y = com.microsoft.DynamicQuantizeMatMul(x, w, s, z, bias)

@@ -12,7 +12,7 @@ from qconv.importer.errors import UnsupportedError, require
 from qconv.importer.onnx.graph import Graph
 from qconv.importer.onnx.operators import arithmetic, byte_arithmetic, curves
 from qconv.importer.onnx.operators.arithmetic import with_constant
-from qconv.importer.onnx.operators.movement import convert_identity, copy
+from qconv.importer.onnx.operators.movement import convert_identity, copy, moved
 from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import (
     EIGHT_BIT,
@@ -71,13 +71,30 @@ def _add_clip(graph: Graph, x: Tensor, low: float, high: float, output: str) -> 
     graph.add(layer, [x], x.like(output, traits=traits))
 
 
+def _add_hard_sigmoid(
+    graph: Graph, x: Tensor, alpha: float, beta: float, output: str
+) -> None:
+    for op, value, role in [
+        (v1.OPERATOR_MULTIPLY, alpha, "scaled"),
+        (v1.OPERATOR_ADD, beta, "shifted"),
+    ]:
+        name = graph.new_name(output, role)
+        x = with_constant(graph, op, x, np.array(value, FLOAT), name)
+    _add_clip(graph, x, 0, 1, output)
+
+
 def _add_activation(graph: Graph, node: Node) -> None:
     x, output = graph.tensor(node), node.output
     if x.dtype != FLOAT:
         raise UnsupportedError(f"input 0: got {x.dtype}, expected float32")
+    # A scale that follows the values magnifies a change of their last bits, so
+    # these two then round as ONNX Runtime does.
     if node.op == "Sigmoid" and graph.quantizes_dynamically:
-        # A scale that follows the values magnifies a change of their last bits.
         graph.add(v1.Activate(function=v1.FUNCTION_LOGISTIC), [x], x.like(output))
+    elif node.op == "HardSwish" and graph.quantizes_dynamically:
+        _add_hard_sigmoid(graph, x, 1 / 6, 0.5, gate := graph.new_name(output, "gate"))
+        product = v1.Elementwise(op=v1.OPERATOR_MULTIPLY)
+        graph.add(product, [x, moved(graph, gate)], x.like(output))
     elif node.op in _ACTIVATIONS:
         graph.add(v1.Activate(activation=_ACTIVATIONS[node.op]), [x], x.like(output))
     elif node.op == "Clip":
@@ -87,12 +104,11 @@ def _add_activation(graph: Graph, node: Node) -> None:
     elif node.op == "Neg":
         with_constant(graph, v1.OPERATOR_MULTIPLY, x, np.array(-1, FLOAT), output)
     else:
-        for op, value, role in [
-            (v1.OPERATOR_MULTIPLY, _scalar(node, "alpha", 0.2), "scaled"),
-            (v1.OPERATOR_ADD, _scalar(node, "beta", 0.5), "shifted"),
-        ]:
-            x = with_constant(graph, op, x, value, graph.new_name(output, role))
-        _add_clip(graph, x, 0, 1, output)
+        alpha, beta = (
+            node.attributes.get("alpha", 0.2),
+            node.attributes.get("beta", 0.5),
+        )
+        _add_hard_sigmoid(graph, x, alpha, beta, output)
 
 
 def _cast_type(node: Node) -> np.dtype[np.generic]:
