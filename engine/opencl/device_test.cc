@@ -143,6 +143,8 @@ TEST_F(DeviceTest, TheTesterSeesAWritePastAnOutput) {
 }
 
 TEST_F(DeviceTest, BuildsAndChecksOnceForEveryModelSizeAndThread) {
+  // Old POCL would abort under a GPU's concurrent launches.
+  PoseAsCpu();
   const auto device = Open({kWrong, kChecked});
   {
     std::vector<std::jthread> threads(6);
@@ -156,6 +158,21 @@ TEST_F(DeviceTest, BuildsAndChecksOnceForEveryModelSizeAndThread) {
   }
   EXPECT_EQ(Calls("clBuildProgram"), 2);
   EXPECT_EQ(Calls("clEnqueueNDRangeKernel"), 2 + 60);
+}
+
+TEST_F(DeviceTest, OnACpuOneQueueRunsKernelsAtATime) {
+  PoseAsCpu();
+  const auto device = Open({kTiled});
+  {
+    std::vector<std::jthread> threads;
+    for (const int width : {100, 200, 300}) {
+      threads.emplace_back([&, width] {
+        for (int batch = 1; batch <= 3; ++batch)
+          EXPECT_TRUE(Matches(*device, CopyCase(width, batch)));
+      });
+    }
+  }
+  EXPECT_EQ(PeakLaunchingQueues(), 1);
 }
 
 TEST_F(DeviceTest, ARepeatedBatchAllocatesAndUploadsNoMore) {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <iterator>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <utility>
 
@@ -138,6 +139,16 @@ absl::Status CommandQueue::Run(cl_kernel kernel,
   for (const int32_t& scalar : launch.scalars) {
     QCONV_RETURN_IF_ERROR(QCONV_CL(api, clSetKernelArg, kernel, argument++,
                                    sizeof(scalar), &scalar));
+  }
+  // POCL before 6.0 aborts the process if two queues run one kernel at once,
+  // at different sizes. One kernel fills a CPU, so its queues take turns.
+  std::unique_lock turn(context_.launch_mutex, std::defer_lock);
+  if (!context_.traits.is_gpu) {
+    turn.lock();
+    cl_command_queue last =
+        std::exchange(context_.launching_queue, handle_.get());
+    if (last != nullptr && last != handle_.get())
+      LogIfError(QCONV_CL(api, clFinish, last));
   }
   busy_ = true;
   cl_event done = nullptr;

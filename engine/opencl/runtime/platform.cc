@@ -81,8 +81,9 @@ absl::StatusOr<DeviceTraits> ReadTraits(const Context& context) {
 absl::StatusOr<std::unique_ptr<Context>> Open(const Api& api,
                                               cl_platform_id platform,
                                               cl_device_id device) {
-  auto context =
-      std::make_unique<Context>(Context{.api = api, .device = device});
+  auto context = std::make_unique<Context>();
+  context->api = api;
+  context->device = device;
   QCONV_ASSIGN_OR_RETURN(context->name, DeviceText(*context, CL_DEVICE_NAME));
   QCONV_ASSIGN_OR_RETURN(context->version,
                          DeviceText(*context, CL_DEVICE_VERSION));

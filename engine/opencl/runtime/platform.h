@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,10 @@ struct Context {
   DeviceTraits traits;
   int64_t memory_bytes = 0;
   int64_t max_allocation_bytes = 0;
+
+  // Unless it is a GPU: the only queue that may have unfinished launches.
+  mutable std::mutex launch_mutex;
+  mutable cl_command_queue launching_queue = nullptr;
 };
 
 // GPUs first. A device that does not open is logged and left out, and if none

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <random>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -121,6 +122,9 @@ struct State {
   std::map<std::string, int> calls;
   std::map<cl_mem, int64_t> buffers;
   int64_t peak_bytes = 0;
+  cl_device_type device_type = CL_DEVICE_TYPE_GPU;
+  std::set<cl_command_queue> launching;
+  int64_t peak_launching = 0;
 };
 
 std::mutex state_mutex;
@@ -150,12 +154,13 @@ Result Failure(cl_int code, Arguments... arguments) {
   }
 }
 
-cl_int PoseAsGpu(cl_device_id device, cl_device_info name, size_t size,
-                 void* value, size_t* needed) {
+cl_int PosedDeviceInfo(cl_device_id device, cl_device_info name, size_t size,
+                       void* value, size_t* needed) {
   const cl_int code =
       RealApi().clGetDeviceInfo(device, name, size, value, needed);
+  const std::lock_guard lock(state_mutex);
   if (name == CL_DEVICE_TYPE)
-    *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+    *static_cast<cl_device_type*>(value) = state.device_type;
   return code;
 }
 
@@ -177,12 +182,31 @@ cl_int ReleaseCountedBuffer(cl_mem buffer) {
   return RealApi().clReleaseMemObject(buffer);
 }
 
+void CountLaunch(cl_command_queue queue) {
+  const std::lock_guard lock(state_mutex);
+  state.launching.insert(queue);
+  state.peak_launching =
+      std::max(state.peak_launching, std::ssize(state.launching));
+}
+
+cl_int FinishCountedLaunches(cl_command_queue queue) {
+  const cl_int code = RealApi().clFinish(queue);
+  const std::lock_guard lock(state_mutex);
+  state.launching.erase(queue);
+  return code;
+}
+
 const Api& ObservedApi() {
   static const Api kApi = [] {
     Api api = RealApi();
-    api.clGetDeviceInfo = PoseAsGpu;
+    api.clGetDeviceInfo = PosedDeviceInfo;
     api.clCreateBuffer = CreateCountedBuffer;
     api.clReleaseMemObject = ReleaseCountedBuffer;
+    api.clEnqueueNDRangeKernel = [](cl_command_queue queue, auto... rest) {
+      CountLaunch(queue);
+      return RealApi().clEnqueueNDRangeKernel(queue, rest...);
+    };
+    api.clFinish = FinishCountedLaunches;
     return api;
   }();
   return kApi;
@@ -255,6 +279,11 @@ const Api& RigTest::RiggedApi() {
   return kApi;
 }
 
+void RigTest::PoseAsCpu() {
+  const std::lock_guard lock(state_mutex);
+  state.device_type = CL_DEVICE_TYPE_CPU;
+}
+
 std::unique_ptr<OpenClDevice> RigTest::Open(
     const std::vector<Variant>& variants, const OpenClOptions& options) {
   return std::move(
@@ -281,6 +310,11 @@ int RigTest::Calls(const std::string& function) {
 int64_t RigTest::PeakBufferBytes() {
   const std::lock_guard lock(state_mutex);
   return state.peak_bytes;
+}
+
+int64_t RigTest::PeakLaunchingQueues() {
+  const std::lock_guard lock(state_mutex);
+  return state.peak_launching;
 }
 
 std::string RigTest::Folder() {

@@ -43,8 +43,9 @@ class RigTest : public ::testing::Test {
  protected:
   RigTest();
 
-  // It poses as a GPU.
+  // It poses as a GPU, unless PoseAsCpu has been called.
   static const Api& RiggedApi();
+  static void PoseAsCpu();
   static std::unique_ptr<OpenClDevice> Open(
       const std::vector<Variant>& variants, const OpenClOptions& options = {});
 
@@ -56,6 +57,9 @@ class RigTest : public ::testing::Test {
   static int Calls(const std::string& function);
   // The most that buffers on the device have held at once.
   static int64_t PeakBufferBytes();
+
+  // The most queues that have had unfinished launches at once.
+  static int64_t PeakLaunchingQueues();
 
   // Empty, and this test's own.
   static std::string Folder();
