@@ -1,5 +1,7 @@
 #include "kernels/opencl/portable/detection/lowerings.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -40,9 +42,8 @@ std::unique_ptr<Lowering> Lower(const DecodeBoxes& layer,
 std::unique_ptr<Lowering> Lower(const Suppression& layer,
                                 const DeviceTraits& device) {
   // One group takes a whole list, so it is larger than others where it can be.
-  constexpr int kManyItems = 512;
-  const int items =
-      device.max_work_group_size >= kManyItems ? kManyItems : kWorkItems;
+  const auto items = static_cast<int>(
+      std::bit_floor<unsigned>(std::min(device.max_work_group_size, 512)));
   const auto launch = [&layer, items](const Geometry& geometry, int64_t batch) {
     return LinearLaunch(
         batch * geometry.input.height * items, items,
