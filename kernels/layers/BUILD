@@ -6,6 +6,7 @@ cc_library(
         "detection.h",
         "dynamic.h",
         "elementwise.h",
+        "moderate_floats.h",
         "movement.h",
         "reductions.h",
         "shared_array.h",

@@ -9,17 +9,13 @@
 #include <variant>
 
 #include "kernels/layers/elementwise.h"
+#include "kernels/layers/moderate_floats.h"
 
 namespace qconv {
 namespace {
 
 // The kernels take a pixel at a time, so fewer would leave their vectors empty.
 constexpr int64_t kLeastChannels = 16;
-constexpr float kLargestTerm = 0x1p30F;
-
-bool IsModerateScale(float scale) {
-  return scale > 1 / kLargestTerm && scale < kLargestTerm;
-}
 
 // The constant of `layer`, if that applies `op` with a moderate float for each
 // channel. Otherwise it is empty.
@@ -32,7 +28,7 @@ std::span<const uint8_t> TermsOf(const Elementwise* layer, Operator op,
   for (size_t i = 0; i < terms.size(); i += sizeof(float)) {
     float term = 0;
     std::memcpy(&term, &terms[i], sizeof(term));
-    if (!(std::abs(term) < kLargestTerm)) return {};
+    if (!IsModerate(term)) return {};
   }
   return terms;
 }

@@ -4,7 +4,6 @@
 #ifndef QCONV_KERNELS_OPENCL_NVIDIA_JOINED_LAYERS_H_
 #define QCONV_KERNELS_OPENCL_NVIDIA_JOINED_LAYERS_H_
 
-#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -23,10 +22,6 @@ bool TakesPair(const Elementwise& layer);
 
 // Such a `layer`, of which the kernel has input `own_input`.
 PairTerms TermsOf(const Elementwise& layer, int own_input);
-
-// With such numbers, and such reciprocals of its divisors, joined_layers.cl's
-// QuotientBy is far from overflow.
-inline bool IsModerate(float value) { return std::abs(value) < 0x1p30F; }
 
 // What joined_layers.cl needs in every program.
 void DefineFormulas(SourceBuilder& source);

@@ -14,8 +14,8 @@
 
 namespace qconv::opencl::portable {
 
-// The work items of a group, in most kernels. A program's is
-// fixed because some drivers compile a kernel again for each size.
+// The work items of a group, in most kernels. A program keeps to one number,
+// because some drivers compile a kernel again for each.
 inline constexpr int kWorkItems = 64;
 
 struct Define {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/integers.h"
 #include "kernels/layers/algebra.h"
+#include "kernels/layers/moderate_floats.h"
 #include "kernels/layers/reductions.h"
 #include "kernels/opencl/nvidia/gemm/gemm_layout.h"
 #include "kernels/opencl/nvidia/int8_output.h"
@@ -46,9 +47,7 @@ bool IsStem(const Int8Conv* layer) {
 
 bool DividesPlainly(const Quantize* layer) {
   return layer != nullptr && !layer->multiplies && !layer->ties_away &&
-         std::ranges::all_of(layer->scales, [](float scale) {
-           return IsModerate(scale) && IsModerate(1 / scale);
-         });
+         std::ranges::all_of(layer->scales, IsModerateScale);
 }
 
 bool IsHalvingMax(const Pooling* pool) {

@@ -27,6 +27,9 @@ constexpr double kAddMicroseconds = 0.003;
 // A launch, with a small layer in it.
 constexpr double kLaunchMicroseconds = 7;
 
+// Fewer quads are not worth a ticket.
+constexpr int64_t kLeastTicketQuads = 128;
+
 double TicketMicroseconds(const Stage& stage) {
   if (stage.kind == kConvStage) {
     return kLoadMicroseconds *
@@ -101,6 +104,23 @@ void SetItems(int64_t inner, int64_t outer, int64_t ticket_items,
   stage.items = inner * outer;
   stage.ticket_items = ticket_items;
   stage.end_ticket = CeilDiv(inner * outer, ticket_items);
+}
+
+Stage RowCopy(int64_t rows, int64_t bytes, int64_t batch) {
+  const ImageShape image = {1, rows, bytes};
+  return StageOf(kCopyStage, {image, image}, batch, 1);
+}
+
+Stage SpreadQuads(Stage stage, int groups) {
+  for (const Place& place : {stage.input, stage.other, stage.output}) {
+    if ((place.offset | place.image_stride | place.pixel_stride) % 4 != 0)
+      stage.whole_quads = 0;
+  }
+  const int64_t pixel_quads = CeilDiv(stage.channels, 4);
+  const int64_t share = CeilDiv(pixel_quads * stage.pixels, groups);
+  SetItems(pixel_quads, stage.pixels,
+           std::max(RoundUp(share, 32), kLeastTicketQuads), stage);
+  return stage;
 }
 
 void AppendConstant(std::span<const uint8_t> bytes,

@@ -45,6 +45,12 @@ void Join(const JoinedLayers& joined, Stage& stage);
 
 void SetItems(int64_t inner, int64_t outer, int64_t ticket_items, Stage& stage);
 
+// A copy of `rows` runs of `bytes` from each image. Its places are left open.
+Stage RowCopy(int64_t rows, int64_t bytes, int64_t batch);
+
+// Completes a stage whose items are quads.
+Stage SpreadQuads(Stage stage, int groups);
+
 // Pads `constants` too, so that what follows starts on a multiple of 256.
 void AppendConstant(std::span<const uint8_t> bytes,
                     std::vector<uint8_t>& constants);

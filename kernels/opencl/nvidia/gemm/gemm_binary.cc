@@ -11,6 +11,7 @@
 
 #include "base/integers.h"
 #include "kernels/layers/algebra.h"
+#include "kernels/layers/moderate_floats.h"
 #include "kernels/opencl/nvidia/gemm/gemm_lowering.h"
 #include "kernels/opencl/nvidia/int8_output.h"
 #include "kernels/opencl/nvidia/lowerings.h"
@@ -36,7 +37,7 @@ int64_t ClassCount(const BinaryConv& layer) {
 bool TakesOutput(const BinaryConv& layer) {
   if (!Is8Bit(layer.output_type))
     return layer.output_type != DataType::kFloat16;
-  return IsModerate(layer.output_scale) && IsModerate(1 / layer.output_scale) &&
+  return IsModerateScale(layer.output_scale) &&
          std::ranges::all_of(layer.scales, IsModerate) &&
          std::ranges::all_of(layer.offsets, IsModerate);
 }

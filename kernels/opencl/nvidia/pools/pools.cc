@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/integers.h"
+#include "kernels/layers/moderate_floats.h"
 #include "kernels/layers/reduction_terms.h"
 #include "kernels/layers/reductions.h"
 #include "kernels/opencl/nvidia/int8_output.h"
@@ -119,13 +120,10 @@ const Pooling* SmallPool(const Layer& layer) {
 }
 
 bool TakesAverage(const Reducer& reducer) {
-  const auto is_moderate = [](float scale) {
-    return IsModerate(scale) && IsModerate(1 / scale);
-  };
   return reducer.method == Method::kQuotient ||
          (reducer.method == Method::kDequantizedAffine &&
-          is_moderate(reducer.input_scale) &&
-          is_moderate(reducer.output_scale));
+          IsModerateScale(reducer.input_scale) &&
+          IsModerateScale(reducer.output_scale));
 }
 
 }  // namespace
