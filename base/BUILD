@@ -30,6 +30,24 @@ cc_library(
 )
 
 cc_library(
+    name = "lasting_openssl",
+    srcs = ["lasting_openssl.cc"],
+    deps = ["@conda//:crypto"],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "lasting_openssl_test",
+    size = "small",
+    srcs = ["lasting_openssl_test.cc"],
+    deps = [
+        ":lasting_openssl",
+        "@conda//:crypto",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_library(
     name = "printable",
     srcs = ["printable.cc"],
     hdrs = ["printable.h"],

@@ -42,6 +42,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         "//base",
+        "//base:lasting_openssl",
         "//base:sleep",
         "//base:text_file",
         "//proto:conv_service",

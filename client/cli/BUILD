@@ -77,7 +77,6 @@ cc_library(
         "//proto/convert:model_file",
         "//proto/convert:model_id",
         "@conda//:absl",
-        "@conda//:crypto",
         "@conda//:protobuf",
     ],
 )

@@ -21,7 +21,6 @@
 #include "client/cli/connection_flags.h"
 #include "client/cli/load.h"
 #include "client/cli/report.h"
-#include "openssl/crypto.h"
 
 namespace qconv::cli {
 namespace {
@@ -479,7 +478,5 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   absl::InitializeLog();
-  // gRPC's threads may still use OpenSSL while the process exits.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   return qconv::cli::CommandLine().Execute(argc, argv);
 }

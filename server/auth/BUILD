@@ -12,6 +12,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//base",
+        "//base:lasting_openssl",
         "//base:read_file",
         "//base:text_file",
         "@conda//:absl",
