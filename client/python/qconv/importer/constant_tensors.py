@@ -33,6 +33,8 @@ def _one_float(x: v1.TensorInfo, rank: int) -> chains.Chain:
         chain.append(v1.Resize(sizes=[1, 1]))
     if axes := len(x.shape) - 1:
         chain.append(chains.first_element(axes))
+    if x.data_type in (v1.DATA_TYPE_INT32, v1.DATA_TYPE_INT64):
+        chain.append(v1.Cast(data_type=v1.DATA_TYPE_FLOAT32))
     sign = v1.Sign(data_type=v1.DATA_TYPE_FLOAT32)
     return [*chain, sign, chains.reshape([1] * rank)]
 

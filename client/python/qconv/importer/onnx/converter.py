@@ -42,7 +42,7 @@ from qconv.importer.onnx.source import Node
 from qconv.importer.onnx.values import EIGHT_BIT, FLOAT, HALF, Affine, Constant, Tensor
 from qconv.importer.sizes import OPEN
 
-_INPUT_TYPES = (FLOAT, HALF, *EIGHT_BIT)
+_INPUT_TYPES = (FLOAT, HALF, *EIGHT_BIT, np.dtype(np.int32), np.dtype(np.int64))
 # What numpy and protobuf raise for operands that do not fit their operator.
 _MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -247,7 +247,8 @@ class _Conversion:
 def _check_input(x: Tensor) -> None:
     if x.dtype not in _INPUT_TYPES:
         raise ModelError(
-            f"input {x.name!r}: got {x.dtype}, expected float32, float16, int8 or uint8"
+            f"input {x.name!r}: got {x.dtype},"
+            f" expected one of {', '.join(map(str, _INPUT_TYPES))}"
         )
     may_be_open = {0, *windows.spatial_axes(x)} if x.rank == 4 else {0}
     if any(size == OPEN and i not in may_be_open for i, size in enumerate(x.shape)):

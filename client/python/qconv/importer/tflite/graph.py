@@ -125,7 +125,7 @@ class Graph:
         self._stand_ins: dict[Tensor, Shape] = {}
 
     def add_input(self, tensor: Tensor) -> None:
-        check_type(tensor, *_ACTIVATION_TYPES)
+        check_type(tensor, *MOVABLE_TYPES)
         image = self.image(tensor.shape)
         may_be_open = image[:2] if len(image) == 3 else ()
         require(

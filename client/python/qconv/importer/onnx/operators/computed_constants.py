@@ -1,4 +1,4 @@
-"""Constants that have to be tensors: outputs, and those repeated for an open batch."""
+"""Constants that have to be tensors: outputs, tables and repeats for an open batch."""
 
 from collections.abc import Sequence
 
@@ -15,12 +15,24 @@ from qconv.importer.sizes import GOT_OPEN_SIZE, OPEN
 _SIZES_INPUT = {"ConstantOfShape": 0, "Expand": 1, "Tile": 1}
 
 
-def _add(graph: Graph, image: Array, batch: int, output: str) -> None:
-    affine = Affine.of(1, 0, image.dtype) if image.dtype in EIGHT_BIT else None
+def _add(
+    graph: Graph, image: Array, batch: int, output: str, affine: Affine | None = None
+) -> Tensor:
+    if image.dtype in EIGHT_BIT:
+        affine = affine or Affine.of(1, 0, image.dtype)
     quantization = affine.message() if affine else None
     constant_tensors.add(graph.builder, image, quantization, output)
     shape, layout = (batch, *image.shape), chains.layout_of(image.shape)
-    graph.define(Tensor(output, image.dtype, shape, layout, affine))
+    return graph.define(Tensor(output, image.dtype, shape, layout, affine))
+
+
+def add_for_each_image(graph: Graph, value: Constant, batch: int, stem: str) -> Tensor:
+    """All of `value`, behind a batch axis. It keeps its codes if they share a scale."""
+    name, affine = graph.new_name(stem, "constant"), value.affine
+    if not (affine and affine.per_tensor and affine.is_servable):
+        return _add(graph, value.array, batch, name)
+    codes = _add(graph, value.stored, batch, name, affine)
+    return graph.dequantize(codes, graph.new_name(name, "dequantized"))
 
 
 def repeats_for_batch(graph: Graph, node: Node) -> bool:

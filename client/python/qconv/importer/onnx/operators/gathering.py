@@ -7,9 +7,10 @@ from qconv._tensors import Array, from_array
 from qconv.importer import chains
 from qconv.importer.errors import require
 from qconv.importer.onnx.graph import Graph
+from qconv.importer.onnx.operators.computed_constants import add_for_each_image
 from qconv.importer.onnx.operators.movement import move, moved, reshape, take
 from qconv.importer.onnx.source import Node
-from qconv.importer.onnx.values import NHWC, Tensor
+from qconv.importer.onnx.values import NHWC, Constant, Tensor
 from qconv.importer.sizes import Shape, batch_advice
 
 
@@ -47,7 +48,20 @@ def _take_computed(
     move(graph, v1.Gather(axis=axis), x, result, [indices])
 
 
+def _look_up(graph: Graph, node: Node, table: Constant) -> None:
+    """An embedding: the rows of a constant that each image's indices name."""
+    axis = range(table.stored.ndim)[node.attributes.get("axis", 0)]
+    require(not axis, f"axis: got {axis} of a constant, expected 0")
+    indices, name = graph.tensor(node, 1), graph.new_name(node.output, "indices")
+    reshape(graph, indices, (*indices.fixed_image(), 1), name)
+    rows = add_for_each_image(graph, table, indices.shape[0], node.input(0))
+    _take_computed(graph, rows, 1, moved(graph, name), node.output)
+
+
 def convert_gather(graph: Graph, node: Node) -> None:
+    if isinstance(table := graph.value(node, 0), Constant):
+        _look_up(graph, node, table)
+        return
     x = graph.tensor(node)
     axis = x.axis(node.attributes.get("axis", 0))
     if isinstance(computed := graph.value(node, 1), Tensor):
