@@ -247,3 +247,10 @@ def test_an_open_size_is_no_number_to_compute_with(compare):
     file.add("MUL", [x, file.add("CAST", [shape], floats(file))], floats(file), "Mul")
     with pytest.raises(ModelError, match="--shape"):
         compare(file)
+
+
+def test_a_product_that_overflows_in_litert_is_lost_in_a_sum(compare):
+    file, x = start([1, 64], "uint8", zero_point=124)
+    dead = file.add("MUL", [x, x], file.tensor([1, 64], "uint8", 1e-35), "Mul")
+    file.add("ADD", [x, dead], file.tensor([1, 64], "uint8", 0.06, 120), "Add")
+    compare(file)
