@@ -31,6 +31,12 @@ struct DeviceInfo {
   bool is_accelerator = false;
 };
 
+// Whether so many images are faster with a thread each, though some threads
+// idle. Threads that share images reach three quarters of the rate of streams.
+inline bool FillsStreams(int64_t images, int64_t threads) {
+  return 4 * images > 3 * threads;
+}
+
 // A model with its weights packed for one device, which must outlive it.
 class PreparedModel {
  public:
@@ -44,6 +50,16 @@ class PreparedModel {
   // `concurrent_batches` at once.
   virtual absl::StatusOr<std::string> Execute(
       const Plan& plan, std::span<const Image> images) = 0;
+
+  // Whether a loaded device computes such images fastest in streams.
+  virtual bool SuitsStreams(const Plan& /*plan*/) { return false; }
+
+  // As Execute, but on the calling thread alone. In place of a batch, a device
+  // runs up to its `streams` of these at once, all of one priority.
+  virtual absl::StatusOr<std::string> ExecuteAsStream(
+      const Plan& plan, std::span<const Image> images) {
+    return Execute(plan, images);
+  }
 };
 
 class Device {
@@ -54,6 +70,9 @@ class Device {
 
   // How many batches it may be given at once, each from a thread of its own.
   virtual int concurrent_batches() const { return 1; }
+
+  // How many threads may call ExecuteAsStream at once. One means none.
+  virtual int streams() const { return 1; }
 
   // Whether it also takes a batch of a higher priority than those, and pauses
   // them meanwhile.

@@ -136,3 +136,17 @@ cc_test(
         "@conda//:gtest_main",
     ],
 )
+
+cc_test(
+    name = "streams_test",
+    srcs = ["streams_test.cc"],
+    deps = [
+        ":cpu_model",
+        "//engine/cpu/drivers",
+        "//engine/cpu/steps",
+        "//engine/model",
+        "//engine/testing/cases",
+        "//engine/testing/cpu:kernel_tester",
+        "@conda//:gtest_main",
+    ],
+)

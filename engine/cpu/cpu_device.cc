@@ -35,6 +35,7 @@ class CpuDevice : public Device {
 
   const DeviceInfo& info() const override { return info_; }
 
+  int streams() const override { return info_.parallelism; }
   bool preempts() const override { return true; }
 
   // Under load each thread takes whole images. Some threads are slower, such as

@@ -40,10 +40,19 @@ constexpr int64_t kArenaBytesPerThread = 1 << 20;
 constexpr size_t kLeastStreamSteps = 4;
 constexpr int64_t kMaxStreamArenaBytes = 4 << 20;
 
-// Whether so many images are faster with a thread each, though some threads
-// idle. Threads that share images reach three quarters of the rate of streams.
-bool FillsTeam(size_t images, int threads) {
-  return 4 * images > 3 * static_cast<size_t>(threads);
+int64_t GroupSize(const Schedule& schedule, int threads) {
+  return std::max<int64_t>(
+      kArenaBytesPerThread * threads / (schedule.layout.size_bytes + 1), 1);
+}
+
+// The most images that a stream takes through its deep steps together.
+int64_t StreamGroupSize(const Schedule& schedule) {
+  const int64_t sharing_weights =
+      schedule.first_deep_step < schedule.steps.size()
+          ? std::min<int64_t>(
+                2 * kMaxStreamArenaBytes / (schedule.layout.size_bytes + 1), 4)
+          : 1;
+  return std::max(GroupSize(schedule, /*threads=*/1), sharing_weights);
 }
 
 // What a model is charged for all the schedules that it may keep.
@@ -74,8 +83,7 @@ class CpuModel : public PreparedModel {
 
   absl::StatusOr<std::string> Execute(const Plan& plan,
                                       std::span<const Image> images) override {
-    const Lanes::Turn turn(
-        lanes_, images.empty() ? Priority::kNormal : images.front().priority);
+    const Lanes::Turn turn(lanes_, PriorityOf(images));
     Workers& workers = turn.workers();
     const Team team(workers);
     const auto schedule_for = [&] {
@@ -85,35 +93,54 @@ class CpuModel : public PreparedModel {
     std::shared_ptr<const Schedule> schedule = schedule_for();
     std::string kernel =
         KernelOf(plan.busiest_operation, plan, *schedule, images.size(), team);
-    if (SuitsStreams(plan, team.size(), images)) {
+    if (images.size() > 1 && FillsStreams(std::ssize(images), team.size()) &&
+        !WantsTimes(images) && SuitsStreams(plan)) {
       // The images that would leave many threads idle are left for them all.
-      const size_t spare = images.size() % team.size();
-      const size_t left = FillsTeam(spare, team.size()) ? 0 : spare;
+      const int64_t spare = std::ssize(images) % team.size();
+      const int64_t left = FillsStreams(spare, team.size()) ? 0 : spare;
       RunStreams(plan, images.first(images.size() - left), workers);
       images = images.last(left);
       if (images.empty()) return kernel;
       schedule = schedule_for();
     }
-    const int64_t group_size =
-        GroupSize(*schedule, team.size(), std::ssize(images));
+    const int64_t group_size = std::min<int64_t>(
+        GroupSize(*schedule, team.size()), std::ssize(images));
     uint8_t* const arenas =
         workers.arena.Reserve(group_size * schedule->layout.size_bytes);
     while (!images.empty()) {
       const size_t count = std::min<size_t>(group_size, images.size());
-      RunSteps(*schedule,
-               {*model_, plan, schedule->layout, images.first(count), arenas},
-               team);
+      RunAllSteps(
+          *schedule,
+          {*model_, plan, schedule->layout, images.first(count), arenas}, team);
       images = images.subspan(count);
     }
     return kernel;
   }
 
+  bool SuitsStreams(const Plan& plan) override {
+    const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
+    return schedule->steps.size() >= kLeastStreamSteps &&
+           schedule->layout.size_bytes <= kMaxStreamArenaBytes;
+  }
+
+  absl::StatusOr<std::string> ExecuteAsStream(
+      const Plan& plan, std::span<const Image> images) override {
+    const Lanes::Stream stream(lanes_, PriorityOf(images));
+    const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
+    const int64_t count = std::ssize(images);
+    const int64_t groups = CeilDiv(count, StreamGroupSize(*schedule));
+    for (int64_t index = 0; index < groups; ++index) {
+      const Interval group = PartOf(count, groups, index);
+      RunStream(plan, *schedule, images.subspan(group.first, group.size()),
+                stream.scratch());
+    }
+    return KernelOf(plan.busiest_operation, plan, *schedule, /*images=*/1,
+                    Team(stream.scratch()));
+  }
+
  private:
-  static int64_t GroupSize(const Schedule& schedule, int threads,
-                           int64_t images) {
-    return std::clamp<int64_t>(
-        kArenaBytesPerThread * threads / (schedule.layout.size_bytes + 1), 1,
-        std::max<int64_t>(images, 1));
+  static Priority PriorityOf(std::span<const Image> images) {
+    return images.empty() ? Priority::kNormal : images.front().priority;
   }
 
   std::shared_ptr<const Schedule> ScheduleFor(const Plan& plan, int threads,
@@ -126,30 +153,39 @@ class CpuModel : public PreparedModel {
         });
   }
 
-  bool SuitsStreams(const Plan& plan, int threads,
-                    std::span<const Image> images) {
-    if (threads == 1 || !FillsTeam(images.size(), threads) ||
-        WantsTimes(images))
-      return false;
-    const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
-    return schedule->steps.size() >= kLeastStreamSteps &&
-           schedule->layout.size_bytes <= kMaxStreamArenaBytes;
-  }
-
-  // Each thread takes image after image through the steps, so that their
-  // tensors stay in its cache and it waits for no other.
+  // The threads take group after group, so that none waits for another.
   void RunStreams(const Plan& plan, std::span<const Image> images,
                   Workers& workers) {
     const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
-    const int64_t arena_bytes = schedule->layout.size_bytes;
-    uint8_t* const arenas =
-        workers.arena.Reserve(workers.pool.size() * arena_bytes);
-    workers.pool.Run(std::ssize(images), [&](int64_t index, int thread) {
-      RunSteps(*schedule,
-               {*model_, plan, schedule->layout, images.subspan(index, 1),
-                arenas + thread * arena_bytes},
-               Team(workers.scratch[thread]));
+    const int64_t threads = workers.pool.size();
+    const int64_t count = std::ssize(images);
+    const int64_t groups = std::min(
+        count, RoundUp(CeilDiv(count, StreamGroupSize(*schedule)), threads));
+    workers.pool.Run(groups, [&](int64_t index, int thread) {
+      const Interval group = PartOf(count, groups, index);
+      RunStream(plan, *schedule, images.subspan(group.first, group.size()),
+                workers.scratch[thread]);
     });
+  }
+
+  // Takes as few images at a time through the early steps as stay in the
+  // thread's cache, and all of `group` through the deep ones.
+  void RunStream(const Plan& plan, const Schedule& schedule,
+                 std::span<const Image> group, Scratch& scratch) const {
+    const std::span steps = schedule.steps;
+    const int64_t arena_bytes = schedule.layout.size_bytes;
+    uint8_t* const arenas =
+        scratch.arena.Reserve(std::ssize(group) * arena_bytes);
+    const int64_t together = GroupSize(schedule, /*threads=*/1);
+    for (int64_t i = 0; i < std::ssize(group); i += together) {
+      const int64_t count = std::min(together, std::ssize(group) - i);
+      RunSteps(steps.first(schedule.first_deep_step),
+               {*model_, plan, schedule.layout, group.subspan(i, count),
+                arenas + i * arena_bytes},
+               Team(scratch));
+    }
+    RunSteps(steps.subspan(schedule.first_deep_step),
+             {*model_, plan, schedule.layout, group, arenas}, Team(scratch));
   }
 
   std::string KernelOf(int operation, const Plan& plan,
@@ -165,7 +201,8 @@ class CpuModel : public PreparedModel {
         geometry, std::max<int64_t>(images, 1), threads));
   }
 
-  void RunSteps(const Schedule& schedule, Frame frame, Team team) const {
+  // Also takes the steps' times, if an image asks for them.
+  void RunAllSteps(const Schedule& schedule, Frame frame, Team team) const {
     int first = 0;
     Time start;
     if (WantsTimes(frame.images)) {
@@ -181,7 +218,12 @@ class CpuModel : public PreparedModel {
       };
       start = SteadyNow();
     }
-    for (const std::unique_ptr<Step>& step : schedule.steps) {
+    RunSteps(schedule.steps, frame, team);
+  }
+
+  static void RunSteps(std::span<const std::unique_ptr<Step>> steps,
+                       const Frame& frame, Team team) {
+    for (const std::unique_ptr<Step>& step : steps) {
       if (std::ranges::all_of(frame.images, &Image::IsCancelled)) break;
       step->Run(frame, team);
       if (frame.take_time) frame.take_time(step->run().end());

@@ -14,6 +14,7 @@ cc_library(
     hdrs = [
         "batcher.h",
         "device_router.h",
+        "stream_mode.h",
     ],
     deps = [
         "//base",

@@ -53,13 +53,15 @@ Batcher::Batcher(const Device& device, const BatchOptions& options,
       max_size_(MaxBatchSize(options, device)),
       concurrent_batches_(device.concurrent_batches()),
       preempts_(device.preempts()),
-      clock_(clock) {
+      clock_(clock),
+      stream_mode_(options.delay.count() > 0 ? 1 : device.streams()) {
   // A device starts its next batch while the replies of earlier ones are sent,
   // which can take longer. A small host would do both on the same cores.
   const DeviceInfo& info = device.info();
   const int host_threads = info.parallelism < 4 ? 1 : 2;
   const int threads =
-      concurrent_batches_ * (info.is_accelerator ? 4 : host_threads) +
+      std::max(concurrent_batches_ * (info.is_accelerator ? 4 : host_threads),
+               stream_mode_.streams()) +
       (preempts_ ? kPriorityCount - 1 : 0);
   for (int i = 0; i < threads; ++i) {
     threads_.emplace_back([this] { Dispatch(); });
@@ -81,6 +83,11 @@ Batcher::~Batcher() {
 }
 
 void Batcher::Submit(Job job) {
+  const bool model_suits_stream =
+      stream_mode_.streams() > 1 && job.priority == Priority::kNormal &&
+      UnlessOutOfMemory([&job] {
+        return absl::StatusOr<bool>(job.model->SuitsStreams(*job.plan));
+      }).value_or(false);
   std::unique_lock lock(mutex_);
   const Time now = clock_.Now();
   if (absl::Status admitted = Admit(job, now); !admitted.ok()) {
@@ -97,12 +104,14 @@ void Batcher::Submit(Job job) {
     return Run(std::move(batch));
   }
   const bool waits = !IsIdleFor(job.priority);
+  const bool suits_stream = model_suits_stream && FitsStream(job, now);
   auto queue = std::ranges::find_if(queues_, [&job](const Jobs& jobs) {
     const Job& first = jobs.front().job;
     return first.model == job.model && first.priority == job.priority;
   });
   if (queue == queues_.end()) queue = queues_.emplace(queues_.end());
-  queue->push_back({std::move(job), now, waits});
+  queue->push_back({std::move(job), now, waits, suits_stream});
+  NoteArrival(queue->back());
   if (queue->size() == 1) MoveToLastTurn(queue);
   // Otherwise whoever frees a slot sees to it.
   const bool can_start = CanStartAQueue();
@@ -154,7 +163,8 @@ std::chrono::nanoseconds Batcher::ExpectedWait(const Job& job, Time now) const {
   std::chrono::nanoseconds work{0};
   for (const Slot& slot : slots_) {
     if (HoldsUp(slot, job.priority))
-      work += std::max(slot.expected_end + slot.paused, now) - now;
+      work +=
+          (std::max(slot.expected_end + slot.paused, now) - now) / slot.sharers;
   }
   int64_t images_ahead = 0;
   for (const Jobs& queue : queues_) {
@@ -185,15 +195,66 @@ std::chrono::nanoseconds Batcher::ExpectedTime(const Job& job, Time now) const {
   return own.count() > 0 ? own : TimeBy(any_model_, job, now) / 2;
 }
 
+bool Batcher::FitsStream(const Job& job, Time now) const {
+  const int streams = stream_mode_.streams();
+  if (std::ssize(job.images) > CeilDiv(max_size_, streams) ||
+      WantsTimes(job.images)) {
+    return false;
+  }
+  const Time deadline = job.cancellation.deadline;
+  if (deadline == Time::max()) return true;
+  const std::chrono::nanoseconds time = ExpectedTime(job, now) * streams;
+  return time.count() > 0 &&
+         now + WithMargin(ExpectedWait(job, now) + time) <= deadline;
+}
+
+int Batcher::SharersFor(Priority priority) const {
+  return priority == Priority::kNormal && stream_mode_.is_on()
+             ? stream_mode_.streams()
+             : 1;
+}
+
+int64_t Batcher::Waiting() const {
+  int64_t jobs = 0;
+  for (const Jobs& queue : queues_) {
+    if (queue.front().job.priority == Priority::kNormal)
+      jobs += std::ssize(queue);
+  }
+  return jobs;
+}
+
+int64_t Batcher::Load() const {
+  int64_t jobs = Waiting();
+  for (const Slot& slot : slots_) {
+    if (HoldsUp(slot, Priority::kNormal)) jobs += slot.jobs;
+  }
+  return jobs;
+}
+
+void Batcher::NoteArrival(const QueuedJob& queued) {
+  if (queued.job.priority != Priority::kNormal) return;
+  if (!queued.suits_stream) return stream_mode_.TurnOff();
+  stream_mode_.NoteArrival(queued.arrival, Load(), [this] {
+    return std::ranges::all_of(queues_, [](const Jobs& queue) {
+      return queue.front().job.priority != Priority::kNormal ||
+             std::ranges::all_of(queue, &QueuedJob::suits_stream);
+    });
+  });
+}
+
 bool Batcher::HoldsUp(const Slot& slot, Priority priority) const {
   return !preempts_ || slot.priority >= priority;
 }
 
 bool Batcher::HasFreeSlot(Priority priority) const {
   const bool leaves_one = priority == Priority::kLow && concurrent_batches_ > 1;
-  return std::ranges::count_if(slots_, [&](const Slot& slot) {
-           return HoldsUp(slot, priority);
-         }) < concurrent_batches_ - (leaves_one ? 1 : 0);
+  // In slots of the kind that it would get.
+  const int sharers = SharersFor(priority);
+  int64_t taken = 0;
+  for (const Slot& slot : slots_) {
+    if (HoldsUp(slot, priority)) taken += slot.sharers > 1 ? 1 : sharers;
+  }
+  return taken < int64_t{concurrent_batches_ - (leaves_one ? 1 : 0)} * sharers;
 }
 
 bool Batcher::CanStartAQueue() const {
@@ -207,7 +268,7 @@ bool Batcher::IsIdleFor(Priority priority) const {
 
 bool Batcher::RunsOnCaller(const Job& job, Time now) const {
   if (!job.may_run_on_caller || options_.delay.count() > 0 ||
-      !IsIdleFor(job.priority)) {
+      SharersFor(job.priority) > 1 || !IsIdleFor(job.priority)) {
     return false;
   }
   // Zero while the estimate is unknown.
@@ -302,16 +363,22 @@ Batcher::Jobs Batcher::TakeIfReady(Jobs& queue, Time now) const {
     if (waiting < max_size_) return {};
   }
   Jobs batch;
-  int64_t room = max_size_;
+  const int sharers = SharersFor(queue.front().job.priority);
+  int64_t room = CeilDiv(max_size_, sharers);
+  const int64_t most_jobs =
+      sharers > 1 ? stream_mode_.RequestsEach(Load()) : std::ssize(queue);
   // Its members finish together, so the earliest deadline bounds it.
   Time deadline = Time::max();
   std::chrono::nanoseconds time{0};
   MoveIf(queue, batch, [&](const QueuedJob& queued) {
     const Job& job = queued.job;
     const int64_t size = std::ssize(job.images);
-    if (job.plan != plan || (size > room && !batch.empty())) return false;
+    if (job.plan != plan || std::ssize(batch) == most_jobs ||
+        (size > room && !batch.empty())) {
+      return false;
+    }
     deadline = std::min(deadline, job.cancellation.deadline);
-    time += ExpectedTime(job, now);
+    time += ExpectedTime(job, now) * sharers;
     if (!batch.empty() && time.count() > 0 &&
         now + WithMargin(time) > deadline) {
       return false;
@@ -324,9 +391,13 @@ Batcher::Jobs Batcher::TakeIfReady(Jobs& queue, Time now) const {
 
 Batcher::Batch Batcher::Occupy(Jobs jobs, Priority priority, Time now) {
   cadence_.Begin(now);
-  Time end = now;
-  for (const QueuedJob& queued : jobs) end += ExpectedTime(queued.job, now);
-  return {std::move(jobs), slots_.insert(slots_.end(), {priority, end})};
+  Slot slot = {.priority = priority,
+               .sharers = SharersFor(priority),
+               .jobs = std::ssize(jobs),
+               .expected_end = now};
+  for (const QueuedJob& queued : jobs)
+    slot.expected_end += ExpectedTime(queued.job, now) * slot.sharers;
+  return {std::move(jobs), slots_.insert(slots_.end(), slot)};
 }
 
 void Batcher::Run(Batch batch) {
@@ -346,14 +417,16 @@ void Batcher::Run(Batch batch) {
   std::unique_lock lock(mutex_);
   for (Slot& other : slots_) {
     if (!HoldsUp(other, slot.priority))
-      other.paused +=
-          std::max(outcome.end - outcome.start, slot.paused) - slot.paused;
+      other.paused += slot.DeviceTime(outcome.end - outcome.start);
   }
+  const bool is_stream = slot.sharers > 1;
+  if (is_stream) stream_mode_.NoteEnd(outcome.start, outcome.end, Waiting());
   slots_.erase(batch.slot);
   cadence_.End(clock_.Now());
-  const bool waiting = !queues_.empty();
+  // A stream takes its next batch itself: another thread would have no core.
+  const bool hands_over = !is_stream && !queues_.empty();
   lock.unlock();
-  if (waiting) WakeOne();
+  if (hands_over) WakeOne();
   Answer(jobs, outcome);
 }
 
@@ -374,12 +447,13 @@ Batcher::Outcome Batcher::Execute(Jobs& jobs, const Slot& slot) {
                     queued.job.images.end());
     for (Image& image : images) image.priority = slot.priority;
     const Job& first = jobs.front().job;
-    return first.model->Execute(*first.plan, images);
+    return slot.sharers > 1 ? first.model->ExecuteAsStream(*first.plan, images)
+                            : first.model->Execute(*first.plan, images);
   });
   const Time end = clock_.Now();
   if (kernel.ok()) {
     const std::lock_guard lock(mutex_);
-    Measure(jobs, start, end, slot.paused);
+    Measure(jobs, start, end, slot);
   }
   return {std::move(kernel), std::ssize(images), start, end};
 }
@@ -387,7 +461,8 @@ Batcher::Outcome Batcher::Execute(Jobs& jobs, const Slot& slot) {
 void Batcher::Answer(Jobs& jobs, const Outcome& outcome) const {
   const auto& [kernel, image_count, start, end] = outcome;
   bool first = true;
-  for (auto& [job, arrival, waits] : jobs) {
+  for (QueuedJob& queued : jobs) {
+    Job& job = queued.job;
     // The device may have left a cancelled job's outputs unfinished.
     absl::Status status =
         Cancellation{.flag = job.cancellation.flag}.Check(end);
@@ -400,13 +475,13 @@ void Batcher::Answer(Jobs& jobs, const Outcome& outcome) const {
                       .kernel = *kernel,
                       .batch_size = image_count,
                       .leads_batch = std::exchange(first, false),
-                      .queue_time = start - arrival,
+                      .queue_time = start - queued.arrival,
                       .compute_time = end - start});
   }
 }
 
 void Batcher::Measure(const Jobs& batch, Time start, Time end,
-                      std::chrono::nanoseconds paused) {
+                      const Slot& slot) {
   int64_t images = 0;
   int64_t finished = 0;
   for (const QueuedJob& queued : batch) {
@@ -420,8 +495,7 @@ void Batcher::Measure(const Jobs& batch, Time start, Time end,
   // all the same, and as slow, or batches too large ever to end in time would
   // stay so.
   std::chrono::nanoseconds per_image =
-      (std::max(end - start, paused) - paused) /
-      std::max(finished, CeilDiv(images, 4));
+      slot.DeviceTime(end - start) / std::max(finished, CeilDiv(images, 4));
   if (finished < images)
     per_image = std::max(per_image, estimate.PerImage(work, start));
   estimate.Add(work, per_image, start, end);

@@ -6,6 +6,9 @@
 // the later ones that share its plan. A short request that finds the device
 // idle may run on the thread that brings it, which saves waking another.
 //
+// Under load, a device that has streams gives each a batch of its own, of a few
+// requests of normal priority. Together they take the place of one batch.
+//
 // A device that preempts is idle for a priority while it runs only lower ones.
 // On another, low priority leaves one of its concurrent batches to the rest.
 //
@@ -16,6 +19,7 @@
 #ifndef QCONV_ENGINE_SCHEDULING_BATCHER_H_
 #define QCONV_ENGINE_SCHEDULING_BATCHER_H_
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -34,6 +38,7 @@
 #include "engine/model/images.h"
 #include "engine/model/plan.h"
 #include "engine/options.h"
+#include "engine/scheduling/stream_mode.h"
 #include "engine/support/clock.h"
 #include "engine/support/latency_estimate.h"
 #include "engine/support/priority.h"
@@ -108,13 +113,24 @@ class Batcher {
     Time arrival;
     // Whether it found work ahead of it. One that did not is always tried.
     bool waits = false;
+    bool suits_stream = false;
   };
   // A list, so that jobs move between queues and batches without allocation.
   using Jobs = std::list<QueuedJob>;
 
   // A running batch's place on the device.
   struct Slot {
+    // How much of the whole device's time it has used, in `elapsed`.
+    std::chrono::nanoseconds DeviceTime(
+        std::chrono::nanoseconds elapsed) const {
+      return (std::max(elapsed, paused) - paused) / sharers;
+    }
+
     Priority priority = Priority::kNormal;
+    // How many such slots take the place of one batch. More than one makes it a
+    // stream.
+    int sharers = 1;
+    int64_t jobs = 0;
     Time expected_end;
     // How long higher priorities have kept it waiting.
     std::chrono::nanoseconds paused{0};
@@ -138,6 +154,15 @@ class Batcher {
   std::chrono::nanoseconds ExpectedWait(const Job& job, Time now) const;
   // How long `job` itself will take. Zero if nothing tells.
   std::chrono::nanoseconds ExpectedTime(const Job& job, Time now) const;
+  // Whether `job` is small, and has the time, for one thread.
+  bool FitsStream(const Job& job, Time now) const;
+  // The Slot::sharers of the next batch of `priority`.
+  int SharersFor(Priority priority) const;
+  // The jobs of normal priority that wait, and those with all that hold them
+  // up.
+  int64_t Waiting() const;
+  int64_t Load() const;
+  void NoteArrival(const QueuedJob& queued);
   // Whether a running batch keeps one of `priority` waiting.
   bool HoldsUp(const Slot& slot, Priority priority) const;
   bool HasFreeSlot(Priority priority) const;
@@ -169,8 +194,7 @@ class Batcher {
   Outcome Execute(Jobs& jobs, const Slot& slot);
   void Answer(Jobs& jobs, const Outcome& outcome) const;
   // Updates the estimates of a batch that has run.
-  void Measure(const Jobs& batch, Time start, Time end,
-               std::chrono::nanoseconds paused);
+  void Measure(const Jobs& batch, Time start, Time end, const Slot& slot);
 
   const std::string device_id_;
   const BatchOptions options_;
@@ -188,6 +212,7 @@ class Batcher {
   // Of all models together, for one that has not run lately.
   LatencyEstimate any_model_;
   Cadence cadence_;
+  StreamMode stream_mode_;
   bool stopping_ = false;
   // Whether a thread is in Linger. It looks at the queues once this is cleared.
   std::atomic<bool> lingering_ = false;

@@ -22,6 +22,8 @@ namespace qconv {
 namespace {
 
 using std::chrono_literals::operator""ms;
+using ::testing::IsEmpty;
+using ::testing::UnorderedElementsAreArray;
 using Batches = std::vector<FakeDevice::Batch>;
 
 // Of plan 0. Plan 1 has four times as much.
@@ -54,9 +56,10 @@ struct Choices {
 class BatcherTest : public ::testing::Test {
  protected:
   void Start(const BatchOptions& options = {}, int concurrent_batches = 1,
-             bool preempts = false) {
+             bool preempts = false, int streams = 1) {
     device_.emplace("cpu", concurrent_batches);
     if (preempts) device_->PoseAsPreempting();
+    device_->PoseAsStreaming(streams);
     for (int i = 0; i < 2; ++i) {
       models_.push_back(*device_->Prepare(nullptr, {}));
       plans_.push_back({.image_bytes = {1}, .work = kWork << 2 * i});
@@ -70,6 +73,23 @@ class BatcherTest : public ::testing::Test {
     device_->Hold();
     Submit(0);
     device_->AwaitBatches(1);
+  }
+
+  // The same on a device with four streams, of two images at most.
+  void StartBusyWithStreams() {
+    Start({.max_size = 8}, /*concurrent_batches=*/1, /*preempts=*/true,
+          /*streams=*/4);
+    device_->Hold();
+    Submit(0);
+    device_->AwaitBatches(1);
+  }
+
+  // Leaves {1} to {4} running as its streams.
+  void StartStreams() {
+    StartBusyWithStreams();
+    for (int tag = 1; tag <= 4; ++tag) Submit(tag);
+    device_->ReleaseOnly(0);
+    device_->AwaitBatches(5);
   }
 
   // As if model 0 had been seen to take that long on plan 0.
@@ -328,7 +348,7 @@ TEST_F(BatcherTest, RunsAsManyBatchesAsTheDeviceTakes) {
   Submit(1);
   Submit(2);
   device_->AwaitBatches(2);
-  EXPECT_THAT(Drain(), ::testing::UnorderedElementsAreArray(Batches{{1}, {2}}));
+  EXPECT_THAT(Drain(), UnorderedElementsAreArray(Batches{{1}, {2}}));
 }
 
 TEST_F(BatcherTest, ANewSizeIsEstimatedByItsWork) {
@@ -363,6 +383,78 @@ TEST_F(BatcherTest, LowPriorityLeavesABatchToTheOthers) {
   Submit(3);
   device_->AwaitBatches(2);
   EXPECT_EQ(Drain(), (Batches{{1}, {3}, {2}}));
+}
+
+TEST_F(BatcherTest, ALightLoadKeepsTheWholeDevice) {
+  StartBusyWithStreams();
+  Submit(1);
+  Submit(2);
+  EXPECT_EQ(Drain(), (Batches{{0}, {1, 2}}));
+  EXPECT_THAT(device_->streamed(), IsEmpty());
+}
+
+TEST_F(BatcherTest, AStreamTakesTheNextRequestWhileTheOthersRun) {
+  StartStreams();
+  const Request& next = Submit(5);
+  device_->ReleaseOnly(2);
+  device_->ReleaseOnly(5);
+  EXPECT_EQ(next.stats().batch_size, 1);
+  Drain();
+  EXPECT_THAT(device_->streamed(),
+              UnorderedElementsAreArray(Batches{{1}, {2}, {3}, {4}, {5}}));
+}
+
+TEST_F(BatcherTest, AStreamTakesItsShareOfALongQueueWithinTheMaximum) {
+  StartStreams();
+  for (int i = 0; i < 20; ++i) Submit(9);
+  device_->ReleaseOnly(1);
+  device_->AwaitBatches(6);
+  EXPECT_EQ(device_->streamed().back(), (FakeDevice::Batch{9, 9}));
+  Drain();
+}
+
+TEST_F(BatcherTest, TheRestOfABurstAndTheNextLoneRequestGetTheWholeDevice) {
+  StartStreams();
+  Submit(5);
+  Submit(6);
+  clock_.Advance(10ms);
+  EXPECT_EQ(Drain().back(), (FakeDevice::Batch{5, 6}));
+  Submit(7).result.wait();
+  EXPECT_EQ(device_->streamed().size(), 4);
+}
+
+TEST_F(BatcherTest, ALargeRequestEndsTheStreams) {
+  StartStreams();
+  Submit(5);
+  Submit(6, {.images = 3});
+  Submit(7);
+  EXPECT_EQ(Drain().back(), (FakeDevice::Batch{5, 6, 6, 6, 7}));
+  EXPECT_EQ(device_->streamed().size(), 4);
+}
+
+TEST_F(BatcherTest, ADeadlineTooNearForOneThreadGetsTheWholeDevice) {
+  SetPace(10ms);
+  StartStreams();
+  // The streams take 40 ms more, and so would each of these on one.
+  Submit(5, {.deadline = clock_.Now() + 100ms});
+  EXPECT_EQ(Drain().back(), (FakeDevice::Batch{5}));
+  EXPECT_EQ(device_->streamed().size(), 4);
+}
+
+TEST_F(BatcherTest, StreamsCountAsOneBatchInTheEstimate) {
+  StartStreams();
+  clock_.Advance(40ms);
+  Drain();
+  EXPECT_EQ(paces_[0].PerImage(kWork, clock_.Now()), 10ms);
+}
+
+TEST_F(BatcherTest, HighPriorityOvertakesStreamsAndLowWaitsForThem) {
+  StartStreams();
+  Submit(5, {.priority = Priority::kLow});
+  device_->ReleaseOnly(6);
+  Submit(6, {.priority = Priority::kHigh}).result.wait();
+  EXPECT_EQ(Drain().back(), (FakeDevice::Batch{5}));
+  EXPECT_EQ(device_->streamed().size(), 4);
 }
 
 TEST_F(BatcherTest, AFailedAllocationFailsOneRequest) {

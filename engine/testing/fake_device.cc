@@ -20,7 +20,14 @@ class FakeDevice::Prepared : public PreparedModel {
 
   absl::StatusOr<std::string> Execute(const Plan& plan,
                                       std::span<const Image> images) override {
-    return device_.Execute(plan, images);
+    return device_.Execute(plan, images, /*as_stream=*/false);
+  }
+
+  bool SuitsStreams(const Plan& /*plan*/) override { return true; }
+
+  absl::StatusOr<std::string> ExecuteAsStream(
+      const Plan& plan, std::span<const Image> images) override {
+    return device_.Execute(plan, images, /*as_stream=*/true);
   }
 
  private:
@@ -53,7 +60,8 @@ absl::StatusOr<std::unique_ptr<PreparedModel>> FakeDevice::Prepare(
 }
 
 absl::StatusOr<std::string> FakeDevice::Execute(const Plan& plan,
-                                                std::span<const Image> images) {
+                                                std::span<const Image> images,
+                                                bool as_stream) {
   Batch batch;
   for (const Image& image : images) batch.push_back(image.inputs[0][0]);
   const auto cancelled = [](const Image& image) {
@@ -62,9 +70,11 @@ absl::StatusOr<std::string> FakeDevice::Execute(const Plan& plan,
   {
     std::unique_lock lock(mutex_);
     batches_.push_back(batch);
+    if (as_stream) streamed_.push_back(batch);
     changed_.notify_all();
     // A cancellation comes with no notification.
-    while (held_ && !std::ranges::all_of(images, cancelled)) {
+    while (held_ && !std::ranges::all_of(images, cancelled) &&
+           !released_.contains(batch.front())) {
       changed_.wait_for(lock, std::chrono::milliseconds(1));
     }
     if (!failure_.ok()) return failure_;
@@ -91,6 +101,12 @@ void FakeDevice::Release() {
   changed_.notify_all();
 }
 
+void FakeDevice::ReleaseOnly(int byte) {
+  const std::lock_guard lock(mutex_);
+  released_.insert(byte);
+  changed_.notify_all();
+}
+
 void FakeDevice::FailWith(absl::Status failure) {
   const std::lock_guard lock(mutex_);
   failure_ = std::move(failure);
@@ -109,6 +125,11 @@ void FakeDevice::AwaitBatches(int count) {
 std::vector<FakeDevice::Batch> FakeDevice::batches() const {
   const std::lock_guard lock(mutex_);
   return batches_;
+}
+
+std::vector<FakeDevice::Batch> FakeDevice::streamed() const {
+  const std::lock_guard lock(mutex_);
+  return streamed_;
 }
 
 int FakeDevice::prepare_count() const {

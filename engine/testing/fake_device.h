@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,6 +34,7 @@ class FakeDevice : public Device {
 
   const DeviceInfo& info() const override { return info_; }
   int concurrent_batches() const override { return concurrent_batches_; }
+  int streams() const override { return streams_; }
   bool preempts() const override { return preempts_; }
   bool prepares_slowly() const override { return slow_; }
   absl::Status health() const override;
@@ -41,6 +43,7 @@ class FakeDevice : public Device {
 
   void PoseAsSlowToPrepare() { slow_ = true; }
   void PoseAsPreempting() { preempts_ = true; }
+  void PoseAsStreaming(int streams) { streams_ = streams; }
 
   // Between these two, Prepare and Execute start but do not return. Only a
   // batch whose images are all cancelled does.
@@ -51,28 +54,37 @@ class FakeDevice : public Device {
   // health(), if it is UNAVAILABLE.
   void FailWith(absl::Status failure);
 
+  // Lets the batches that begin with `byte` return, though it is held.
+  void ReleaseOnly(int byte);
+
   // These wait until that many have started in all.
   void AwaitBatches(int count);
   void AwaitPrepares(int count);
 
   std::vector<Batch> batches() const;
+  // Those among them that ran as streams.
+  std::vector<Batch> streamed() const;
   int prepare_count() const;
 
  private:
   class Prepared;
 
   absl::StatusOr<std::string> Execute(const Plan& plan,
-                                      std::span<const Image> images);
+                                      std::span<const Image> images,
+                                      bool as_stream);
 
   const DeviceInfo info_;
   const int concurrent_batches_;
+  int streams_ = 1;
   bool slow_ = false;
   bool preempts_ = false;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   bool held_ = false;
+  std::set<int> released_;
   absl::Status failure_;
   std::vector<Batch> batches_;
+  std::vector<Batch> streamed_;
   int prepare_count_ = 0;
 };
 

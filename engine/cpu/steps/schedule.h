@@ -3,6 +3,7 @@
 #ifndef QCONV_ENGINE_CPU_STEPS_SCHEDULE_H_
 #define QCONV_ENGINE_CPU_STEPS_SCHEDULE_H_
 
+#include <cstddef>
 #include <memory>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct Schedule {
   ArenaLayout layout;
   // The operations that run in stripes, in order.
   std::vector<OperationRun> striped = {};
+  // From this step on the weights outweigh the tensors, so that images had
+  // better go through together. It is steps.size() if there is none.
+  size_t first_deep_step = 0;
 };
 
 }  // namespace qconv::cpu

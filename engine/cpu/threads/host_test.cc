@@ -93,6 +93,23 @@ TEST(LanesTest, LowerWorkWaitsUntilHigherWorkEnds) {
   EXPECT_EQ(low_tasks, 10);
 }
 
+TEST(LanesTest, StreamsShareALaneAndPauseLowerWorkUntilTheLastEnds) {
+  Lanes lanes(2);
+  const Lanes::Turn low(lanes, Priority::kLow);
+  {
+    const Lanes::Stream first(lanes, Priority::kNormal);
+    {
+      const Lanes::Stream second(lanes, Priority::kNormal);
+      EXPECT_NE(&first.scratch(), &second.scratch());
+      const Lanes::Turn high(lanes, Priority::kHigh);
+      EXPECT_TRUE(*first.scratch().paused && *second.scratch().paused);
+    }
+    EXPECT_FALSE(*first.scratch().paused);
+    EXPECT_TRUE(low.workers().paused);
+  }
+  EXPECT_FALSE(low.workers().paused);
+}
+
 class CgroupTest : public ::testing::Test {
  protected:
   ~CgroupTest() override { std::filesystem::remove_all(root_); }

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "engine/cpu/threads/workers.h"
 #include "engine/support/priority.h"
@@ -39,6 +40,24 @@ class Lanes {
     Lane* lane_;
   };
 
+  // Holds one thread's scratch memory, in a lane that the streams of its
+  // priority share. The lane's own threads stay idle.
+  class Stream {
+   public:
+    // Waits only if every lane is taken.
+    Stream(Lanes& lanes, Priority priority);
+    Stream(const Stream&) = delete;
+    Stream& operator=(const Stream&) = delete;
+    ~Stream();
+
+    Scratch& scratch() const { return *scratch_; }
+
+   private:
+    Lanes& lanes_;
+    Lane* lane_;
+    Scratch* scratch_;
+  };
+
   // For each lane.
   explicit Lanes(int threads);
 
@@ -51,9 +70,18 @@ class Lanes {
     // Unset while it is free.
     std::optional<Priority> priority;
     Cadence cadence;
+    // What no stream holds. The last was held last, and is still in a cache.
+    std::vector<Scratch*> spare_scratch;
+
+    bool HasStreams() const {
+      return spare_scratch.size() < workers->scratch.size();
+    }
   };
 
-  // Needs `mutex_`.
+  // These need `mutex_`. A stream may join a lane that has others.
+  Lane& Take(std::unique_lock<std::mutex>& lock, Priority priority,
+             bool is_stream);
+  void Free(Lane& lane);
   void PauseTheLowerOnes();
 
   std::mutex mutex_;

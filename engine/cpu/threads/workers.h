@@ -17,8 +17,14 @@ namespace qconv::cpu {
 // The output pixels that a driver lists at once.
 inline constexpr int kMaxListedPixels = 512;
 
-// A thread's buffers, whose contents do not last from one task to the next.
+// A thread's buffers, whose contents do not last from one task to the next. A
+// stream is one task.
 struct alignas(64) Scratch {
+  void ReleaseOutsized() {
+    constexpr int64_t kKeptPatchBytes = 2 << 20;
+    if (patch.size() > kKeptPatchBytes) patch = {};
+  }
+
   // Its thread's number among the workers.
   int thread = 0;
   // Its thread's Workers::paused, if it has any.
@@ -30,6 +36,8 @@ struct alignas(64) Scratch {
   AlignedBuffer patch_sources;
   // The rows between the convolutions of a BandStep.
   AlignedBuffer bands;
+  // The intermediate tensors of a stream's images.
+  AlignedBuffer arena;
   int64_t source_offsets[kMaxListedPixels];
   int64_t output_offsets[kMaxListedPixels];
   uint32_t pixel_sums[kMaxListedPixels];
@@ -55,11 +63,8 @@ struct Workers {
   // Frees the buffers that an unusual batch has grown.
   void ReleaseOutsized() {
     constexpr int64_t kKeptArenaBytes = 64 << 20;
-    constexpr int64_t kKeptPatchBytes = 2 << 20;
     if (arena.size() > kKeptArenaBytes) arena = {};
-    for (Scratch& one : scratch) {
-      if (one.patch.size() > kKeptPatchBytes) one.patch = {};
-    }
+    for (Scratch& one : scratch) one.ReleaseOutsized();
   }
 
   // While it is set, no task of a Team starts.

@@ -40,6 +40,7 @@ void Poison(Workers& workers) {
   for (Scratch& scratch : workers.scratch) {
     poison(scratch.patch);
     poison(scratch.bands);
+    poison(scratch.arena);
     poison(scratch.patch_sources);
     std::ranges::fill(scratch.source_offsets, INT64_MAX / 2);
     std::ranges::fill(scratch.output_offsets, INT64_MAX / 2);
