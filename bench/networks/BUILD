@@ -24,6 +24,8 @@ cc_binary(
         "profile.cc",
         "profile.h",
     ],
+    # The server's allocator, whose huge pages make a difference to the kernels.
+    malloc = "//server:use_mimalloc",
     deps = [
         "//base",
         "//bench:floor",
