@@ -81,6 +81,34 @@ TEST_P(ReductionsTest, WholeImagesOverSeveralTasks) {
   }
 }
 
+// Sums of bytes are kept in 16 bits for 257 taps at a time.
+TEST_P(ReductionsTest, LongRunsOfTaps) {
+  for (int i = 0; i < 60; ++i) {
+    const int width = Draw(12, 600);
+    const ConvDraw draw = {
+        .batch = 1,
+        .height = Draw(1, 3),
+        .width = width,
+        .group_inputs = Draw(8, 140),
+        .kernel_height = 1,
+        .kernel_width = width,
+        .dilation = 1,
+        .pad = 0,
+        .input_type = i % 2 == 0 ? DataType::kInt8 : DataType::kUint8,
+        .layout = Layout::kNhwc};
+    for (const auto layer : {RandomAveragePool, RandomMean}) {
+      const testing::RandomCase test = layer(rng_, draw);
+      ASSERT_TRUE(Matches(test));
+      // And again with the largest elements throughout.
+      for (const auto& bytes : test.storage) {
+        if (bytes->data() != test.inputs[0].data.data()) continue;
+        std::ranges::fill(*bytes, i % 2 == 0 ? 127 : 255);
+      }
+      ASSERT_TRUE(Matches(test));
+    }
+  }
+}
+
 TEST_P(ReductionsTest, FewChannelsOverSeveralBlocksOfPixels) {
   for (int i = 0; i < 40; ++i) {
     const ConvDraw draw = {.batch = 1,

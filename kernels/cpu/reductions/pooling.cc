@@ -75,6 +75,14 @@ QCONV_INLINE V Gather(const Lanes& firsts, int64_t index) {
   }(std::make_index_sequence<kLanes>());
 }
 
+// Alternates the lanes of `even` and `odd`, from lane kFirst.
+template <size_t kFirst, typename V, size_t... kLane>
+QCONV_INLINE I32 Zip(V even, V odd, std::index_sequence<kLane...> /*lanes*/) {
+  constexpr size_t kSize = sizeof(V) / sizeof(even[0]);
+  return Convert<I32>(__builtin_shufflevector(
+      even, odd, (kFirst + kLane / 2 + kLane % 2 * kSize)...));
+}
+
 // Each of the next classes is a way to reduce vectors of channels. It has a
 // State that begins as Start(), Takes `count` elements of each tap, and
 // Finishes them into the output. TakeApart is for lanes that lie apart: it
@@ -159,6 +167,31 @@ class OnBytes {
     for (int64_t i = 0; i < taps.count; ++i)
       sum = With(sum, Gather<I32, uint8_t>(firsts, i * taps.step));
     return sum;
+  }
+  // Takes whole vectors at each of `taps`, two channels to a 16-bit lane: the
+  // sum of such lanes and that of their upper bytes give both.
+  template <int kVectors>
+  QCONV_INLINE void TakeRun(I32 (&sums)[kVectors], const uint8_t* tap,
+                            Loop taps) const {
+    using Pairs = Vector<uint16_t, kVectors * kLanes / 2>;
+    // The sum of so many bytes fits 16 bits.
+    constexpr int64_t kMostTaps = 257;
+    const auto signs = Splat<Pairs>(static_cast<uint16_t>(sign_ * 0x101));
+    for (int64_t left = taps.count; left > 0; left -= kMostTaps) {
+      Pairs wholes = {};
+      Pairs uppers = {};
+      for (int64_t i = Min(left, kMostTaps); i > 0; --i, tap += taps.step) {
+        const Pairs pairs = Load<Pairs>(tap) ^ signs;
+        wholes += pairs;
+        uppers += pairs >> 8;
+      }
+      const Pairs lowers = wholes - (uppers << 8);
+      [&]<size_t... kV>(std::index_sequence<kV...>) QCONV_INLINE_LAMBDA {
+        ((sums[kV] += Zip<kV * kLanes / 2>(lowers, uppers,
+                                           std::make_index_sequence<kLanes>())),
+         ...);
+      }(std::make_index_sequence<kVectors>());
+    }
   }
   void Finish(Sum sum, int count, uint8_t* output) const {
     const I32 steps[1][1] = {{Steps(sum)}};
@@ -266,12 +299,19 @@ QCONV_INLINE void ReduceVectors(const Way& way, const PoolingJob& job,
                 (row + Min(lane, count - 1) * job.channels.step) * bytes;
           }
           states[0] = way.TakeApart(states[0], firsts, columns);
-        } else {
-          for (int64_t x = 0; x < columns.count; ++x) {
-            const uint8_t* const tap = input + (row + x * columns.step) * bytes;
-            QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
-              states[v] = way.Take(states[v], tap + bytes * v * kLanes, count);
-            }
+          continue;
+        }
+        if constexpr (kVectors > 1 && std::is_same_v<Way, OnBytes<I32>>) {
+          // Fewer taps would not repay putting the sums in order.
+          if (columns.count >= 12) {
+            way.TakeRun(states, input + row, columns);
+            continue;
+          }
+        }
+        for (int64_t x = 0; x < columns.count; ++x) {
+          const uint8_t* const tap = input + (row + x * columns.step) * bytes;
+          QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+            states[v] = way.Take(states[v], tap + bytes * v * kLanes, count);
           }
         }
       }
@@ -284,26 +324,31 @@ QCONV_INLINE void ReduceVectors(const Way& way, const PoolingJob& job,
 
 template <typename Way>
 void Reduce(const PoolingJob& job) {
-  // As many sums as hide the latency of a float addition.
-  constexpr int kVectors = 4;
   const Way way(job);
   const int64_t bytes = way.element_bytes();
   const auto [channels, channel_step] = job.channels;
   for (int64_t pixel = 0; pixel < job.pixels.count; ++pixel) {
     for (int64_t channel = 0; channel < channels;) {
-      // The last vector overlaps the one before.
-      channel = Min(channel, Max(channels - kLanes, int64_t{0}));
+      // Four sums hide the latency of a float addition.
+      int vectors = channel_step > 1 ? 1 : 4;
+      while (vectors > 1 && (vectors * kLanes > channels ||
+                             vectors * kLanes >= 2 * (channels - channel))) {
+        vectors /= 2;
+      }
+      // The last vectors overlap those before.
+      const auto count = Min<int64_t>(channels, int64_t{vectors} * kLanes);
+      channel = Min(channel, channels - count);
       const uint8_t* const input =
           job.input +
           (pixel * job.pixels.step + channel * channel_step) * bytes;
       uint8_t* const output =
           job.output + (pixel * job.output_step + channel) * bytes;
-      auto count = static_cast<int>(Min(channels - channel, int64_t{kLanes}));
       if (channel_step > 1) {
         ReduceVectors<1, true>(way, job, input, count, output);
-      } else if (channel + int64_t{kVectors} * kLanes <= channels) {
-        ReduceVectors<kVectors, false>(way, job, input, kLanes, output);
-        count *= kVectors;
+      } else if (vectors == 4) {
+        ReduceVectors<4, false>(way, job, input, kLanes, output);
+      } else if (vectors == 2) {
+        ReduceVectors<2, false>(way, job, input, kLanes, output);
       } else {
         ReduceVectors<1, false>(way, job, input, count, output);
       }
