@@ -240,6 +240,26 @@ TEST_P(Int8ConvTest, WideSquaresOfAnySize) {
   EXPECT_THAT(kernels_used_, Contains(kernels().wide_winograd.name));
 }
 
+// Their weights pass the level 2 cache, and their sides leave squares short.
+TEST_P(Int8ConvTest, WideSquaresOfDeepLayers) {
+  if (kernels().wide_winograd.name == nullptr) GTEST_SKIP();
+  for (int slack = 1; slack < 4; ++slack) {
+    ASSERT_TRUE(Matches(RandomInt8Conv(rng_, {.batch = 3,
+                                              .height = 24 - slack,
+                                              .width = 20 + slack,
+                                              .groups = 1,
+                                              .group_inputs = Draw(97, 104),
+                                              .group_outputs = Draw(97, 104),
+                                              .kernel_height = 3,
+                                              .kernel_width = 3,
+                                              .stride = 1,
+                                              .dilation = 1,
+                                              .pad = 1,
+                                              .weight_zero_points = false})));
+  }
+  EXPECT_THAT(kernels_used_, Contains(kernels().wide_winograd.name));
+}
+
 // Every product is -128 * 127, and from 230 channels on their sum passes the 26
 // bits of 4x4 squares.
 TEST_P(Int8ConvTest, TheLargestSumsOfWideSquares) {

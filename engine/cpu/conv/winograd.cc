@@ -12,22 +12,99 @@
 #include "engine/cpu/image_buffers.h"
 #include "engine/cpu/threads/workers.h"
 #include "kernels/cpu/conv/microkernel.h"
+#include "kernels/cpu/conv/pack_winograd.h"
 #include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/reference/reference.h"
 
 namespace qconv::cpu {
 namespace {
 
-constexpr int kMaxTerms = 6 * 6;
 // The transformed inputs and their products stay in the level 2 cache, beside
 // the weights. Where those do not fit, more squares share each pass over them.
 constexpr int64_t kPatchBytes = 256 << 10;
-constexpr int64_t kCachedWeightBytes = 512 << 10;
 constexpr int64_t kLargePatchBytes = 1 << 20;
 
 // An odd number of cache lines, so that the terms fall in different sets.
 int64_t TermStep(int64_t bytes) { return RoundUp(bytes, 128) + 64; }
 
+// The outputs along one axis, cut into squares' sides. Where they do not fill
+// the last, up to that many squares are each one short, which saves a term.
+struct Sides {
+  Sides(Interval outputs, int side)
+      : outputs(outputs),
+        side(side),
+        count(CeilDiv(outputs.size(), side)),
+        whole(std::max<int64_t>(outputs.size() - count * (side - 1), 0)) {}
+
+  Interval operator[](int64_t index) const {
+    const auto start = [&](int64_t i) {
+      return outputs.first + i * (side - 1) + std::min(i, whole);
+    };
+    return outputs.Intersect({start(index), start(index + 1)});
+  }
+
+  Interval Whole() const { return {0, whole}; }
+  Interval Short() const { return {whole, count}; }
+
+  const Interval outputs;
+  const int side;
+  const int64_t count;
+  // The first so many are not short.
+  const int64_t whole;
+};
+
+// A task's squares, in an order in which those of the full width follow each
+// other, and those of the full height too.
+class Squares {
+ public:
+  Squares(const ConvTask& task, int side)
+      : y_(task.rows, side),
+        x_(task.columns, side),
+        kinds_{{y_.Short(), x_.Whole()},
+               {y_.Whole(), x_.Whole()},
+               {y_.Whole(), x_.Short()},
+               {y_.Short(), x_.Short()}} {}
+
+  int64_t size() const { return y_.count * x_.count; }
+  Interval Wide() const { return {0, y_.count * x_.whole}; }
+  Interval Tall() const {
+    const int64_t first = y_.Short().size() * x_.whole;
+    return {first, first + y_.whole * x_.count};
+  }
+
+  // Calls visit(rows, columns) with the outputs of each square of `part`.
+  template <typename Visit>
+  void ForEach(Interval part, Visit visit) const {
+    int64_t first = 0;
+    for (const auto& [rows, columns] : kinds_) {
+      for (int64_t y = rows.first; y < rows.end; ++y, first += columns.size()) {
+        const Interval own = part.Intersect({first, first + columns.size()});
+        for (int64_t i = own.first; i < own.end; ++i)
+          visit(y_[y], x_[columns.first + i - first]);
+      }
+    }
+  }
+
+ private:
+  // Indices into the sides.
+  struct Kind {
+    Interval rows;
+    Interval columns;
+  };
+
+  const Sides y_;
+  const Sides x_;
+  const Kind kinds_[4];
+};
+
+// Those of `squares` that are in `part`, counted from its first.
+SquareRange Within(Interval part, Interval squares) {
+  const Interval both = squares.Intersect(part);
+  return {static_cast<int>(both.first - part.first),
+          static_cast<int>(both.end - part.first)};
+}
+
+template <int kSide>
 class WinogradTask {
  public:
   WinogradTask(const PackedConv& conv, const ConvTiling& tiling,
@@ -40,18 +117,16 @@ class WinogradTask {
         image_(image),
         scratch_(scratch),
         words_(conv.blocks.front().words),
-        side_(conv.kernel.square_side),
-        terms_(conv.rows() * conv.columns()),
-        row_squares_(CeilDiv(task.columns.size(), side_)) {}
+        squares_(task, kSide) {}
 
   void Run() {
-    const int64_t squares = CeilDiv(task_.rows.size(), side_) * row_squares_;
-    const int64_t room = conv_.weight_bytes > kCachedWeightBytes
+    const int64_t squares = squares_.size();
+    const int64_t room = conv_.weight_bytes > kCachedWinogradBytes
                              ? kLargePatchBytes
                              : kPatchBytes;
     const int64_t parts = CeilDiv(
         squares, std::clamp<int64_t>(
-                     room / terms_ / (words_ * kWordBytes + ProductBytes()), 1,
+                     room / kTerms / (words_ * kWordBytes + ProductBytes()), 1,
                      kMaxListedPixels));
     for (int64_t part = 0; part < parts; ++part) {
       RunSquares(PartOf(squares, parts, part));
@@ -59,29 +134,28 @@ class WinogradTask {
   }
 
  private:
-  // Of one square and term.
+  static constexpr int64_t kTerms = int64_t{kSide + 2} * (kSide + 2);
+
+  // Of one square and term. The first block is the widest.
   int64_t ProductBytes() const {
-    return conv_.kernel.max_vectors * conv_.vector_bytes();
+    return conv_.WordWeightBytes(conv_.blocks.front());
   }
 
   void RunSquares(Interval squares) {
     const int64_t square_bytes = words_ * kWordBytes;
     const int64_t term_step = TermStep(squares.size() * square_bytes);
     const int64_t product_step = TermStep(squares.size() * ProductBytes());
-    const int64_t pixels = squares.size() * side_ * side_;
+    const int64_t pixels = squares.size() * kSide * kSide;
     uint8_t* const terms =
-        scratch_.patch.Reserve(terms_ * (term_step + product_step));
+        scratch_.patch.Reserve(kTerms * (term_step + product_step));
     auto* const output_offsets = reinterpret_cast<int64_t*>(
         scratch_.patch_sources.Reserve(pixels * int64_t{sizeof(int64_t)}));
-    for (int64_t i = 0; i < squares.size(); ++i) {
-      const int64_t square = squares.first + i;
-      const int64_t row = task_.rows.first + square / row_squares_ * side_;
-      const int64_t column =
-          task_.columns.first + square % row_squares_ * side_;
+    int64_t i = 0;
+    squares_.ForEach(squares, [&](Interval rows, Interval columns) {
       scratch_.source_offsets[i] = i * square_bytes;
-      Transform(row, column, term_step, terms + i * square_bytes);
-      ListOutputs(row, column, output_offsets + (i + 1) * side_ * side_);
-    }
+      Transform(rows.first, columns.first, term_step, terms + i * square_bytes);
+      ListOutputs(rows, columns, output_offsets + ++i * kSide * kSide);
+    });
     TileJob job = {.pixels = static_cast<int>(pixels),
                    .source = terms,
                    .source_offsets = scratch_.source_offsets,
@@ -90,8 +164,11 @@ class WinogradTask {
     Upcoming upcoming;
     job.words = words_;
     job.source_column_step = term_step;
-    job.products = terms + terms_ * term_step;
+    job.products = terms + kTerms * term_step;
     job.product_step = product_step;
+    job.wide_squares = Within(squares, squares_.Wide());
+    job.tall_squares = Within(squares, squares_.Tall());
+    job.streams_weights = conv_.weight_bytes > kCachedWinogradBytes;
     for (int64_t b = task_.blocks.first; b < task_.blocks.end; ++b) {
       if (image_.Cancelled()) return;
       const ChannelBlock& block = conv_.blocks[b];
@@ -110,17 +187,21 @@ class WinogradTask {
   void Transform(int64_t row, int64_t column, int64_t term_step,
                  uint8_t* terms) const {
     const int64_t channels = conv_.shape.input_channels();
-    const uint8_t* pixels[kMaxTerms];
+    const uint8_t* pixels[kTerms];
     const uint8_t** pixel = pixels;
     const int64_t top = y_.InputOf(row, 0);
     const int64_t left = x_.InputOf(column, 0);
-    const int64_t side = side_ + 2;
+    constexpr int64_t kInputs = kSide + 2;
     const int64_t stride = image_.input.stride;
     const Interval inside =
-        Interval{-left, x_.inputs - left}.Intersect({0, side});
-    for (int64_t y = top; y < top + side; ++y, pixel += side) {
-      if (!y_.OnImage(y) || inside.size() < side)
-        std::fill_n(pixel, side, conv_.padding.data());
+        Interval{-left, x_.inputs - left}.Intersect({0, kInputs});
+    for (int64_t y = top; y < top + kInputs; ++y, pixel += kInputs) {
+      if (y_.OnImage(y) && inside.size() == kInputs) [[likely]] {
+        const uint8_t* const first = image_.input.At(y * x_.inputs + left);
+        for (int64_t x = 0; x < kInputs; ++x) pixel[x] = first + x * stride;
+        continue;
+      }
+      std::fill_n(pixel, kInputs, conv_.padding.data());
       if (!y_.OnImage(y) || inside.size() <= 0) continue;
       const uint8_t* next =
           image_.input.At(y * x_.inputs + left + inside.first);
@@ -131,17 +212,16 @@ class WinogradTask {
                            terms);
   }
 
-  // Last to first. An output beyond the task takes the place of its neighbour,
-  // which is written after it.
-  void ListOutputs(int64_t row, int64_t column, int64_t* end) const {
+  // Last to first. An output beyond the square takes the place of its
+  // neighbour, which is written after it.
+  void ListOutputs(Interval rows, Interval columns, int64_t* end) const {
     // Copies, as the stores could alias the originals.
-    const int64_t side = side_;
     const int64_t stride = image_.output.stride;
-    const int64_t last = std::min(side, task_.columns.end - column) - 1;
-    for (int64_t y = row; y < row + side; ++y) {
+    const int64_t last = columns.size() - 1;
+    for (int64_t y = rows.first; y < rows.first + kSide; ++y) {
       int64_t offset =
-          (std::min(y, task_.rows.end - 1) * x_.outputs + column) * stride;
-      for (int64_t x = 0; x < side; ++x) {
+          (std::min(y, rows.end - 1) * x_.outputs + columns.first) * stride;
+      for (int64_t x = 0; x < kSide; ++x) {
         *--end = offset;
         if (x < last) offset += stride;
       }
@@ -155,17 +235,18 @@ class WinogradTask {
   const ImageBuffers& image_;
   Scratch& scratch_;
   const int64_t words_;
-  const int64_t side_;
-  const int terms_;
-  const int64_t row_squares_;
+  const Squares squares_;
 };
 
 }  // namespace
 
 void RunWinogradConv(const PackedConv& conv, const ConvTiling& tiling,
                      std::span<const ImageBuffers> images, Team team) {
-  RunTasks(conv, tiling, images, team,
-           [&](auto&... task) { WinogradTask(conv, tiling, task...).Run(); });
+  RunTasks(conv, tiling, images, team, [&](auto&... task) {
+    if (conv.kernel.square_side == 2)
+      return WinogradTask<2>(conv, tiling, task...).Run();
+    WinogradTask<4>(conv, tiling, task...).Run();
+  });
 }
 
 }  // namespace qconv::cpu

@@ -86,6 +86,12 @@ struct Upcoming {
   const uint8_t* end = nullptr;
 };
 
+// Some of the squares of a job in Winograd's form.
+struct SquareRange {
+  int first = 0;
+  int end = 0;
+};
+
 // One block of output channels at a list of pixels that use the same taps.
 struct TileJob {
   // Pixel p reads from source + source_offsets[p] and writes at
@@ -125,10 +131,17 @@ struct TileJob {
   const uint8_t* full_bias = nullptr;
   const Epilogue* epilogue = nullptr;
 
-  // For Winograd's form: memory for each term, of Microkernel::max_vectors for
-  // each square.
+  // For Winograd's form: memory for each term, of the block's vectors for each
+  // square.
   uint8_t* products = nullptr;
   int64_t product_step = 0;
+  // The squares whose last column of outputs is wanted, and those whose last
+  // row is. The others need one column or row of terms less.
+  SquareRange wide_squares;
+  SquareRange tall_squares;
+  // Whether the weights are too many to stay in the level 2 cache. Each term
+  // then prefetches the next ones', in place of `upcoming`.
+  bool streams_weights = false;
 };
 
 // Gathers the source vectors of a depthwise job: for each group of taps, for

@@ -1,6 +1,7 @@
 #include "kernels/cpu/conv/pack_winograd.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <span>
@@ -39,8 +40,8 @@ bool SuitsWinograd(const Int8Conv& layer, const Microkernel& kernel) {
   };
   const ConvShape& shape = layer.shape;
   if (kernel.multiply == nullptr || !suits(shape.y) || !suits(shape.x) ||
-      shape.groups != 1 ||
-      std::min(shape.group_inputs, shape.group_outputs) < 2 * kernel.lanes)
+      shape.groups != 1 || shape.group_inputs < 2 * kernel.lanes ||
+      shape.group_outputs <= kernel.lanes)
     return false;
   for (int channel = 0; channel < shape.output_channels(); ++channel) {
     if (kernel.square_side == 2 ? LargestSum(layer, channel) >= 1 << 29
@@ -89,10 +90,10 @@ double CostOf3x3(const PackedConv& conv, const Geometry& geometry,
                                images) /
            per_word / threads;
   }
-  // Fitted on Zen 5. Weights beyond the level 2 cache cost each task as much as
-  // so many squares do, and the others are for each term of a square.
-  constexpr int64_t kCachedWeightBytes = 640 << 10;
-  constexpr double kStreamedSquares = 8;
+  // Fitted on Zen 5. Weights beyond the level 2 cache take one thread as long
+  // to fetch as so many squares to multiply, and the two overlap. The other
+  // costs are for each term of a square.
+  constexpr double kStreamedSquares = 16;
   constexpr double kInputCost = 0.28;
   constexpr double kOutputCost = 9;
 
@@ -102,13 +103,23 @@ double CostOf3x3(const PackedConv& conv, const Geometry& geometry,
   const int64_t block_parts = std::min(CeilDiv(threads, images), blocks);
   const auto squares = static_cast<double>(CeilDiv(rows, row_parts) *
                                            CeilDiv(output.width, side));
-  const double streamed = conv.weight_bytes > kCachedWeightBytes * block_parts
-                              ? kStreamedSquares
-                              : 0;
+  // Threads share the memory's bandwidth.
+  const double streamed =
+      conv.weight_bytes > kCachedWinogradBytes * block_parts
+          ? kStreamedSquares * conv.kernel.cost_factor * std::sqrt(threads)
+          : 0;
   const double share = static_cast<double>(CeilDiv(blocks, block_parts)) /
                        static_cast<double>(blocks);
+  // Squares that are one output short have fewer terms.
+  const auto terms_kept = [side](int64_t outputs) {
+    const int64_t count = CeilDiv(outputs, side);
+    return 1 - static_cast<double>(std::min(count * side - outputs, count)) /
+                   static_cast<double>(count * (side + 2));
+  };
+  const double multiplied =
+      squares * terms_kept(output.height) * terms_kept(output.width);
   const double task =
-      share * ((squares + streamed) / per_word +
+      share * (std::max(multiplied, streamed) / per_word +
                squares * kOutputCost / conv.shape.group_inputs) +
       squares * kInputCost * conv.kernel.lanes / conv.shape.group_outputs;
   return conv.kernel.cost_factor * task *

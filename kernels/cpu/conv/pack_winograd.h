@@ -14,6 +14,9 @@
 
 namespace qconv::cpu {
 
+// More weights than this do not stay in the level 2 cache.
+inline constexpr int64_t kCachedWinogradBytes = 640 << 10;
+
 // Whether `kernel`, which may be unset, is exact for the layer, and the layer
 // is wide enough to repay its transforms.
 bool SuitsWinograd(const Int8Conv& layer, const Microkernel& kernel);

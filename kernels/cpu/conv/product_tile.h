@@ -63,7 +63,8 @@ struct ProductTile {
       QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
         sources[p] = job.source + job.source_offsets[first + p];
       }
-      AddRuns(job, sources, sums);
+      // A tile of a pixel or two is too quick for the memory to keep pace.
+      AddRuns<(kPrefetches && kPixels > 2 ? kPace : 0)>(job, sources, sums);
       FinishTile<Simd, Product::kSumKind>(job, first, sums);
     }
   }
@@ -87,14 +88,15 @@ struct ProductTile {
     }
   }
 
-  // With kAhead it prefetches from the job's `upcoming`, while there is any.
-  template <bool kAhead = kPrefetches, int kPixels, int kVectors>
+  // It prefetches from the job's `upcoming` at the pace kAhead, while there is
+  // any.
+  template <int kAhead = kPace, int kPixels, int kVectors>
   QCONV_INLINE static void AddRuns(const TileJob& job,
                                    const uint8_t* const (&sources)[kPixels],
                                    U32 (&sums)[kPixels][kVectors]) {
-    if constexpr (kAhead) {
+    if constexpr (kAhead > 0) {
       if (job.upcoming == nullptr || job.upcoming->next >= job.upcoming->end)
-        return AddRuns<false>(job, sources, sums);
+        return AddRuns<0>(job, sources, sums);
     }
     for (int row = 0; row < job.rows; ++row) {
       int column = 0;
@@ -109,7 +111,7 @@ struct ProductTile {
     }
   }
 
-  template <bool kAhead, int kPixels, int kVectors>
+  template <int kAhead, int kPixels, int kVectors>
   QCONV_INLINE static void AddRun(const TileJob& job,
                                   const uint8_t* const (&sources)[kPixels],
                                   int64_t offset, const uint8_t* run_weights,
@@ -117,14 +119,16 @@ struct ProductTile {
     const int64_t step = kDepthwise ? job.source_word_step : kWordBytes;
     const int64_t end = offset + job.words * step;
     const uint8_t* ahead = nullptr;
-    if constexpr (kAhead) {
-      ahead = job.upcoming->next - offset * kPace;
-      job.upcoming->next = ahead + end * kPace;
+    if constexpr (kAhead > 0) {
+      ahead = job.upcoming->next - offset * kAhead;
+      job.upcoming->next = ahead + end * kAhead;
     }
     do {
       // Keeps one index for all pixels, where the compiler would step each.
       asm("" : "+r"(offset));
-      if constexpr (kAhead) PrefetchToLevel2(ahead + offset * kPace);
+      QCONV_UNROLL for (int line = 0; line < kAhead * kWordBytes; line += 64) {
+        PrefetchToLevel2(ahead + offset * kAhead + line);
+      }
       U32 weights[Product::kMasked ? 2 * kVectors : kVectors];
       QCONV_UNROLL for (U32& vector : weights) {
         vector = Load<U32>(run_weights);

@@ -68,44 +68,83 @@ struct Winograd {
 
   // Microkernel::multiply.
   static void Multiply(const TileJob& job) {
-    TileJob term = job;
-    term.pixels = job.pixels / (kOutputs * kOutputs);
-    term.output = job.products;
-    term.rows = 1;
-    for (int i = 0; i < kSide * kSide; ++i) {
-      RunJob<Winograd>(term);
-      term.source += job.source_column_step;
-      term.weights += job.weight_column_step;
-      term.output += job.product_step;
+    // As ProductTile::kPace. Under three tiles then bring a term's weights.
+    constexpr int kStreamPace = kMaxVectors * Simd::kLanes * 3 / 8;
+    if (job.streams_weights) {
+      MultiplyTerms<kStreamPace>(job);
+    } else {
+      MultiplyTerms<Products::kPace>(job);
     }
     Finish<kMaxVectors>(job);
   }
 
+ private:
+  using Products = ProductTile<Product, false>;
+
   // For RunJob: one of the terms, at squares [first, end).
-  static constexpr int MaxPixels(int vectors) {
-    return Product::MaxPixels(vectors);
-  }
-  template <int kPixels, int kVectors>
-  [[gnu::noinline]] static void Run(const TileJob& job, int64_t first,
-                                    int64_t end) {
-    for (; first < end; first += kPixels) {
-      U32 sums[kPixels][kVectors];
-      const uint8_t* sources[kPixels];
-      QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
-        sources[p] = job.source + job.source_offsets[first + p];
-        QCONV_UNROLL for (U32& sum : sums[p]) sum = U32{};
-      }
-      uint8_t* const output = job.output + first * kMaxVectors * Simd::kBytes;
-      ProductTile<Product, false>::AddRuns(job, sources, sums);
-      QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
-        QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
-          Store(sums[p][v], output + (p * kMaxVectors + v) * Simd::kBytes);
+  template <int kPace>
+  struct TermTile {
+    using Simd = Product::Simd;
+    static constexpr int kMaxVectors = Winograd::kMaxVectors;
+    static constexpr int MaxPixels(int vectors) {
+      return Product::MaxPixels(vectors);
+    }
+
+    template <int kPixels, int kVectors>
+    [[gnu::noinline]] static void Run(const TileJob& job, int64_t first,
+                                      int64_t end) {
+      for (; first < end; first += kPixels) {
+        U32 sums[kPixels][kVectors];
+        const uint8_t* sources[kPixels];
+        QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
+          sources[p] = job.source + job.source_offsets[first + p];
+          QCONV_UNROLL for (U32& sum : sums[p]) sum = U32{};
         }
+        uint8_t* const output = job.output + first * kVectors * Simd::kBytes;
+        if (job.upcoming != nullptr && job.upcoming->next < job.upcoming->end) {
+          Products::template AddRun<kPace>(job, sources, 0, job.weights, sums);
+        } else {
+          Products::template AddRun<0>(job, sources, 0, job.weights, sums);
+        }
+        QCONV_UNROLL for (int p = 0; p < kPixels; ++p) {
+          QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
+            Store(sums[p][v], output + (p * kVectors + v) * Simd::kBytes);
+          }
+        }
+      }
+    }
+  };
+
+  template <int kPace>
+  static void MultiplyTerms(const TileJob& job) {
+    const SquareRange all = {0, job.pixels / (kOutputs * kOutputs)};
+    const int64_t square_bytes =
+        int64_t{(job.channels + Simd::kLanes - 1) / Simd::kLanes} *
+        Simd::kBytes;
+    TileJob term = job;
+    Upcoming next_terms = {job.weights};
+    if (job.streams_weights) term.upcoming = &next_terms;
+    uint8_t* products = job.products;
+    for (int x = 0; x < kSide; ++x) {
+      for (int y = 0; y < kSide; ++y) {
+        // Only the last output of a line has a part of its last term.
+        const SquareRange across = x == kSide - 1 ? job.wide_squares : all;
+        const SquareRange down = y == kSide - 1 ? job.tall_squares : all;
+        const int first = Max(across.first, down.first);
+        term.pixels = Min(across.end, down.end) - first;
+        term.source_offsets = job.source_offsets + first;
+        term.output = products + first * square_bytes;
+        const uint8_t* const next = term.weights + job.weight_column_step;
+        next_terms = {Max(next_terms.next, next),
+                      next + 3 * job.weight_column_step};
+        if (term.pixels > 0) RunJob<TermTile<kPace>>(term);
+        term.source += job.source_column_step;
+        term.weights = next;
+        products += job.product_step;
       }
     }
   }
 
- private:
   QCONV_INLINE static void InputLine(Shorts (&line)[4]) {
     const auto [a, b, c, d] = line;
     line[0] = a - c;
@@ -173,7 +212,7 @@ struct Winograd {
               column[y];
         }
       }
-      products += kMaxVectors * Simd::kBytes;
+      products += kVectors * Simd::kBytes;
       for (int y = 0; y < kOutputs; ++y) {
         U32 sums[kOutputs][kVectors];
         QCONV_UNROLL for (int v = 0; v < kVectors; ++v) {
