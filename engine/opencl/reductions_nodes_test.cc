@@ -21,13 +21,17 @@ using ::qconv::testing::RandomMaxPool;
 using ::qconv::testing::RandomMean;
 using ::qconv::testing::RandomSoftmax;
 
+// Shared, so that each of its programs is built once.
+Device& SharedDevice() {
+  static Device* const kDevice = TestDevice().release();
+  return *kDevice;
+}
+
 void Check(RandomCase (*layer)(std::mt19937&, const ConvDraw&), int count,
            const ConvDraw& draw = {}) {
-  // Shared, so that each of its programs is built once.
-  static Device* const kDevice = TestDevice().release();
   std::mt19937 rng(GTEST_FLAG_GET(random_seed));
   for (int i = 0; i < count; ++i)
-    ASSERT_TRUE(Matches(*kDevice, layer(rng, draw))) << "case " << i;
+    ASSERT_TRUE(Matches(SharedDevice(), layer(rng, draw))) << "case " << i;
 }
 
 // A 7 x 7 image under one window.
@@ -59,6 +63,23 @@ TEST(ReductionsTest, Products) {
            .kernel_height = 2,
            .kernel_width = 1,
            .dilation = 1});
+  }
+}
+
+TEST(ReductionsTest, ADynamicLayerTakesTheFunctionAfterIt) {
+  std::mt19937 rng(GTEST_FLAG_GET(random_seed));
+  constexpr FloatFunction kExact[] = {
+      FloatFunction::kNone, FloatFunction::kSquareRoot, FloatFunction::kFloor,
+      FloatFunction::kLogistic, FloatFunction::kSilu};
+  for (int i = 0; i < 40; ++i) {
+    RandomCase test = testing::RandomDynamicConv(rng, {});
+    ActivateSpec function = {.function = kExact[i % 5]};
+    if (i % 3 == 0) function.max = 0.5F;
+    if (i % 5 == 0) function.activation = Activation::kHardSwish;
+    test.spec.nodes.push_back(
+        {.inputs = test.spec.outputs, .output = "end", .layer = function});
+    test.spec.outputs = {"end"};
+    ASSERT_TRUE(Matches(SharedDevice(), test)) << "case " << i;
   }
 }
 

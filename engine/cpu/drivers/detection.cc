@@ -26,7 +26,8 @@ double Exponential(double x) {
   // The first part of ln(2) has so few bits that its product is exact.
   const double r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
   double series = 1;
-  for (int term = 14; term > 0; --term) series = 1 + series * (r / term);
+  for (int term = 14; term > 0; --term)
+    series = 1 + series * (r * (1.0 / term));
   return std::ldexp(series, static_cast<int>(n));
 }
 

@@ -86,11 +86,14 @@ static float8 DivideExactly(float8 a, float8 b, int8 where) {
 // A value that rounds to the same integer as the correctly rounded x / scale,
 // or is far outside 8 bits with it. `scale` is finite and above zero.
 static float8 DivideForRounding(float8 x, float8 scale) {
-  const float8 quotient = x / scale;
-  // Below 512, 2.5 ulp is under 2^-13. Extreme scales meet denormals.
-  const int8 unsure = (fabs(quotient - rint(quotient)) > 0.5f - 0x1p-12f) |
+  const float8 estimate = x * (1.f / scale);
+  // Below 512, 3 ulp is under 2^-12. Extreme scales meet denormals.
+  const int8 unsure = (fabs(estimate - rint(estimate)) > 0.5f - 0x1p-12f) |
                       (scale < 0x1p-100f) | (scale > 0x1p100f);
-  return DivideExactly(x, scale, unsure);
+  if (!any(unsure)) return estimate;
+  // The other lanes are often zero, which NVIDIA's cards divide slowly.
+  return select(estimate,
+                DivideExactly(select(scale, x, unsure), scale, unsure), unsure);
 }
 
 #if FLUSHES_DENORMALS
@@ -138,3 +141,8 @@ static float8 Multiply(float8 a, float8 b) { return a * b; }
 static float8 Add(float8 a, float8 b) { return a + b; }
 
 #endif
+
+// a < b, even of denormals that a comparison would take for zero.
+static int8 IsLess(float8 a, float8 b) {
+  return IsNegative(Add(a, as_float8(as_uint8(b) ^ SIGN_BIT)));
+}

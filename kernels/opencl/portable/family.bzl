@@ -19,7 +19,7 @@ def kernel_family(name, programs, deps = []):
         name = name,
         srcs = ["lowerings.cc"],
         hdrs = ["lowerings.h"],
-        visibility = ["//kernels/opencl/portable:__pkg__"],
+        visibility = ["//kernels/opencl/portable:__subpackages__"],
         deps = [
             ":sources",
             "//base",

@@ -6,7 +6,9 @@ static double Exponential(double x) {
   const double n = rint(x * 1.4426950408889634);
   const double r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
   double series = 1;
-  for (int term = 14; term > 0; --term) series = 1 + series * (r / term);
+#pragma unroll
+  for (int term = 14; term > 0; --term)
+    series = 1 + series * (r * (1.0 / term));
   return series * as_double((long)(n + 1023) << 52);
 }
 

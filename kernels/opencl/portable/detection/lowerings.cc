@@ -43,7 +43,7 @@ std::unique_ptr<Lowering> Lower(const Suppression& layer,
                                 const DeviceTraits& device) {
   // One group takes a whole list, so it is larger than others where it can be.
   const auto items = static_cast<int>(
-      std::bit_floor<unsigned>(std::min(device.max_work_group_size, 512)));
+      std::bit_floor<unsigned>(std::min(device.max_work_group_size, 1024)));
   const auto launch = [&layer, items](const Geometry& geometry, int64_t batch) {
     return LinearLaunch(
         batch * geometry.input.height * items, items,

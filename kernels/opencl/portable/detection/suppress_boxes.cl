@@ -2,11 +2,10 @@
 // it. In each round the items drop what the last winner hides, and put up the
 // best of the rest.
 
-// The larger, the better the box, and never 0. Its low half gives the index
-// back.
-static ulong RankOf(float score, uint index) {
+// The larger, the better the box. Only a NaN would give 0.
+static uint RankOf(float score) {
   const uint bits = as_uint(score) == SIGN_BIT ? 0 : as_uint(score);
-  return upsample((bits & SIGN_BIT) != 0 ? ~bits : bits | SIGN_BIT, ~index);
+  return (bits & SIGN_BIT) != 0 ? ~bits : bits | SIGN_BIT;
 }
 
 static float AreaOf(float2 sides) { return sides.x * sides.y; }
@@ -15,7 +14,8 @@ static bool Hides(float4 a, float4 b, float max_overlap) {
   const float a_area = AreaOf(a.hi - a.lo);
   const float b_area = AreaOf(b.hi - b.lo);
   const float both = AreaOf(fmax(fmin(a.hi, b.hi) - fmax(a.lo, b.lo), 0.f));
-  return a_area > 0 && b_area > 0 &&
+  // Most boxes do not meet, and NVIDIA's cards divide a zero slowly.
+  return a_area > 0 && b_area > 0 && both > 0 &&
          both / (a_area + b_area - both) > max_overlap;
 }
 
@@ -24,8 +24,10 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(
     uint boxes, uint count, int max_overlap) {
   // An item's word has a bit for each of 32 of its boxes that is still in play.
   __local uint in_play[MAX_BOXES / 32];
-  __local ulong item_ranks[ITEMS];
-  __local ulong team_ranks[ITEMS / 16];
+  // A round's best rank, and the first box that has it. Rounds alternate, so
+  // that one pair can be cleared while the other is in use.
+  __local uint best_ranks[2];
+  __local uint best_indices[2];
 
   const uint item = get_local_id(0);
   __global const float8* list = input + get_group_id(0) * boxes;
@@ -41,39 +43,42 @@ __kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(
     in_play[word * ITEMS + item] = bits;
   }
 
+  if (item == 0) best_ranks[0] = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
+
   // A box of no area hides none.
   float8 winner = 0;
   uint winner_index = UINT_MAX;
   float found = 0;
   for (uint place = 0; place < count; ++place) {
-    ulong best = 0;
+    uint rank = 0;
+    uint own_best = UINT_MAX;
     for (uint word = 0; word < words; ++word) {
       uint bits = in_play[word * ITEMS + item];
       for (uint unseen = bits; unseen != 0;) {
-        const uint bit = 31 - clz(unseen);
+        const uint bit = 31 - clz(unseen & -unseen);
         const uint index = INDEX_OF(word, bit);
         const float8 box = list[index];
         unseen ^= 1u << bit;
         if (index == winner_index ||
             Hides(winner.lo, box.lo, as_float(max_overlap))) {
           bits ^= 1u << bit;
-        } else {
-          best = max(best, RankOf(box.s5, index));
+        } else if (RankOf(box.s5) > rank) {
+          rank = RankOf(box.s5);
+          own_best = index;
         }
       }
       in_play[word * ITEMS + item] = bits;
     }
-    item_ranks[item] = best;
+    const uint turn = place % 2;
+    if (item == 0) best_indices[turn] = UINT_MAX;
+    atomic_max(&best_ranks[turn], rank);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (item < ITEMS / 16) {
-      for (uint i = item; i < ITEMS; i += ITEMS / 16)
-        best = max(best, item_ranks[i]);
-      team_ranks[item] = best;
-    }
+    if (item == 0) best_ranks[1 - turn] = 0;
+    if (rank == best_ranks[turn]) atomic_min(&best_indices[turn], own_best);
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint i = 0; i < ITEMS / 16; ++i) best = max(best, team_ranks[i]);
-    winner_index = ~(uint)best;
-    winner = best == 0 ? (float8)(0) : list[winner_index];
+    winner_index = best_indices[turn];
+    winner = winner_index == UINT_MAX ? (float8)(0) : list[winner_index];
     found += winner.s6;
     if (place % ITEMS == item) kept[place] = winner;
   }

@@ -7,4 +7,5 @@ kernel_family(
         "kRangesCl": "ranges.cl",
         "kScaleSumsCl": "scale_sums.cl",
     },
+    deps = ["//kernels/opencl/portable/elementwise"],
 )

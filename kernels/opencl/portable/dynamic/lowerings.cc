@@ -1,10 +1,12 @@
 #include "kernels/opencl/portable/dynamic/lowerings.h"
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "base/integers.h"
 #include "kernels/opencl/portable/dynamic/sources.h"
+#include "kernels/opencl/portable/elementwise/lowerings.h"
 #include "kernels/opencl/portable/plain_lowering.h"
 #include "kernels/opencl/portable/program.h"
 #include "kernels/opencl/portable/settings.h"
@@ -25,6 +27,17 @@ std::vector<Define> DefinesOf(Rule rule) {
   return {{"CHOOSES", rule != Rule::kNone},
           {"ONNXRUNTIME", rule == Rule::kOnnxRuntime},
           {"SYMMETRIC", rule == Rule::kLiteRtSymmetric}};
+}
+
+int ClaimFunction(std::span<const Follower> followers, PlainKernel& kernel) {
+  const auto* const unary = FirstAs<Unary>(followers);
+  if (unary == nullptr || unary->takes_sign ||
+      unary->output_type != DataType::kFloat32) {
+    return 0;
+  }
+  kernel.name = "scale_sums+unary";
+  EndWithFunction(*unary, kernel);
+  return 1;
 }
 
 }  // namespace
@@ -103,7 +116,8 @@ std::unique_ptr<Lowering> Lower(const ScaleSums& layer,
        .files = {kScaleSumsCl},
        .constants = {ViewOf(layer.weight_sums), ViewOf(layer.weight_scales),
                      ViewOf(layer.bias)},
-       .launch = launch},
+       .launch = launch,
+       .claim = ClaimFunction},
       device);
 }
 

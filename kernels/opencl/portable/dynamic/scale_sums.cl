@@ -1,4 +1,5 @@
-// ScaleSums. A work item takes an octet of a pixel.
+// ScaleSums, and the Unary after it if there is one. A work item takes an octet
+// of a pixel.
 
 KERNEL void run(__global const uchar* restrict input,
                 __global const float4* restrict scales,
@@ -6,8 +7,12 @@ KERNEL void run(__global const uchar* restrict input,
                 __global const uint8* restrict weight_sums,
                 __global const float8* restrict weight_scales,
                 __global const float8* restrict bias, uint octets,
-                uint channels, uint sharing_pixels, int chained,
-                int activation) {
+                uint channels, uint sharing_pixels, int chained, int activation
+#ifdef APPLY_UNARY
+                ,
+                FUNCTION_PARAMETERS
+#endif
+) {
   const uint octet = get_global_id(0);
   if (octet >= octets) return;
   const uint pixel = octet / CeilDiv(channels, 8);
@@ -21,6 +26,9 @@ KERNEL void run(__global const uchar* restrict input,
   const float8 own = weight_scales[channel / 8];
   const float8 values =
       chained ? sums * own * chosen.x : sums * (own * chosen.x);
-  StoreResults(TYPE_FLOAT32, Activate(activation, values + bias[channel / 8]),
-               output, index, count);
+  float8 results = Activate(activation, values + bias[channel / 8]);
+#ifdef APPLY_UNARY
+  results = APPLY_UNARY(results);
+#endif
+  StoreResults(TYPE_FLOAT32, results, output, index, count);
 }

@@ -6,6 +6,7 @@ kernel_family(
         "kBytePairCl": "byte_pair.cl",
         "kCastCl": "cast.cl",
         "kFloatPairCl": "float_pair.cl",
+        "kFunctionsCl": "functions.cl",
         "kLookupCl": "lookup.cl",
         "kOperandsCl": "operands.cl",
         "kUnaryCl": "unary.cl",

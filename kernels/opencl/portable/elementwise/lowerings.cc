@@ -53,12 +53,6 @@ std::unique_ptr<Lowering> LowerElements(PlainKernel kernel, bool has_constant,
       Enumerator("OPERATOR_DIVIDE", Operator::kDivide),
       Enumerator("OPERATOR_MINIMUM", Operator::kMinimum),
       Enumerator("OPERATOR_MAXIMUM", Operator::kMaximum),
-      Enumerator("FUNCTION_SQUARE_ROOT", FloatFunction::kSquareRoot),
-      Enumerator("FUNCTION_FLOOR", FloatFunction::kFloor),
-      Enumerator("FUNCTION_EXP", FloatFunction::kExp),
-      Enumerator("FUNCTION_LOG", FloatFunction::kLog),
-      Enumerator("FUNCTION_LOGISTIC", FloatFunction::kLogistic),
-      Enumerator("FUNCTION_SILU", FloatFunction::kSilu),
       {"FUSED_SUM", static_cast<int>(Formula::kFusedSum)},
       {"DEQUANTIZED_SUM", static_cast<int>(Formula::kDequantizedSum)},
       {"INTEGER_SUM", static_cast<int>(Formula::kIntegerSum)},
@@ -122,27 +116,49 @@ std::unique_ptr<Lowering> Lower(const Lookup& layer,
                        /*has_constant=*/false, device);
 }
 
+void EndWithFunction(const Unary& layer, PlainKernel& kernel) {
+  kernel.defines.insert(
+      kernel.defines.end(),
+      {Enumerator("FUNCTION_SQUARE_ROOT", FloatFunction::kSquareRoot),
+       Enumerator("FUNCTION_FLOOR", FloatFunction::kFloor),
+       Enumerator("FUNCTION_EXP", FloatFunction::kExp),
+       Enumerator("FUNCTION_LOG", FloatFunction::kLog),
+       Enumerator("FUNCTION_LOGISTIC", FloatFunction::kLogistic),
+       Enumerator("FUNCTION_SILU", FloatFunction::kSilu)});
+  kernel.preamble += DefineFloats("LOGISTIC_LIMIT", {&kLogisticLimit, 1}) +
+                     DefineFloats("LOGISTIC_P", kLogisticP) +
+                     DefineFloats("LOGISTIC_Q", kLogisticQ);
+  kernel.files.insert(kernel.files.begin(), kFunctionsCl);
+  kernel.launch = [&layer, own = std::move(kernel.launch)](
+                      const Geometry& geometry, int64_t batch) {
+    Launch launch = own(geometry, batch);
+    launch.scalars.insert(
+        launch.scalars.end(),
+        {static_cast<int>(layer.function), static_cast<int>(layer.activation),
+         BitsOf(layer.min), BitsOf(layer.max)});
+    return launch;
+  };
+}
+
 std::unique_ptr<Lowering> Lower(const Unary& layer,
                                 const DeviceTraits& device) {
   const auto launch = [&layer](const Geometry& geometry, int64_t batch) {
     const int64_t elements = batch * geometry.output.elements();
-    return LinearLaunch(CeilDiv(elements, kItemFloats), kWorkItems,
-                        {elements, static_cast<int>(layer.input_type),
-                         static_cast<int>(layer.output_type), layer.takes_sign,
-                         layer.zero_point, static_cast<int>(layer.sign_of_zero),
-                         static_cast<int>(layer.activation), BitsOf(layer.min),
-                         BitsOf(layer.max), static_cast<int>(layer.function)});
+    return LinearLaunch(
+        CeilDiv(elements, kItemFloats), kWorkItems,
+        {elements, static_cast<int>(layer.input_type),
+         static_cast<int>(layer.output_type), layer.takes_sign,
+         layer.zero_point, static_cast<int>(layer.sign_of_zero)});
   };
-  return LowerElements(
-      {.name = "unary",
-       .needs = layer.function == FloatFunction::kNone ? Needs::kNothing
-                                                       : Needs::kExactFloats,
-       .preamble = DefineFloats("LOGISTIC_LIMIT", {&kLogisticLimit, 1}) +
-                   DefineFloats("LOGISTIC_P", kLogisticP) +
-                   DefineFloats("LOGISTIC_Q", kLogisticQ),
-       .files = {kUnaryCl},
-       .launch = launch},
-      /*has_constant=*/false, device);
+  PlainKernel kernel = {.name = "unary",
+                        .needs = layer.function == FloatFunction::kNone
+                                     ? Needs::kNothing
+                                     : Needs::kExactFloats,
+                        .allows_large_groups = true,
+                        .files = {kUnaryCl},
+                        .launch = launch};
+  EndWithFunction(layer, kernel);
+  return LowerPlain(std::move(kernel), device);
 }
 
 std::unique_ptr<Lowering> Lower(const Cast& layer, const DeviceTraits& device) {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "kernels/layers/elementwise.h"
+#include "kernels/opencl/portable/plain_lowering.h"
 #include "kernels/opencl/variant.h"
 
 namespace qconv::opencl::portable {
@@ -16,6 +17,11 @@ std::unique_ptr<Lowering> Lower(const Lookup& layer,
                                 const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const Unary& layer, const DeviceTraits& device);
 std::unique_ptr<Lowering> Lower(const Cast& layer, const DeviceTraits& device);
+
+// Makes a kernel that has its launch end with the function of `layer`. Its
+// source may then use APPLY_UNARY, and ends its arguments with
+// FUNCTION_PARAMETERS.
+void EndWithFunction(const Unary& layer, PlainKernel& kernel);
 
 }  // namespace qconv::opencl::portable
 

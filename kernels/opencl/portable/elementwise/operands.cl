@@ -54,8 +54,3 @@ static void StoreSixteen(uchar16 bytes, __global uchar* data, uint index,
   if (count > 8)
     StoreBytes(convert_uint8(bytes.hi), data, index + 8, count - 8);
 }
-
-// a < b, even of denormals that a comparison would take for zero.
-static int8 IsLess(float8 a, float8 b) {
-  return IsNegative(Add(a, as_float8(as_uint8(b) ^ SIGN_BIT)));
-}

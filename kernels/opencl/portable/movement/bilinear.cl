@@ -1,6 +1,7 @@
 // BilinearResize. A work item computes eight channels of one column in a band
-// of BAND_ROWS rows, and keeps its inputs while the rows share them. A work
-// group stays within one band, and so finds the neighbours of each row once.
+// of up to BAND_ROWS rows, and keeps its inputs while the rows share them. A
+// work group stays within one band, and so finds the neighbours of each row
+// once.
 //
 // A segmenter's enlarged scores are its largest tensor by far, and need not be
 // stored. With REAL_PLANES the kernel writes them dequantized, in NCHW. With
@@ -131,18 +132,18 @@ static uint BestKey(int8 raised, uint channel, uint count, uint flips) {
 #endif
 
 KERNEL void run(__global const uchar* restrict input,
-                __global uchar* restrict output, uint channels, int zero_point,
-                uint scale_bits, int positive_rounding, int negative_rounding,
-                BLENDING(y), BLENDING(x) OPTIONS) {
+                __global uchar* restrict output, uint band_rows, uint channels,
+                int zero_point, uint scale_bits, int positive_rounding,
+                int negative_rounding, BLENDING(y), BLENDING(x) OPTIONS) {
   __local Neighbours rows[BAND_ROWS];
 
   const uint column_items = ARG_MAX ? 1 : CeilDiv(channels, 8);
   const uint band_groups = CeilDiv(x_outputs * column_items, WORK_ITEMS);
-  const uint bands = CeilDiv(y_outputs, BAND_ROWS);
+  const uint bands = CeilDiv(y_outputs, band_rows);
   const uint group = get_group_id(0);
   const uint image = group / band_groups / bands;
-  const uint top = group / band_groups % bands * BAND_ROWS;
-  const uint row_count = min(y_outputs - top, (uint)BAND_ROWS);
+  const uint top = group / band_groups % bands * band_rows;
+  const uint row_count = min(y_outputs - top, band_rows);
   const uint own = get_local_id(0);
   if (own < row_count) rows[own] = NEIGHBOURS_OF(y, top + own);
   barrier(CLK_LOCAL_MEM_FENCE);

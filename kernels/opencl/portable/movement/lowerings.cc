@@ -223,16 +223,21 @@ Launch LaunchOf(const BilinearResize& layer, const Geometry& geometry,
   const ImageShape& out = geometry.output;
   const auto [down, across] = BlendingsOf(layer, geometry);
   const BlendRounding rounding = RoundingOf(layer);
-  std::vector<int64_t> scalars = {out.channels, layer.zero_point,
-                                  std::bit_cast<int32_t>(layer.scale),
-                                  rounding.positive, rounding.negative};
-  Append(down, out.height, scalars);
-  Append(across, out.width, scalars);
-  scalars.insert(scalars.end(), options.begin(), options.end());
   const int64_t band_items =
       RoundUp(out.width * (whole_pixels ? 1 : CeilDiv(out.channels, kLanes)),
               kWorkItems);
-  return LinearLaunch(batch * CeilDiv(out.height, kBandRows) * band_items,
+  // A small output takes short bands, so that about so many items fill a GPU.
+  constexpr int64_t kWantedItems = 1 << 15;
+  const int64_t band_rows = std::clamp<int64_t>(
+      batch * out.height * band_items / kWantedItems, 2, kBandRows);
+  std::vector<int64_t> scalars = {
+      band_rows,         out.channels,
+      layer.zero_point,  std::bit_cast<int32_t>(layer.scale),
+      rounding.positive, rounding.negative};
+  Append(down, out.height, scalars);
+  Append(across, out.width, scalars);
+  scalars.insert(scalars.end(), options.begin(), options.end());
+  return LinearLaunch(batch * CeilDiv(out.height, band_rows) * band_items,
                       kWorkItems, scalars);
 }
 

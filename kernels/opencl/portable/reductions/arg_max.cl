@@ -40,8 +40,16 @@ __kernel __attribute__((reqd_work_group_size(WORK_ITEMS, 1, 1))) void run(
   bests[own] = best;
   barrier(CLK_LOCAL_MEM_FENCE);
 
+  // In two rounds, of up to eight each.
+  if (member < 8) {
+    for (uint other = 8; other < team; other += 8)
+      best = max(best, bests[own + other]);
+    bests[own] = best;
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+
   if (member != 0 || line >= lines) return;
-  for (uint other = 1; other < team; ++other)
+  for (uint other = 1; other < min(team, 8u); ++other)
     best = max(best, bests[own + other]);
   const uint index = best >> 32 == NAN_KEY ? 0 : (uint)best ^ rank_flip;
   if (index_bytes == 8) {

@@ -1,5 +1,6 @@
 // LayerNorm. A TEAM of work items shares a pixel: eight, each with one of its
-// partial sums, or one with them all.
+// partial sums, or one with them all. Where there are too few pixels to fill
+// the device, several `teams` take the same one, and each writes a part of it.
 
 static float StoredAt(__global const uchar* data, uint index) {
   if (INPUT_TYPE == TYPE_FLOAT32) return ((__global const float*)data)[index];
@@ -40,21 +41,21 @@ KERNEL void run(__global const uchar* restrict input,
                 __global uchar* restrict output,
                 __global const float8* restrict scales,
                 __global const float8* restrict offsets, uint pixels,
-                uint channels, int input_zero_point, int input_scale,
-                int epsilon, int output_scale, int zero_point, int lowest,
-                int highest) {
+                uint teams, uint channels, int input_zero_point,
+                int input_scale, int epsilon, int output_scale, int zero_point,
+                int lowest, int highest) {
   __local double sums[WORK_ITEMS];
   __local float squares[WORK_ITEMS];
 
   // Spare teams repeat the last pixel, as they have to reach the barriers.
-  const uint pixel = get_global_id(0) / TEAM;
+  const uint pixel = get_global_id(0) / (teams * TEAM);
   const uint first = min(pixel, pixels - 1) * channels;
   const uint item = get_local_id(0);
   const uint member = item % TEAM;
   const uint grouped = channels / 8 * 8;
 
   SHARE(double) own_sum = 0;
-#pragma unroll 4
+#pragma unroll 8
   for (uint c = 0; c < grouped; c += 8) own_sum += WIDEN(SHARE_AT(c));
   double8 all_sums;
   GATHER(all_sums, own_sum, sums);
@@ -63,7 +64,7 @@ KERNEL void run(__global const uchar* restrict input,
   const float mean = (float)(sum / channels);
 
   SHARE(float) own_square = 0;
-#pragma unroll 4
+#pragma unroll 8
   for (uint c = 0; c < grouped; c += 8) {
     const SHARE(float) distance = SHARE_AT(c) - mean;
     own_square = fma(distance, distance, own_square);
@@ -75,14 +76,15 @@ KERNEL void run(__global const uchar* restrict input,
     square = fma(REAL(c) - mean, REAL(c) - mean, square);
   const float factor = 1.f / sqrt(square / (float)channels + as_float(epsilon));
 
-  for (uint c = member * 8; c < (pixel < pixels ? channels : 0);
-       c += 8 * TEAM) {
+  for (uint c = get_global_id(0) % (teams * TEAM) * 8;
+       c < (pixel < pixels ? channels : 0); c += 8 * teams * TEAM) {
     const uint count = min(channels - c, 8u);
     const float8 reals = REALS(c, count);
     const float8 results =
         fma((reals - mean) * factor, scales[c / 8], offsets[c / 8]);
 #if QUANTIZES
-    StoreBytes(ToBytes(RoundTiesToEven(results / as_float(output_scale)),
+    StoreBytes(ToBytes(RoundTiesToEven(DivideForRounding(
+                           results, (float8)(as_float(output_scale)))),
                        (int8)(zero_point), lowest, highest),
                output, first + c, count);
 #else

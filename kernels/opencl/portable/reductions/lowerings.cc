@@ -201,13 +201,18 @@ std::unique_ptr<Lowering> Lower(const MatMul& layer,
                                 const DeviceTraits& device) {
   // Of the square of outputs that a work group computes.
   constexpr int kSide = 32;
-  const auto launch = [&layer](const Geometry& /*geometry*/, int64_t batch) {
+  // An item for each octet of it, if the device allows so many.
+  const int items = device.max_work_group_size >= 2 * kWorkItems
+                        ? 2 * kWorkItems
+                        : kWorkItems;
+  const auto launch = [&layer, items](const Geometry& /*geometry*/,
+                                      int64_t batch) {
     const Requantization& stage = layer.requantization;
     const bool fixed = IsFixedPoint(stage.rounding);
     const int64_t squares = batch * layer.count * CeilDiv(layer.rows, kSide) *
                             CeilDiv(layer.columns, kSide);
     return LinearLaunch(
-        squares * kWorkItems, kWorkItems,
+        squares * items, items,
         {layer.rows, layer.depth, layer.columns,
          static_cast<int>(layer.input_types[0]),
          static_cast<int>(layer.input_types[1]), layer.zero_points[0],
@@ -217,12 +222,13 @@ std::unique_ptr<Lowering> Lower(const MatMul& layer,
          stage.range.max});
   };
   const bool floats = IsFloat(layer.input_types[0]);
-  return LowerPlain({.name = "mat_mul",
-                     .needs = floats ? Needs::kExactFloats : Needs::kNothing,
-                     .defines = {{"FLOATS", floats}, {"SIDE", kSide}},
-                     .files = {kMatMulCl},
-                     .launch = launch},
-                    device);
+  return LowerPlain(
+      {.name = "mat_mul",
+       .needs = floats ? Needs::kExactFloats : Needs::kNothing,
+       .defines = {{"FLOATS", floats}, {"SIDE", kSide}, {"ITEMS", items}},
+       .files = {kMatMulCl},
+       .launch = launch},
+      device);
 }
 
 std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
@@ -232,11 +238,17 @@ std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
   const int team = std::ssize(layer.scales) <= kMostChannelsAlone
                        ? 1
                        : LayerNorm::kPartialSums;
-  const auto launch = [&layer, team](const Geometry& geometry, int64_t batch) {
+  // Teams repeat the sums, so they only fill what would otherwise be idle.
+  const int64_t wanted_items = device.compute_units * kItemsPerComputeUnit / 4;
+  const auto launch = [&layer, team, wanted_items](const Geometry& geometry,
+                                                   int64_t batch) {
     const int64_t pixels = batch * geometry.input.pixels();
+    const int64_t teams = std::clamp<int64_t>(
+        wanted_items / (pixels * team), 1,
+        CeilDiv(geometry.input.channels, int64_t{team} * kLanes));
     return LinearLaunch(
-        pixels * team, kWorkItems,
-        {pixels, geometry.input.channels, layer.input_zero_point,
+        pixels * teams * team, kWorkItems,
+        {pixels, teams, geometry.input.channels, layer.input_zero_point,
          BitsOf(layer.input_scale), BitsOf(layer.epsilon),
          BitsOf(layer.output_scale), layer.range.zero_point, layer.range.min,
          layer.range.max});

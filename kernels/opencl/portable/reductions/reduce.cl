@@ -162,6 +162,11 @@ static int8 Rank(float8 x) {
   return select(magnitude, -magnitude, as_int8(x));
 }
 
+static float8 With(float8 result, float8 x, bool averages) {
+  return averages ? Add(result, x)
+                  : select(result, x, (Rank(x) > Rank(result)) & ~isnan(x));
+}
+
 static void Reduce(__global const uchar* restrict input,
                    __global uchar* restrict output, struct Reducer reducer,
                    struct Walk walk, struct Share share, __local int8* sums) {
@@ -172,15 +177,23 @@ static void Reduce(__global const uchar* restrict input,
 #else
   float8 result = averages ? 0.f : -INFINITY;
   FOR_ROWS(row, walk) {
+    // With no branch in it, this loop has several loads in flight.
+    if (walk.aligned && reducer.type == TYPE_FLOAT32) {
+#pragma unroll 4
+      for (uint column = 0; column < walk.counts.s3; ++column) {
+        const uint tap = row + column * walk.steps.s3;
+        result = With(result, LoadFloatOctet(TYPE_FLOAT32, input, tap / 8),
+                      averages);
+      }
+      continue;
+    }
     for (uint column = 0; column < walk.counts.s3; ++column) {
       const uint tap = row + column * walk.steps.s3;
       const float8 x =
           walk.aligned
-              ? LoadFloatOctet(reducer.type, input, tap / 8)
+              ? LoadFloatOctet(TYPE_FLOAT16, input, tap / 8)
               : GatherFloats(reducer.type, input, TapIndices(walk, tap));
-      result = averages
-                   ? Add(result, x)
-                   : select(result, x, (Rank(x) > Rank(result)) & ~isnan(x));
+      result = With(result, x, averages);
     }
   }
 #endif
