@@ -37,12 +37,17 @@ def correlation(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
     return least
 
 
-def _least_correlation_of_exact_peer(model: v1.Model) -> float:
+def _least_correlation_of_exact_peer(name: str, model: v1.Model) -> float:
     """What excuses a runtime whose arithmetic we follow for another output."""
     # A float's last bit can move a code, and that moves every later range.
     if any(
         node.conv.dynamic_quantization or node.fully_connected.dynamic_quantization
         for node in model.nodes
+    ):
+        return _LEAST_CORRELATION
+    # By default it runs the layers of signed tensors in floats.
+    if name == "onnxruntime" and any(
+        node.conv.output.data_type == v1.DATA_TYPE_INT8 for node in model.nodes
     ):
         return _LEAST_CORRELATION
     has_softmax = any(node.HasField("softmax") for node in model.nodes)
@@ -112,7 +117,7 @@ class Peers:
         alike = correlation(ours, theirs)
         # A runtime is free to order the operations on floats.
         if is_exact and not all(agree(b.ravel(), a.ravel(), False) for a, b in pairs):
-            if alike < _least_correlation_of_exact_peer(self._engine.model):
+            if alike < _least_correlation_of_exact_peer(name, self._engine.model):
                 raise BenchmarkError(f"an output differs from that of {name}")
             self.notes.append(f"some elements differ from those of {name}")
         elif alike < _LEAST_CORRELATION:
