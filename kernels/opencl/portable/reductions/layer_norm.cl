@@ -2,20 +2,26 @@
 // partial sums, or one with them all. Where there are too few pixels to fill
 // the device, several `teams` take the same one, and each writes a part of it.
 
+// A byte is read into the low bits of a float that counts in units, which
+// spares a slow conversion. Its element is then that float less ORIGIN.
+#define RAISE (INPUT_TYPE == TYPE_INT8 ? 128u : 0u)
+#define UNITS (as_uint(0x1p23f) | RAISE)
+#define ORIGIN (INPUT_TYPE == TYPE_FLOAT32 ? 0.f : 0x1p23f + RAISE)
+
 static float StoredAt(__global const uchar* data, uint index) {
   if (INPUT_TYPE == TYPE_FLOAT32) return ((__global const float*)data)[index];
-  return INPUT_TYPE == TYPE_INT8 ? (float)as_char(data[index])
-                                 : (float)data[index];
+  return as_float(data[index] ^ UNITS);
 }
 
 static float8 StoredOctet(__global const uchar* data, uint index, uint count) {
   return INPUT_TYPE == TYPE_FLOAT32
              ? LoadFloats(TYPE_FLOAT32, data, index, count)
-             : convert_float8(Load8Bit(INPUT_TYPE, data, index, count));
+             : as_float8(as_uint8(Load8Bit(TYPE_UINT8, data, index, count)) ^
+                         UNITS);
 }
 
 #define REAL_OF(stored) \
-  (((stored) - (float)input_zero_point) * as_float(input_scale))
+  (((stored) - (ORIGIN + input_zero_point)) * as_float(input_scale))
 #define REAL(channel) REAL_OF(StoredAt(input, first + (channel)))
 #define REALS(channel, count) \
   REAL_OF(StoredOctet(input, first + (channel), count))

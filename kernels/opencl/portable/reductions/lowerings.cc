@@ -239,7 +239,7 @@ std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
                        ? 1
                        : LayerNorm::kPartialSums;
   // Teams repeat the sums, so they only fill what would otherwise be idle.
-  const int64_t wanted_items = device.compute_units * kItemsPerComputeUnit / 4;
+  const int64_t wanted_items = device.compute_units * kItemsPerComputeUnit / 2;
   const auto launch = [&layer, team, wanted_items](const Geometry& geometry,
                                                    int64_t batch) {
     const int64_t pixels = batch * geometry.input.pixels();
@@ -255,7 +255,6 @@ std::unique_ptr<Lowering> Lower(const LayerNorm& layer,
   };
   return LowerPlain({.name = "layer_norm",
                      .needs = Needs::kDoubles,
-                     .allows_large_groups = true,
                      .defines = {Enumerator("INPUT_TYPE", layer.input_type),
                                  {"QUANTIZES", Is8Bit(layer.output_type)},
                                  {"TEAM", team}},

@@ -162,9 +162,9 @@ static int8 Rank(float8 x) {
   return select(magnitude, -magnitude, as_int8(x));
 }
 
-static float8 With(float8 result, float8 x, bool averages) {
-  return averages ? Add(result, x)
-                  : select(result, x, (Rank(x) > Rank(result)) & ~isnan(x));
+static int8 Exceeds(float8 x, float8 largest) {
+  return FLUSHES_DENORMALS ? (Rank(x) > Rank(largest)) & ~isnan(x)
+                           : x > largest;
 }
 
 static void Reduce(__global const uchar* restrict input,
@@ -177,23 +177,14 @@ static void Reduce(__global const uchar* restrict input,
 #else
   float8 result = averages ? 0.f : -INFINITY;
   FOR_ROWS(row, walk) {
-    // With no branch in it, this loop has several loads in flight.
-    if (walk.aligned && reducer.type == TYPE_FLOAT32) {
-#pragma unroll 4
-      for (uint column = 0; column < walk.counts.s3; ++column) {
-        const uint tap = row + column * walk.steps.s3;
-        result = With(result, LoadFloatOctet(TYPE_FLOAT32, input, tap / 8),
-                      averages);
-      }
-      continue;
-    }
     for (uint column = 0; column < walk.counts.s3; ++column) {
       const uint tap = row + column * walk.steps.s3;
       const float8 x =
           walk.aligned
-              ? LoadFloatOctet(TYPE_FLOAT16, input, tap / 8)
+              ? LoadFloatOctet(reducer.type, input, tap / 8)
               : GatherFloats(reducer.type, input, TapIndices(walk, tap));
-      result = With(result, x, averages);
+      result =
+          averages ? Add(result, x) : select(result, x, Exceeds(x, result));
     }
   }
 #endif
