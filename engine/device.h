@@ -51,8 +51,8 @@ class PreparedModel {
   virtual absl::StatusOr<std::string> Execute(
       const Plan& plan, std::span<const Image> images) = 0;
 
-  // Whether a loaded device computes such images fastest in streams.
-  virtual bool SuitsStreams(const Plan& /*plan*/) { return false; }
+  // Whether a loaded device computes such images fastest in streams. Quick.
+  virtual bool SuitsStreams(const Plan& /*plan*/) const { return false; }
 
   // As Execute, but on the calling thread alone. In place of a batch, a device
   // runs up to its `streams` of these at once, all of one priority.

@@ -37,7 +37,7 @@ constexpr int64_t kArenaBytesPerThread = 1 << 20;
 
 // A few layers are better served by their drivers' own division of a batch, and
 // a large image by all the threads, with one arena.
-constexpr size_t kLeastStreamSteps = 4;
+constexpr size_t kLeastStreamOperations = 4;
 constexpr int64_t kMaxStreamArenaBytes = 4 << 20;
 
 int64_t GroupSize(const Schedule& schedule, int threads) {
@@ -117,10 +117,9 @@ class CpuModel : public PreparedModel {
     return kernel;
   }
 
-  bool SuitsStreams(const Plan& plan) override {
-    const std::shared_ptr<const Schedule> schedule = ScheduleFor(plan, 1);
-    return schedule->steps.size() >= kLeastStreamSteps &&
-           schedule->layout.size_bytes <= kMaxStreamArenaBytes;
+  bool SuitsStreams(const Plan& plan) const override {
+    return model_->operations.size() >= kLeastStreamOperations &&
+           plan.intermediate_bytes <= kMaxStreamArenaBytes;
   }
 
   absl::StatusOr<std::string> ExecuteAsStream(

@@ -83,14 +83,14 @@ Batcher::~Batcher() {
 }
 
 void Batcher::Submit(Job job) {
-  const bool model_suits_stream =
-      stream_mode_.streams() > 1 && job.priority == Priority::kNormal &&
-      UnlessOutOfMemory([&job] {
-        return absl::StatusOr<bool>(job.model->SuitsStreams(*job.plan));
-      }).value_or(false);
   std::unique_lock lock(mutex_);
   const Time now = clock_.Now();
+  // First, since the mode decides what the job will wait for.
+  const StreamMode earlier_mode = stream_mode_;
+  const bool suits_stream = SuitsStream(job, now);
+  NoteArrival(job.priority, suits_stream, now);
   if (absl::Status admitted = Admit(job, now); !admitted.ok()) {
+    stream_mode_ = earlier_mode;
     lock.unlock();
     return job.done(std::move(admitted));
   }
@@ -104,14 +104,12 @@ void Batcher::Submit(Job job) {
     return Run(std::move(batch));
   }
   const bool waits = !IsIdleFor(job.priority);
-  const bool suits_stream = model_suits_stream && FitsStream(job, now);
   auto queue = std::ranges::find_if(queues_, [&job](const Jobs& jobs) {
     const Job& first = jobs.front().job;
     return first.model == job.model && first.priority == job.priority;
   });
   if (queue == queues_.end()) queue = queues_.emplace(queues_.end());
   queue->push_back({std::move(job), now, waits, suits_stream});
-  NoteArrival(queue->back());
   if (queue->size() == 1) MoveToLastTurn(queue);
   // Otherwise whoever frees a slot sees to it.
   const bool can_start = CanStartAQueue();
@@ -161,10 +159,16 @@ absl::Status Batcher::Admit(const Job& job, Time now) const {
 
 std::chrono::nanoseconds Batcher::ExpectedWait(const Job& job, Time now) const {
   std::chrono::nanoseconds work{0};
+  // Anything but another stream waits for the last of the streams.
+  std::chrono::nanoseconds last_stream{0};
   for (const Slot& slot : slots_) {
-    if (HoldsUp(slot, job.priority))
-      work +=
-          (std::max(slot.expected_end + slot.paused, now) - now) / slot.sharers;
+    if (!HoldsUp(slot, job.priority)) continue;
+    const auto left = std::max(slot.expected_end + slot.paused, now) - now;
+    if (slot.sharers > SharersFor(job.priority)) {
+      last_stream = std::max(last_stream, left);
+    } else {
+      work += left / slot.sharers;
+    }
   }
   int64_t images_ahead = 0;
   for (const Jobs& queue : queues_) {
@@ -186,7 +190,7 @@ std::chrono::nanoseconds Batcher::ExpectedWait(const Job& job, Time now) const {
       work += ExpectedTime(queued.job, now);
     }
   }
-  return work / concurrent_batches_;
+  return last_stream + work / concurrent_batches_;
 }
 
 std::chrono::nanoseconds Batcher::ExpectedTime(const Job& job, Time now) const {
@@ -195,16 +199,19 @@ std::chrono::nanoseconds Batcher::ExpectedTime(const Job& job, Time now) const {
   return own.count() > 0 ? own : TimeBy(any_model_, job, now) / 2;
 }
 
-bool Batcher::FitsStream(const Job& job, Time now) const {
+bool Batcher::SuitsStream(const Job& job, Time now) const {
   const int streams = stream_mode_.streams();
-  if (std::ssize(job.images) > CeilDiv(max_size_, streams) ||
-      WantsTimes(job.images)) {
+  if (streams == 1 || job.priority != Priority::kNormal ||
+      std::ssize(job.images) > CeilDiv(max_size_, streams) ||
+      WantsTimes(job.images) || !job.model->SuitsStreams(*job.plan)) {
     return false;
   }
+  // Zero while the estimate is unknown.
+  const std::chrono::nanoseconds time =
+      TimeBy(*job.estimate, job, now) * streams;
+  if (time.count() == 0 || time > kMaxStreamTime) return false;
   const Time deadline = job.cancellation.deadline;
-  if (deadline == Time::max()) return true;
-  const std::chrono::nanoseconds time = ExpectedTime(job, now) * streams;
-  return time.count() > 0 &&
+  return deadline == Time::max() ||
          now + WithMargin(ExpectedWait(job, now) + time) <= deadline;
 }
 
@@ -231,10 +238,10 @@ int64_t Batcher::Load() const {
   return jobs;
 }
 
-void Batcher::NoteArrival(const QueuedJob& queued) {
-  if (queued.job.priority != Priority::kNormal) return;
-  if (!queued.suits_stream) return stream_mode_.TurnOff();
-  stream_mode_.NoteArrival(queued.arrival, Load(), [this] {
+void Batcher::NoteArrival(Priority priority, bool suits_stream, Time now) {
+  if (priority != Priority::kNormal) return;
+  if (!suits_stream) return stream_mode_.TurnOff();
+  stream_mode_.NoteArrival(now, Load() + 1, [this] {
     return std::ranges::all_of(queues_, [](const Jobs& queue) {
       return queue.front().job.priority != Priority::kNormal ||
              std::ranges::all_of(queue, &QueuedJob::suits_stream);
@@ -252,7 +259,7 @@ bool Batcher::HasFreeSlot(Priority priority) const {
   const int sharers = SharersFor(priority);
   int64_t taken = 0;
   for (const Slot& slot : slots_) {
-    if (HoldsUp(slot, priority)) taken += slot.sharers > 1 ? 1 : sharers;
+    if (HoldsUp(slot, priority)) taken += slot.is_stream() ? 1 : sharers;
   }
   return taken < int64_t{concurrent_batches_ - (leaves_one ? 1 : 0)} * sharers;
 }
@@ -322,7 +329,9 @@ Batcher::Batch Batcher::TakeBatch(Jobs& late) {
       MoveIf(queue, late, [this, now](const QueuedJob& queued) {
         const Time deadline = queued.job.cancellation.deadline;
         return queued.waits && deadline != Time::max() &&
-               now + ExpectedTime(queued.job, now) > deadline;
+               now + ExpectedTime(queued.job, now) *
+                           SharersFor(queued.job.priority) >
+                   deadline;
       });
     }
     queues_.remove_if([](const Jobs& queue) { return queue.empty(); });
@@ -380,7 +389,8 @@ Batcher::Jobs Batcher::TakeIfReady(Jobs& queue, Time now) const {
     deadline = std::min(deadline, job.cancellation.deadline);
     time += ExpectedTime(job, now) * sharers;
     if (!batch.empty() && time.count() > 0 &&
-        now + WithMargin(time) > deadline) {
+        (now + WithMargin(time) > deadline ||
+         (sharers > 1 && time > kMaxStreamTime))) {
       return false;
     }
     room -= size;
@@ -391,6 +401,8 @@ Batcher::Jobs Batcher::TakeIfReady(Jobs& queue, Time now) const {
 
 Batcher::Batch Batcher::Occupy(Jobs jobs, Priority priority, Time now) {
   cadence_.Begin(now);
+  if (std::ranges::none_of(slots_, &Slot::is_stream))
+    streams_counted_until_ = now;
   Slot slot = {.priority = priority,
                .sharers = SharersFor(priority),
                .jobs = std::ssize(jobs),
@@ -415,14 +427,18 @@ void Batcher::Run(Batch batch) {
   }
   // Before the answers, so that a client's next request finds the slot free.
   std::unique_lock lock(mutex_);
+  const Time now = clock_.Now();
+  const bool is_stream = slot.is_stream();
+  // Lower work pauses for as long as any stream runs.
+  const std::chrono::nanoseconds held =
+      is_stream ? now - std::exchange(streams_counted_until_, now)
+                : slot.DeviceTime(outcome.end - outcome.start);
   for (Slot& other : slots_) {
-    if (!HoldsUp(other, slot.priority))
-      other.paused += slot.DeviceTime(outcome.end - outcome.start);
+    if (!HoldsUp(other, slot.priority)) other.paused += held;
   }
-  const bool is_stream = slot.sharers > 1;
   if (is_stream) stream_mode_.NoteEnd(outcome.start, outcome.end, Waiting());
   slots_.erase(batch.slot);
-  cadence_.End(clock_.Now());
+  cadence_.End(now);
   // A stream takes its next batch itself: another thread would have no core.
   const bool hands_over = !is_stream && !queues_.empty();
   lock.unlock();
@@ -447,7 +463,7 @@ Batcher::Outcome Batcher::Execute(Jobs& jobs, const Slot& slot) {
                     queued.job.images.end());
     for (Image& image : images) image.priority = slot.priority;
     const Job& first = jobs.front().job;
-    return slot.sharers > 1 ? first.model->ExecuteAsStream(*first.plan, images)
+    return slot.is_stream() ? first.model->ExecuteAsStream(*first.plan, images)
                             : first.model->Execute(*first.plan, images);
   });
   const Time end = clock_.Now();

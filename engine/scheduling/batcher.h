@@ -91,6 +91,10 @@ struct Job {
 // whichever received the call, and would keep that one from other calls.
 inline constexpr std::chrono::microseconds kMaxCallerTime{300};
 
+// The longest batch of a stream. A request that needs the whole device waits
+// for the last one to end, while the other threads idle.
+inline constexpr std::chrono::milliseconds kMaxStreamTime{100};
+
 inline int64_t MaxBatchSize(const BatchOptions& options, const Device& device) {
   return options.max_size > 0 ? options.max_size : device.best_batch_size();
 }
@@ -120,6 +124,8 @@ class Batcher {
 
   // A running batch's place on the device.
   struct Slot {
+    bool is_stream() const { return sharers > 1; }
+
     // How much of the whole device's time it has used, in `elapsed`.
     std::chrono::nanoseconds DeviceTime(
         std::chrono::nanoseconds elapsed) const {
@@ -127,8 +133,7 @@ class Batcher {
     }
 
     Priority priority = Priority::kNormal;
-    // How many such slots take the place of one batch. More than one makes it a
-    // stream.
+    // How many such slots take the place of one batch.
     int sharers = 1;
     int64_t jobs = 0;
     Time expected_end;
@@ -154,15 +159,15 @@ class Batcher {
   std::chrono::nanoseconds ExpectedWait(const Job& job, Time now) const;
   // How long `job` itself will take. Zero if nothing tells.
   std::chrono::nanoseconds ExpectedTime(const Job& job, Time now) const;
-  // Whether `job` is small, and has the time, for one thread.
-  bool FitsStream(const Job& job, Time now) const;
+  // Whether `job` is small enough, and has the time, for one thread.
+  bool SuitsStream(const Job& job, Time now) const;
   // The Slot::sharers of the next batch of `priority`.
   int SharersFor(Priority priority) const;
   // The jobs of normal priority that wait, and those with all that hold them
   // up.
   int64_t Waiting() const;
   int64_t Load() const;
-  void NoteArrival(const QueuedJob& queued);
+  void NoteArrival(Priority priority, bool suits_stream, Time now);
   // Whether a running batch keeps one of `priority` waiting.
   bool HoldsUp(const Slot& slot, Priority priority) const;
   bool HasFreeSlot(Priority priority) const;
@@ -213,6 +218,8 @@ class Batcher {
   LatencyEstimate any_model_;
   Cadence cadence_;
   StreamMode stream_mode_;
+  // Up to when Slot::paused counts the running streams.
+  Time streams_counted_until_;
   bool stopping_ = false;
   // Whether a thread is in Linger. It looks at the queues once this is cleared.
   std::atomic<bool> lingering_ = false;

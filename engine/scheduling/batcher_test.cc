@@ -76,7 +76,9 @@ class BatcherTest : public ::testing::Test {
   }
 
   // The same on a device with four streams, of two images at most.
+  // Each of their images is expected to take 40 ms.
   void StartBusyWithStreams() {
+    SetPace(10ms);
     Start({.max_size = 8}, /*concurrent_batches=*/1, /*preempts=*/true,
           /*streams=*/4);
     device_->Hold();
@@ -433,19 +435,70 @@ TEST_F(BatcherTest, ALargeRequestEndsTheStreams) {
 }
 
 TEST_F(BatcherTest, ADeadlineTooNearForOneThreadGetsTheWholeDevice) {
-  SetPace(10ms);
   StartStreams();
-  // The streams take 40 ms more, and so would each of these on one.
+  // The streams take 40 ms more, and so would this on one.
   Submit(5, {.deadline = clock_.Now() + 100ms});
   EXPECT_EQ(Drain().back(), (FakeDevice::Batch{5}));
   EXPECT_EQ(device_->streamed().size(), 4);
 }
 
+TEST_F(BatcherTest, ARequestThatCannotOutwaitTheStreamsIsRefusedAndEndsNone) {
+  StartStreams();
+  device_->ReleaseOnly(1);
+  requests_[1].result.wait();
+  SetPace(10ms);
+  // A thread is free, but too slow, and the others take 40 ms more.
+  EXPECT_TRUE(IsOverload(
+      Submit(5, {.deadline = clock_.Now() + 50ms}).result.get().status()));
+  Submit(6);
+  device_->AwaitBatches(6);
+  EXPECT_EQ(device_->streamed().back(), (FakeDevice::Batch{6}));
+  Drain();
+}
+
+TEST_F(BatcherTest, LongOrUnknownWorkTakesNoStream) {
+  StartStreams();
+  // Four times as much as the others: 160 ms on one thread.
+  for (int i = 0; i < 2; ++i)
+    paces_[0].Add(4 * kWork, 40ms, clock_.Now(), clock_.Now());
+  for (int i = 0; i < 4; ++i) Submit(5, {.plan = 1});
+  Drain();
+  device_->Hold();
+  for (int i = 0; i < 8; ++i) Submit(6, {.model = 1});
+  Drain();
+  EXPECT_EQ(device_->streamed().size(), 4);
+}
+
+TEST_F(BatcherTest, LowPriorityIsNotChargedForTheTimeOfAnyStream) {
+  Start({.max_size = 8}, /*concurrent_batches=*/1, /*preempts=*/true,
+        /*streams=*/4);
+  paces_[1].Add(kWork, 1ms, clock_.Now(), clock_.Now());
+  SetPace(10ms);
+  device_->Hold();
+  Submit(9, {.model = 1, .priority = Priority::kLow});
+  device_->AwaitBatches(1);
+  Submit(0);
+  device_->AwaitBatches(2);
+  for (int tag = 1; tag <= 3; ++tag) Submit(tag);
+  device_->ReleaseOnly(0);
+  device_->AwaitBatches(5);
+  clock_.Advance(40ms);
+  for (int tag = 1; tag <= 3; ++tag) {
+    device_->ReleaseOnly(tag);
+    requests_[tag + 1].result.wait();
+  }
+  clock_.Advance(1ms);
+  Drain();
+  paces_[1].Add(kWork, 50ms, clock_.Now(), clock_.Now());
+  // The median of those two and its own.
+  EXPECT_EQ(paces_[1].PerImage(kWork, clock_.Now()), 1ms);
+}
+
 TEST_F(BatcherTest, StreamsCountAsOneBatchInTheEstimate) {
   StartStreams();
-  clock_.Advance(40ms);
+  clock_.Advance(80ms);
   Drain();
-  EXPECT_EQ(paces_[0].PerImage(kWork, clock_.Now()), 10ms);
+  EXPECT_EQ(paces_[0].PerImage(kWork, clock_.Now()), 20ms);
 }
 
 TEST_F(BatcherTest, HighPriorityOvertakesStreamsAndLowWaitsForThem) {

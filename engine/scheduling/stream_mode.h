@@ -52,7 +52,7 @@ class StreamMode {
   }
 
  private:
-  const int streams_;
+  int streams_;
   bool is_on_ = false;
   Time last_arrival_ = Time::min();
 };

@@ -23,7 +23,7 @@ class FakeDevice::Prepared : public PreparedModel {
     return device_.Execute(plan, images, /*as_stream=*/false);
   }
 
-  bool SuitsStreams(const Plan& /*plan*/) override { return true; }
+  bool SuitsStreams(const Plan& /*plan*/) const override { return true; }
 
   absl::StatusOr<std::string> ExecuteAsStream(
       const Plan& plan, std::span<const Image> images) override {

@@ -21,8 +21,9 @@ inline constexpr int kMaxListedPixels = 512;
 // stream is one task.
 struct alignas(64) Scratch {
   void ReleaseOutsized() {
-    constexpr int64_t kKeptPatchBytes = 2 << 20;
-    if (patch.size() > kKeptPatchBytes) patch = {};
+    constexpr int64_t kKeptBytes = 2 << 20;
+    if (patch.size() > kKeptBytes) patch = {};
+    if (arena.size() > kKeptBytes) arena = {};
   }
 
   // Its thread's number among the workers.
@@ -55,7 +56,7 @@ struct Workers {
     int64_t bytes = 0;
     for (const Scratch& one : scratch) {
       bytes += sizeof(one) + one.patch.size() + one.patch_sources.size() +
-               one.bands.size();
+               one.bands.size() + one.arena.size();
     }
     return bytes;
   }
