@@ -209,7 +209,9 @@ bool Batcher::SuitsStream(const Job& job, Time now) const {
   // Zero while the estimate is unknown.
   const std::chrono::nanoseconds time =
       TimeBy(*job.estimate, job, now) * streams;
-  if (time.count() == 0 || time > kMaxStreamTime) return false;
+  // With one bound, work that is near it would start and end streams by turns.
+  const auto most = stream_mode_.is_on() ? kMaxStreamTime : kMaxStreamTime / 2;
+  if (time.count() == 0 || time > most) return false;
   const Time deadline = job.cancellation.deadline;
   return deadline == Time::max() ||
          now + WithMargin(ExpectedWait(job, now) + time) <= deadline;

@@ -469,6 +469,21 @@ TEST_F(BatcherTest, LongOrUnknownWorkTakesNoStream) {
   EXPECT_EQ(device_->streamed().size(), 4);
 }
 
+TEST_F(BatcherTest, WorkNearTheLongestForAStreamStartsNone) {
+  StartBusyWithStreams();
+  SetPace(20ms);
+  for (int tag = 1; tag <= 4; ++tag) Submit(tag);
+  EXPECT_EQ(Drain(), (Batches{{0}, {1, 2, 3, 4}}));
+}
+
+TEST_F(BatcherTest, WorkNearTheLongestForAStreamEndsNone) {
+  StartStreams();
+  SetPace(20ms);
+  Submit(5);
+  Drain();
+  EXPECT_EQ(device_->streamed().size(), 5);
+}
+
 TEST_F(BatcherTest, LowPriorityIsNotChargedForTheTimeOfAnyStream) {
   Start({.max_size = 8}, /*concurrent_batches=*/1, /*preempts=*/true,
         /*streams=*/4);
