@@ -42,7 +42,7 @@ install -D -m644 "$root/tools/package_config.cmake" "$prefix/lib/cmake/qconv/qco
 sed "s/@VERSION@/$version/" "$root/tools/package_version.cmake" \
   >"$prefix/lib/cmake/qconv/qconvConfigVersion.cmake"
 
-install -D -m644 -t "$prefix/share/doc/qconv" "$root/LICENSE" "$root/README.md"
+install -D -m644 -t "$prefix/share/doc/qconv" "$root"/{LICENSE,README.md,CHANGELOG.md}
 install -D -m644 -t "$prefix/share/doc/qconv/docs" "$root"/docs/*.{md,svg}
 # What the manual links to.
 ln -s ../../qconv/proto "$prefix/share/doc/qconv/proto"
