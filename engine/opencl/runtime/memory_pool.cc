@@ -138,15 +138,15 @@ absl::StatusOr<std::vector<Buffer>> MemoryPool::Describe(
 
 absl::Status MemoryPool::Create(std::vector<Buffer>& buffers,
                                 std::unique_lock<std::mutex>& lock) {
-  std::list<Buffer> surplus;
+  // Idle buffers are freed under the lock, or another thread could take their
+  // room while they still exist.
   while (!idle_.empty() &&
          (idle_.size() > kMaxIdleBuffers ||
           weight_bytes_ + lent_bytes_ + idle_bytes_ > limit_bytes_)) {
     idle_bytes_ -= idle_.back().size_bytes;
-    surplus.splice(surplus.end(), idle_, std::prev(idle_.end()));
+    idle_.pop_back();
   }
   lock.unlock();
-  surplus.clear();
   for (Buffer& buffer : buffers) {
     if (buffer.memory != nullptr) continue;
     QCONV_ASSIGN_OR_RETURN(
